@@ -8,7 +8,6 @@ sticky actions at 0.25).
 
 import dataclasses
 import functools
-import os
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -17,6 +16,7 @@ import jax
 import numpy as np
 
 from games.contract import Action, Spec, TimeStep
+from games.pools import cores
 
 FRAME_SKIP = 4
 MAX_NOOPS = 30
@@ -89,13 +89,12 @@ def emulators(
     max_steps: int = MAX_STEPS,
 ) -> Any:
     """A bare envpool under the protocol."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     no_image = {"stack_num": 1, "img_height": 1, "img_width": 1, "use_inter_area_resize": False}
     return envpool.make(
         f"{name}-v5",
         env_type="gymnasium",
         num_envs=len(seeds),
-        num_threads=min(len(seeds), cores or 1),
+        num_threads=min(len(seeds), cores()),
         seed=list(seeds),
         frame_skip=FRAME_SKIP,
         noop_max=MAX_NOOPS,

@@ -36,6 +36,8 @@ class Spec:
         has_winner: Whether a match is won by the higher total score. A lone player has to
             beat 0.
         steps_per_second: The game's real speed, for video.
+        stakes: For two players who play for an amount, as in poker, the most that one can win
+            in an episode. With 0, a league counts only who scored more.
     """
 
     observation: Any
@@ -43,6 +45,7 @@ class Spec:
     players: int = 1
     has_winner: bool = False
     steps_per_second: float = 15.0
+    stakes: float = 0.0
 
 
 class TimeStep(NamedTuple):
@@ -103,6 +106,7 @@ class JaxGame(Protocol):
     """One game as pure functions. Batching and resets are added from outside.
 
     For video, it may also have `render(state)`, which gives a `uint8[H, W, 3]` picture.
+    A game for two may have a bot, `scripted(step)`, which gives an action for both seats.
     """
 
     @property
@@ -122,7 +126,7 @@ class Pool(Protocol):
     """
 
     def reset(self) -> TimeStep:
-        """Starts an episode in every game."""
+        """Starts a new episode in every game, also in the middle of one."""
 
     def step(self, action: Action) -> TimeStep:
         """Plays `{head: [N, P]}`."""
@@ -136,7 +140,10 @@ class Pool(Protocol):
 
 @runtime_checkable
 class HostGame(Protocol):
-    """A game that runs outside JAX, such as an emulator."""
+    """A game that runs outside JAX, such as an emulator.
+
+    A game for two may have a `solo`: the same game for one, against its built-in opponent.
+    """
 
     @property
     def spec(self) -> Spec: ...

@@ -1,5 +1,6 @@
 """Any Gymnasium environment as a game."""
 
+import abc
 import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -49,27 +50,30 @@ def registered(name: str) -> Gym:
     return Gym(lambda: gymnasium.make(name, **options))
 
 
-class _GymPool:
-    def __init__(self, game: Gym, seeds: Sequence[int]) -> None:
-        self._code = game.code
-        self._seeds = seeds
-        self._envs = [game.make_env() for _ in seeds]
+class EnvironmentPool(abc.ABC):
+    """Steps Python environments one after another, and restarts each on the step after its end."""
+
+    def __init__(self, make_env: Callable[[], Any], seeds: Sequence[int]) -> None:
+        self._seeds: Sequence[int | None] = seeds
+        self._envs = [make_env() for _ in seeds]
         self._ended = np.zeros(len(seeds), bool)
         if len({id(env) for env in self._envs}) < len(seeds):
             raise GameError("The factory must return a new environment each time it is called.")
 
     def reset(self) -> TimeStep:
-        return self._stack(list(map(self._start, self._envs, self._seeds)))
+        # Seeding a second time would replay the first episodes.
+        seeds, self._seeds = self._seeds, [None] * len(self._seeds)
+        return self._stack(list(map(self._start, self._envs, seeds)))
 
     def step(self, action: Action) -> TimeStep:
         rows = []
         for index, env in enumerate(self._envs):
-            choice = {head: int(action[head][index, 0]) for head in action}
-            rows.append(self._start(env) if self._ended[index] else self._play(env, choice))
+            own = {head: action[head][index] for head in action}
+            rows.append(self._start(env, None) if self._ended[index] else self._play(env, own))
         return self._stack(rows)
 
     def render(self) -> np.ndarray | None:
-        if self._envs[0].render_mode != "rgb_array":
+        if getattr(self._envs[0], "render_mode", None) != "rgb_array":
             return None
         try:
             return np.asarray(self._envs[0].render())
@@ -80,11 +84,29 @@ class _GymPool:
         for env in self._envs:
             env.close()
 
-    def _start(self, env: gymnasium.Env, seed: int | None = None) -> TimeStep:
+    @abc.abstractmethod
+    def _start(self, env: Any, seed: int | None) -> TimeStep: ...
+
+    @abc.abstractmethod
+    def _play(self, env: Any, action: Action) -> TimeStep: ...
+
+    def _stack(self, rows: list[TimeStep]) -> TimeStep:
+        step = jax.tree.map(lambda *leaves: np.stack(leaves), *rows)
+        self._ended = step.last
+        return step
+
+
+class _GymPool(EnvironmentPool):
+    def __init__(self, game: Gym, seeds: Sequence[int]) -> None:
+        super().__init__(game.make_env, seeds)
+        self._code = game.code
+
+    def _start(self, env: gymnasium.Env, seed: int | None) -> TimeStep:
         observation, info = env.reset(seed=seed)
         return self._row(env, observation, 0.0, False, False, info)._replace(valid=np.False_)
 
-    def _play(self, env: gymnasium.Env, choice: dict[str, int]) -> TimeStep:
+    def _play(self, env: gymnasium.Env, action: Action) -> TimeStep:
+        choice = {head: int(action[head][0]) for head in action}
         return self._row(env, *env.step(self._code.decode(choice)))
 
     def _row(
@@ -109,8 +131,3 @@ class _GymPool:
             valid=np.True_,
             potential=np.zeros(1, np.float32),
         )
-
-    def _stack(self, rows: list[TimeStep]) -> TimeStep:
-        step = jax.tree.map(lambda *leaves: np.stack(leaves), *rows)
-        self._ended = step.last
-        return step

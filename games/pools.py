@@ -1,6 +1,7 @@
 """Runs any game as a pool, with independent seeds."""
 
 import functools
+import os
 from collections.abc import Sequence
 
 import jax
@@ -19,18 +20,23 @@ def open_pool(game: Game, count: int, seed: int | Sequence[int]) -> Pool:
     return _JaxPool(game, seeds) if isinstance(game, JaxGame) else game.open(seeds)
 
 
+def cores() -> int:
+    """How many this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 class _JaxPool:
     """Holds the state of JAX games, for callers that step from Python."""
 
     def __init__(self, game: JaxGame, seeds: Sequence[int]) -> None:
         self._game = game
-        self._count = len(seeds)
+        self._init = jax.jit(functools.partial(init_batch, game, count=len(seeds)))
         self._key = jax.random.key(seeds[0])
         self._step = jax.jit(functools.partial(step_batch, game))
 
     def reset(self) -> TimeStep:
         self._key, key = jax.random.split(self._key)
-        self._state, step = init_batch(self._game, key, self._count)
+        self._state, step = self._init(key)
         self._last = step.last
         return jax.device_get(step)
 

@@ -7,30 +7,59 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from games import turns
 from games.catch import Catch
 from games.contract import Game, GameError, HostGame, JaxGame
+from games.ministar.game import MiniStar
+from games.ministar.units import RACES
+
+_MINISTAR = {"ministar": "terran"} | {f"ministar_{race}": race for race in RACES}
+_TWO_PLAYER_HOCKEY = "ice_hockey_2p"
+_OWN = ("catch", *_MINISTAR, *turns.NAMES, _TWO_PLAYER_HOCKEY)
 
 
-def make(name: str, *, observation: str = "", sticky_actions: float = 0.0) -> Game:
+def make(
+    name: str,
+    *,
+    observation: str = "",
+    sticky_actions: float = 0.0,
+    team_size: int = 0,
+    sight: float = 0.0,
+) -> Game:
     """Makes a game.
 
     Args:
-        name: `catch`; an Atari game, as `ice_hockey` or `IceHockey-v5`; a Gymnasium id; or
-            `module:factory`, a function of no arguments that returns a game or a Gymnasium
-            environment.
+        name: `catch`; `ministar_terran` (or `ministar`), `ministar_zerg` or `ministar_protoss`;
+            one of pgx's games for two, as `kuhn_poker`; an Atari game, as `ice_hockey` or
+            `IceHockey-v5`; `ice_hockey_2p`; a Gymnasium id; a PettingZoo environment, as
+            `pettingzoo/classic/rps_v2`; or `module:factory`, a function of no arguments that
+            returns a game, or a Gymnasium or PettingZoo parallel environment.
         observation: For Atari, `pixels` (the default) or `ram`. Ice Hockey also has `detector`
             and `features` (its default).
         sticky_actions: For Atari, the chance that a frame repeats the previous action.
+        team_size: For MiniStar, the units on each side; 0 is 5.
+        sight: For MiniStar, how far a unit sees; 0 is the whole map.
 
     Raises:
         GameError: There is no such game, or it lacks these options.
     """
+    if (team_size or sight) and name not in _MINISTAR:
+        raise GameError(f"Only MiniStar takes team_size and sight; {name} does not.")
+    game: Game
     if is_factory(name):
         game = _from_factory(name)
     elif name == "catch":
         game = Catch()
-    elif atari_name := _atari_names().get(_plain(name)):
-        return _atari(atari_name, observation, sticky_actions)
+    elif name in _MINISTAR:
+        game = MiniStar(_MINISTAR[name], team_size or 5, sight)
+    elif name in turns.NAMES:
+        game = turns.make(name)
+    elif name.startswith("pettingzoo/"):
+        from games import zoo
+
+        game = zoo.registered(name)
+    elif name == _TWO_PLAYER_HOCKEY or _plain(name) in _atari_names():
+        return _atari(name, observation, sticky_actions)
     else:
         game = _gymnasium(name)
     if observation or sticky_actions:
@@ -55,8 +84,15 @@ def _atari_names() -> dict[str, str]:
 
 def _atari(name: str, observation: str, sticky_actions: float) -> Game:
     from games import atari
-    from games.ice_hockey import detector, features
+    from games.ice_hockey import detector, features, two_players
 
+    if not 0 <= sticky_actions <= 1:
+        raise GameError(f"sticky_actions is a chance from 0 to 1, not {sticky_actions}.")
+    if name == _TWO_PLAYER_HOCKEY:
+        if observation not in ("", "features"):
+            raise GameError(f"{name} has no observation {observation!r}. It has features.")
+        return two_players.TwoPlayerIceHockey(sticky_actions)
+    name = _atari_names()[_plain(name)]
     observers: dict[str, Any] = {"pixels": atari.Pixels, "ram": atari.Ram}
     potential = None
     if name == "IceHockey":
@@ -68,8 +104,6 @@ def _atari(name: str, observation: str, sticky_actions: float) -> Game:
             f"{name} has no observation {observation!r}.{_hint(observation, list(observers))} "
             f"It has {', '.join(observers)}."
         )
-    if not 0 <= sticky_actions <= 1:
-        raise GameError(f"sticky_actions is a chance from 0 to 1, not {sticky_actions}.")
     return atari.Atari(name, observers[observation], sticky_actions, potential=potential)
 
 
@@ -80,7 +114,7 @@ def _gymnasium(name: str) -> Game:
         return gym.registered(name)
     snake_case = [re.sub(r"\B([A-Z])", r"_\1", game).lower() for game in _atari_names().values()]
     atari_ids = [f"{game}-v5" for game in _atari_names().values()]
-    known = ["catch", *snake_case, *atari_ids, *gym.names()]
+    known = [*_OWN, *snake_case, *atari_ids, *gym.names()]
     raise GameError(f"There is no game {name!r}.{_hint(name, known)}")
 
 
@@ -104,16 +138,21 @@ def _from_factory(name: str) -> Game:
 
     import gymnasium
 
-    from games import gym
+    from games import gym, zoo
 
+    if hasattr(made, "possible_agents"):
+        made.close()
+        if hasattr(made, "agent_iter"):
+            raise GameError(f"{name} returned a turn-based environment; return its `parallel_env`.")
+        return zoo.Zoo(factory)
     if isinstance(made, gymnasium.Env):
         made.close()
         return gym.Gym(factory)
     if isinstance(made, JaxGame | HostGame):
         return made
     raise GameError(
-        f"{name} returned a {type(made).__name__}. Expected a Gymnasium environment, or an object "
-        "with `spec` and either `init` and `step`, or `open`."
+        f"{name} returned a {type(made).__name__}. Expected a Gymnasium environment, a "
+        "PettingZoo parallel one, or an object with `spec` and either `init` and `step`, or `open`."
     )
 
 

@@ -18,6 +18,7 @@ PUCK_SPEED = slice(96, 98)  # y and x, in signed whole pixels for every two fram
 PUCK_SPEED_FRACTION = slice(98, 100)  # in 256ths
 CONTROLLED = slice(108, 110)  # the skater whom each team's joystick moves
 
+_LENGTH = 148  # twice the y of the face-off spot
 _X = [*range(SKATER_X.start, SKATER_X.stop), PUCK_X]
 _Y = [*range(SKATER_Y.start, SKATER_Y.stop), PUCK_Y]
 # A held puck sweeps from 9 left to 18 right of a skater's x, so his middle is at +4.5.
@@ -48,6 +49,21 @@ def controlled(ram: np.ndarray) -> np.ndarray:
 def possession(ram: np.ndarray) -> np.ndarray:
     """`[N]`: +1 if the agent's team has the puck, −1 if the opponent's has, else 0."""
     return np.where(ram[:, HOLDER] < 4, 1 - 2 * (ram[:, HOLDER] & 1).astype(np.float32), 0)
+
+
+def mirrored(ram: np.ndarray) -> np.ndarray:
+    """The addresses above as they would be with the teams exchanged and the rink upside down."""
+    other = ram.copy()
+    for skaters in (SWING, SKATER_X, FACING):
+        other[:, skaters] = ram[:, skaters][:, ::-1]
+    other[:, SKATER_Y] = _LENGTH - ram[:, SKATER_Y][:, ::-1]
+    other[:, PUCK_Y] = _LENGTH - ram[:, PUCK_Y]
+    other[:, HOLDER] = np.where(ram[:, HOLDER] < 4, 3 - ram[:, HOLDER], ram[:, HOLDER])
+    other[:, CONTROLLED] = 3 - controlled(ram)[:, ::-1]
+    whole, fraction = PUCK_SPEED.start, PUCK_SPEED_FRACTION.start
+    speed = -(256 * ram[:, whole].astype(int) + ram[:, fraction]) % 2**16
+    other[:, whole], other[:, fraction] = np.divmod(speed, 256)
+    return other
 
 
 def _stored(ram: np.ndarray) -> np.ndarray:

@@ -1,0 +1,17 @@
+"""Imports the libraries that only some games need."""
+
+import importlib
+from typing import Any
+
+from games.contract import GameError
+
+
+def load(module: str, extra: str) -> Any:
+    """The module, or one line that says how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise GameError(
+            f'This game needs {module}: in the checkout, `pip install ".[{extra}]"` or '
+            f"`uv run --extra {extra}`."
+        ) from None

@@ -1,0 +1,1 @@
+"""MiniStar: a simulator of small StarCraft II battles, in pure JAX."""
