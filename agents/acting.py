@@ -33,8 +33,11 @@ class ActorState(NamedTuple):
     game: Any = None
 
 
-def by_player(step: TimeStep) -> TimeStep:
-    """Turns N games of P players into N·P players, each with their own view."""
+def by_player(step: TimeStep, with_opponent: bool = False) -> TimeStep:
+    """Turns N games of P players into N·P players, each with their own view, or with both."""
+    if with_opponent:
+        theirs = jax.tree.map(lambda x: x[:, ::-1], step.observation)
+        step = step._replace(observation=(step.observation, theirs))
     players = step.reward.shape[1]
     flags = {
         name: getattr(step, name)[:, None].repeat(players, axis=1)
@@ -49,7 +52,8 @@ def act(
 ) -> tuple[Action, Decision, Memory, jax.Array]:
     """The `[N, P]` action for `state.step`, the decision behind it, and the next memory and key."""
     key, subkey = jax.random.split(state.key)
-    decision, memory = decide(network, params, by_player(state.step), state.memory, subkey, epsilon)
+    step = by_player(state.step, network.sees_opponent)
+    decision, memory = decide(network, params, step, state.memory, subkey, epsilon)
     action = {head: a.reshape(state.step.reward.shape) for head, a in decision.action.items()}
     return action, decision, memory, key
 
@@ -105,7 +109,7 @@ def _finish(
     bootstrap = act(network, params, final, None)[1].value
     steps = jax.tree.map(lambda xs, x: jnp.concatenate([xs, x[None]]), steps, final.step)
     return Unroll(
-        steps=jax.vmap(by_player)(steps),
+        steps=jax.vmap(lambda step: by_player(step, network.sees_opponent))(steps),
         action=decisions.action,
         logits=decisions.logits,
         value=jnp.concatenate([decisions.value, bootstrap[None]]),

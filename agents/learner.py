@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import jax
@@ -54,9 +55,16 @@ class Learner:
 
     @functools.partial(jax.jit, static_argnums=0)
     def step(
-        self, state: LearnerState, unroll: Unroll, learning_rate: float
+        self,
+        state: LearnerState,
+        unroll: Unroll,
+        learning_rate: float,
+        entropy_bonus: float | None = None,
     ) -> tuple[LearnerState, Metrics]:
-        """One gradient step. The old state stays valid, so actors may go on using it."""
+        """One gradient step. The old state stays valid, so actors may go on using it.
+
+        `entropy_bonus` adds to the objective's weight, and can change without a compile.
+        """
         memory = jax.tree.map(lambda x: x[0], unroll.memory)
         frozen = None
         if state.reference is not None:
@@ -64,7 +72,10 @@ class Learner:
 
         def loss_fn(params: Params) -> tuple[jax.Array, Metrics]:
             output, _ = self.network.apply(params, unroll.steps, memory)
-            return self.objective(output, unroll, frozen)
+            loss, metrics = self.objective(output, unroll, frozen)
+            if entropy_bonus is not None:
+                loss -= entropy_bonus * metrics["entropy"]
+            return loss, metrics
 
         (loss, metrics), grads = jax.value_and_grad(loss_fn, has_aux=True)(state.params)
         direction, optimiser = self.optimiser.update(grads, state.optimiser, state.params)
@@ -87,14 +98,26 @@ def learn(
     epochs: int,
     minibatches: int,
 ) -> tuple[LearnerState, dict[str, float]]:
-    """Steps through shuffled minibatches of whole columns, and averages the metrics.
+    """Steps through shuffled minibatches of whole columns, and averages the metrics."""
+    shuffled = jax.device_get(_shuffle(key, unroll.value.shape[1], epochs, minibatches))
+    batches = (select(unroll, columns) if minibatches > 1 else unroll for columns in shuffled)
+    return descend(learner, state, batches, learning_rate)
+
+
+def descend(
+    learner: Learner,
+    state: LearnerState,
+    batches: Iterable[Unroll],
+    learning_rate: float,
+    entropy_bonus: float | None = None,
+) -> tuple[LearnerState, dict[str, float]]:
+    """One step on each batch, and the mean of the metrics.
 
     The loop stays in Python: on a CPU, a convolution inside a scan is many times slower.
     """
     history = []
-    for columns in jax.device_get(_shuffle(key, unroll.value.shape[1], epochs, minibatches)):
-        minibatch = select(unroll, columns) if minibatches > 1 else unroll
-        state, metrics = learner.step(state, minibatch, learning_rate)
+    for batch in batches:
+        state, metrics = learner.step(state, batch, learning_rate, entropy_bonus)
         history.append(metrics)
     return state, jax.tree.map(lambda *values: sum(map(float, values)) / len(values), *history)
 

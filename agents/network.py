@@ -8,12 +8,16 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from agents.torsos import TORSOS, Mlp
+from agents import recurrent, team
+from agents.torsos import SMALL, TORSOS, Mlp
 from games.contract import Spec, TimeStep
 
 type Params = Any
 type Memory = Any
 """A pytree of `[B, ...]`; empty for a network without an LSTM."""
+
+TORSO_NAMES = (*TORSOS, "team")
+CRITICS = ("shared", "separate", "opponent")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -21,15 +25,19 @@ class Architecture:
     """With a game's spec, all that is needed to build a network again.
 
     Attributes:
-        torso: `mlp`, `nature_cnn` or `impala_resnet`. Beside a convolutional torso, the parts
-            of an observation that are not images go through an `mlp`.
+        torso: `mlp`, `nature_cnn`, `impala_resnet`, or `team` for one actor shared by many
+            units. Beside a convolutional torso, the parts of an observation that are not images
+            go through an `mlp`.
         width: Of the torso's dense layers; 0 is the width in its paper.
         lstm: The size of the LSTM; 0 is none.
+        critic: The value comes from the policy's `shared` torso, from a `separate` network, or
+            from a separate one that also sees the `opponent`'s observation.
     """
 
     torso: str = "mlp"
     width: int = 0
     lstm: int = 0
+    critic: str = "shared"
 
 
 class Output(NamedTuple):
@@ -53,59 +61,103 @@ class Network:
         apply: `(params, steps [T, B], memory) -> (output, memory)`, with one player per column.
             The memory is cleared on each episode's first step.
         initial_memory: The memory of a batch of this size.
+        sees_opponent: Whether `apply` wants each observation paired with the opponent's, as
+            `(own, opponent)`. Only the value depends on the second.
     """
 
     init: Callable[[jax.Array], Params]
     apply: Callable[[Params, TimeStep, Memory], tuple[Output, Memory]]
     initial_memory: Callable[[int], Memory]
+    sees_opponent: bool = False
 
 
 def make_network(spec: Spec, architecture: Architecture) -> Network:
     """Builds a network for a game. Raises `ValueError` if the torso does not suit it."""
-    if architecture.torso not in TORSOS:
-        raise ValueError(f"There is no torso {architecture.torso!r}; choose from {list(TORSOS)}.")
-    if architecture.torso != "mlp" and not has_images(spec):
-        raise ValueError(f"The {architecture.torso} needs images, but this game shows vectors.")
-    module = _Network(architecture, tuple(sorted(spec.actions.items())))
+    _check(spec, architecture)
+    heads, sees_opponent = tuple(sorted(spec.actions.items())), architecture.critic == "opponent"
+    shared = architecture.critic == "shared"
+    module = _body(architecture, heads) if shared else _ActorAndCritic(architecture, heads)
 
     def initial_memory(batch: int) -> Memory:
-        return (jnp.zeros((batch, architecture.lstm)),) * 2 if architecture.lstm else ()
+        def of_body(views: int) -> Memory:
+            units = [views * len(heads)] if architecture.torso == "team" else []
+            return recurrent.blank(architecture.lstm, batch, *units)
+
+        return of_body(1) if shared else (of_body(1), of_body(1 + sees_opponent))
 
     def init(key: jax.Array) -> Params:
         blank = jax.tree.map(lambda x: jnp.zeros((1, 1, *x.shape), x.dtype), spec.observation)
-        return module.init(key, blank, jnp.ones((1, 1), bool), initial_memory(1))["params"]
+        views = (blank,) * (1 + sees_opponent)
+        return module.init(key, views, jnp.ones((1, 1), bool), initial_memory(1))["params"]
 
-    def apply(params: Params, steps: TimeStep, memory: Memory) -> Any:
-        return module.apply({"params": params}, steps.observation, ~steps.valid, memory)
+    def apply(params: Params, steps: TimeStep, memory: Memory) -> tuple[Output, Memory]:
+        views = steps.observation if sees_opponent else (steps.observation,)
+        output, memory = module.apply({"params": params}, views, ~steps.valid, memory)
+        return Output(*output), memory
 
     jax.eval_shape(init, jax.random.key(0))  # a torso refuses a shape here, not mid-run
-    return Network(init=jax.jit(init), apply=apply, initial_memory=initial_memory)
+    return Network(
+        init=jax.jit(init), apply=apply, initial_memory=initial_memory, sees_opponent=sees_opponent
+    )
 
 
-def has_images(spec: Spec) -> bool:
-    """Whether a convolutional torso has anything to look at."""
-    return any(len(part.shape) == 3 for part in jax.tree.leaves(spec.observation))
+def has_images(spec: Spec, side: int = 1) -> bool:
+    """Whether a convolutional torso has anything to look at, at least `side` high and wide."""
+    shapes = [part.shape for part in jax.tree.leaves(spec.observation)]
+    return any(len(shape) == 3 and min(shape[:2]) >= side for shape in shapes)
 
 
-class _Network(nn.Module):
+def usual_torso(spec: Spec) -> str:
+    """The torso that suits a game's observation."""
+    return "team" if team.is_team(spec) else "nature_cnn" if has_images(spec, 36) else "mlp"
+
+
+def _check(spec: Spec, architecture: Architecture) -> None:
+    torso = architecture.torso
+    if torso not in TORSO_NAMES:
+        raise ValueError(f"There is no torso {torso!r}; choose from {list(TORSO_NAMES)}.")
+    if architecture.critic not in CRITICS:
+        raise ValueError(f"There is no critic {architecture.critic!r}; choose from {CRITICS}.")
+    if torso == "team" and not team.is_team(spec):
+        raise ValueError("The team torso needs a game of units, such as MiniStar.")
+    if torso not in ("mlp", "team") and not has_images(spec):
+        raise ValueError(f"The {torso} needs images, but this game shows vectors.")
+
+
+def _body(architecture: Architecture, heads: tuple, name: str | None = None) -> nn.Module:
+    """`(views, first, memory) -> ((logits, value), memory)`."""
+    if architecture.torso == "team":
+        return team.Team(architecture.width or team.WIDTH, architecture.lstm, heads, name=name)
+    return _Single(architecture, heads, name=name)
+
+
+class _ActorAndCritic(nn.Module):
     architecture: Architecture
     heads: tuple[tuple[str, int], ...]
 
     @nn.compact
-    def __call__(self, observation: Any, first: jax.Array, memory: Memory) -> tuple[Output, Memory]:
+    def __call__(self, views: tuple[Any, ...], first: jax.Array, memory: Memory) -> Any:
+        actor = _body(self.architecture, self.heads, "actor")
+        (logits, _), actor_memory = actor(views[:1], first, memory[0])
+        (_, value), critic_memory = _body(self.architecture, (), "critic")(views, first, memory[1])
+        return (logits, value), (actor_memory, critic_memory)
+
+
+class _Single(nn.Module):
+    architecture: Architecture
+    heads: tuple[tuple[str, int], ...]
+
+    @nn.compact
+    def __call__(self, views: tuple[Any, ...], first: jax.Array, memory: Memory) -> Any:
         # The torso sees [T·B] at once: on a CPU, a convolution inside a scan is many times slower.
-        parts = [_as_float(x.reshape(-1, *x.shape[2:])) for x in jax.tree.leaves(observation)]
+        parts = [_as_float(x.reshape(-1, *x.shape[2:])) for x in jax.tree.leaves(views)]
         x = self._encode(parts).reshape(*first.shape, -1)
-        if self.architecture.lstm:
-            scan = nn.scan(_Lstm, variable_broadcast="params", split_rngs={"params": False})
-            memory, x = scan(self.architecture.lstm, name="lstm")(memory, (x, first))
-        # Small heads start the policy near uniform and the value near 0.
-        small = nn.initializers.variance_scaling(1e-4, "fan_in", "normal")
+        x, memory = recurrent.remember(self.architecture.lstm, x, first, memory)
         logits = {
-            head: nn.Dense(size, kernel_init=small, name=f"policy_{head}")(x)
+            head: nn.Dense(size, kernel_init=SMALL, name=f"policy_{head}")(x)
             for head, size in self.heads
         }
-        return Output(logits, nn.Dense(1, kernel_init=small, name="value")(x)[..., 0]), memory
+        return (logits, nn.Dense(1, kernel_init=SMALL, name="value")(x)[..., 0]), memory
 
     @nn.nowrap
     def _encode(self, parts: list[jax.Array]) -> jax.Array:
@@ -117,16 +169,6 @@ class _Network(nn.Module):
         if vectors:
             codes.append(Mlp(width, name="vector")(jnp.concatenate(vectors, axis=-1)))
         return jnp.concatenate(codes, axis=-1)
-
-
-class _Lstm(nn.Module):
-    size: int
-
-    @nn.compact
-    def __call__(self, memory: Memory, inputs: tuple[jax.Array, jax.Array]) -> Any:
-        x, first = inputs
-        memory = jax.tree.map(lambda m: jnp.where(first[:, None], 0, m), memory)
-        return nn.OptimizedLSTMCell(self.size, name="cell")(memory, x)
 
 
 def _as_float(x: jax.Array) -> jax.Array:

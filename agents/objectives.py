@@ -73,6 +73,8 @@ class Impala(_PolicyAndValue):
         clip_advantages: Drops the negative V-trace advantages, as Scheller et al. do.
         policy_cloning_weight: CLEAR's KL to the stored policy, on replayed columns.
         value_cloning_weight: CLEAR's squared gap to the stored value, on replayed columns.
+        td_lambda: If set, the value learns TD(λ) returns with this λ, as in AlphaStar, and not
+            V-trace's targets.
     """
 
     lambda_: float = 1.0
@@ -80,6 +82,7 @@ class Impala(_PolicyAndValue):
     clip_advantages: bool = False
     policy_cloning_weight: float = 0.0
     value_cloning_weight: float = 0.0
+    td_lambda: float | None = None
 
     def __call__(
         self, output: Output, unroll: Unroll, reference: Output | None
@@ -95,7 +98,12 @@ class Impala(_PolicyAndValue):
             losses.clipped_advantage_loss if self.clip_advantages else losses.policy_gradient_loss
         )
         policy_loss = loss_fn(_joint(log_pi_a), trace.advantages, mask=mask)
-        loss, metrics = self._total(policy_loss, trace.targets, output, unroll)
+        targets = trace.targets
+        if self.td_lambda is not None:
+            targets = losses.td_lambda_returns(
+                *self.rewards(unroll), output.value[1:], self.td_lambda, truncated_t=truncated_t
+            )
+        loss, metrics = self._total(policy_loss, targets, output, unroll)
 
         if self.upgo_weight:
             metrics["upgo_loss"] = losses.split_upgo_loss(
@@ -117,10 +125,16 @@ class Impala(_PolicyAndValue):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class PPO(_PolicyAndValue):
-    """The clipped objective, on GAE from the actor's values, standardised in each minibatch."""
+    """The clipped objective, on GAE from the actor's values, standardised in each minibatch.
+
+    Attributes:
+        per_head: MAPPO: each head is an agent, whose own ratio is clipped. All share the
+            advantage, and their losses add.
+    """
 
     lambda_: float = 0.95
     epsilon: float = 0.2
+    per_head: bool = False
 
     def __call__(
         self, output: Output, unroll: Unroll, reference: Output | None
@@ -129,14 +143,18 @@ class PPO(_PolicyAndValue):
         advantages = losses.gae(
             v_tm1, v_t, *self.rewards(unroll), self.lambda_, truncated_t=unroll.truncated
         )
-        log_pi_a = _joint(log_probs(_acting(output), unroll.action, unroll.legal))
-        log_rho = log_pi_a - _joint(log_probs(unroll.logits, unroll.action, unroll.legal))
+        log_pi_a = log_probs(_acting(output), unroll.action, unroll.legal)
+        log_mu_a = log_probs(unroll.logits, unroll.action, unroll.legal)
+        log_rho = jnp.stack([log_pi_a[head] - log_mu_a[head] for head in log_pi_a])
+        log_rho = log_rho if self.per_head else log_rho.sum(axis=0, keepdims=True)
 
         centred = advantages - masked_mean(advantages, mask)
         standardised = centred / (jnp.sqrt(masked_mean(centred**2, mask)) + 1e-8)
-        policy_loss = losses.ppo_loss(log_rho, standardised, epsilon=self.epsilon, mask=mask)
+        policy_loss = jax.vmap(
+            lambda each: losses.ppo_loss(each, standardised, epsilon=self.epsilon, mask=mask)
+        )(log_rho).sum()
         loss, metrics = self._total(policy_loss, v_tm1 + advantages, output, unroll)
-        clipped = masked_mean(jnp.float32(jnp.abs(jnp.expm1(log_rho)) > self.epsilon), mask)
+        clipped = masked_mean((jnp.abs(jnp.expm1(log_rho)) > self.epsilon).mean(axis=0), mask)
         return loss, metrics | {"clipped_share": clipped}
 
 

@@ -20,12 +20,18 @@ class Agent:
         architecture: With `spec`, the arguments of `make_network`.
         params: A nested dict of arrays.
         epsilon: None samples from the policy. A number is ε-greedy on action values.
+        second_seat: If each seat has parameters of its own, the second seat's.
     """
 
     spec: Spec
     architecture: Architecture
     params: Params
     epsilon: float | None = None
+    second_seat: Params | None = None
+
+    def params_in(self, seat: int) -> Params:
+        """The parameters that play in a seat."""
+        return self.second_seat if seat and self.second_seat is not None else self.params
 
 
 class Decision(NamedTuple):
@@ -53,16 +59,22 @@ def decide(
     """Draws a legal action for each of the B players in `step`."""
     output, memory = network.apply(params, jax.tree.map(lambda x: x[None], step), memory)
     output = jax.tree.map(lambda x: x[0], output)
-    logits = {
-        head: losses.log_softmax(
-            scores if epsilon is None else epsilon_greedy(scores, step.legal[head], epsilon),
-            legal=step.legal[head],
-        )
-        for head, scores in output.logits.items()
-    }
+    logits = behaviour(output.logits, step.legal, epsilon)
     keys = dict(zip(sorted(logits), jax.random.split(key, len(logits)), strict=True))
     action = jax.tree.map(jax.random.categorical, keys, logits)
     return Decision(action, logits, output.value), memory
+
+
+def behaviour(
+    scores: dict[str, jax.Array], legal: Action, epsilon: float | jax.Array | None
+) -> dict[str, jax.Array]:
+    """The log-probabilities with which an agent acts on its network's logits."""
+    return {
+        head: losses.log_softmax(
+            x if epsilon is None else epsilon_greedy(x, legal[head], epsilon), legal=legal[head]
+        )
+        for head, x in scores.items()
+    }
 
 
 def epsilon_greedy(q: jax.Array, legal: jax.Array, epsilon: float | jax.Array) -> jax.Array:

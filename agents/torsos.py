@@ -4,6 +4,8 @@ import flax.linen as nn
 import jax
 
 _INIT = nn.initializers.he_normal()
+SMALL = nn.initializers.variance_scaling(1e-4, "fan_in", "normal")
+"""For output layers, so that a policy starts near uniform and a value near 0."""
 
 
 class Mlp(nn.Module):
