@@ -2,14 +2,14 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator
-from typing import Protocol
+from collections.abc import Callable, Iterator
+from typing import Literal
 
 import jax
 import numpy as np
 from tqdm import tqdm
 
-from agents import Agent, make_network
+from agents import Agent, Architecture, Network, make_network
 from agents.acting import ActorState, act
 from experiments.errors import UserError
 from experiments.loops.actors import explained
@@ -19,59 +19,60 @@ from games.contract import Action, Game
 
 MAX_GAMES_AT_ONCE = 64
 
+type Contestant = Agent | Literal["scripted"] | None
+"""None plays at random."""
 
-class Player(Protocol):
-    """Chooses an action for every seat of every game."""
-
-    def __call__(self, step: TimeStep) -> Action: ...
-
-
-def play_matches(
-    game: Game,
-    agent: Agent | None,
-    opponent: Agent | None,
-    *,
-    episodes: int,
-    seed: int,
-    max_steps: int,
-) -> tuple[np.ndarray, int]:
-    """`[episodes, P]` total scores with the agent's first, and the steps that they took.
-
-    None plays at random. The agent takes the seats in turn. Each game of the pool plays a fixed
-    number of episodes: taking the first to finish would favour short ones.
-    """
-    count = min(episodes, MAX_GAMES_AT_ONCE)
-    left = np.bincount(np.arange(episodes) % count)
-    seats = np.arange(count) % game.spec.players
-    running, lengths = np.zeros((count, game.spec.players)), np.zeros(count, int)
-    scores, steps = [], 0
-    with (
-        _playing(game, agent, opponent, seats, seed) as (_, timeline),
-        tqdm(total=episodes, unit="episode") as bar,
-    ):
-        for step in timeline:
-            running += step.reward
-            lengths += step.valid & (left > 0)
-            if lengths.max() > max_steps:
-                raise UserError(f"An episode outlasted --max_episode_steps={max_steps}.")
-            for index in np.flatnonzero(step.last & (left > 0)):
-                scores.append(np.roll(running[index], -seats[index]))
-                steps += int(lengths[index])
-                running[index], lengths[index], left[index] = 0, 0, left[index] - 1
-                bar.update()
-            if not left.any():
-                break
-    return np.array(scores), steps
+type _Player = Callable[[TimeStep], Action]
+"""Chooses an action for every seat of every game."""
 
 
-def film(
-    game: Game, agent: Agent | None, opponent: Agent | None, *, seed: int, steps: range
-) -> Iterator[np.ndarray]:
-    """Pictures of one game, with the agent in the first seat; none if the game cannot draw.
+def has_bot(game: Game) -> bool:
+    """Whether `scripted` can be the opponent."""
+    return hasattr(game, "scripted") or hasattr(game, "solo")
 
-    It stops at the first end of an episode from `steps.start` on, or else at `steps.stop`.
-    """
-    with _playing(game, agent, opponent, np.zeros(1, int), seed) as (pool, timeline):
+
+class Referee(contextlib.ExitStack):
+    """Holds a pool of games and the compiled players, so that further matches start at once."""
+
+    def __init__(self, game: Game, *, episodes: int, seed: int, max_steps: int = 100_000) -> None:
+        super().__init__()
+        self._game, self._episodes, self._seed, self._max_steps = game, episodes, seed, max_steps
+        self._count, self._players_made = min(episodes, MAX_GAMES_AT_ONCE), 0
+        self._pools: dict[bool, Pool] = {}
+        self._networks: dict[Architecture, Network] = {}
+
+    def play(
+        self, agent: Contestant, opponent: Contestant, *, progress: bool = False
+    ) -> tuple[np.ndarray, int]:
+        """`[episodes, P]` total scores with the agent's first, and the steps that they took.
+
+        The agent takes the seats in turn. Each game of the pool plays a fixed number of
+        episodes: taking the first to finish would favour short ones.
+        """
+        left = np.bincount(np.arange(self._episodes) % self._count)
+        _, seats, timeline = self._start(agent, opponent)
+        running, lengths, scores, steps = np.zeros(()), np.zeros(self._count, int), [], 0
+        with tqdm(total=self._episodes, unit="episode", disable=not progress) as bar:
+            for step in timeline:
+                running = running + step.reward
+                lengths += step.valid & (left > 0)
+                if lengths.max() > self._max_steps:
+                    raise UserError(f"An episode outlasted --max_episode_steps={self._max_steps}.")
+                for index in np.flatnonzero(step.last & (left > 0)):
+                    scores.append(np.roll(running[index], -seats[index]))
+                    steps += int(lengths[index])
+                    running[index], lengths[index], left[index] = 0, 0, left[index] - 1
+                    bar.update()
+                if not left.any():
+                    break
+        return np.array(scores), steps
+
+    def film(self, agent: Contestant, opponent: Contestant, steps: range) -> Iterator[np.ndarray]:
+        """Pictures of a game with the agent in the first seat; none if the game cannot draw.
+
+        It stops at the first end of an episode from `steps.start` on, or else at `steps.stop`.
+        """
+        pool, _, timeline = self._start(agent, opponent)
         for index, step in zip(range(steps.stop), timeline, strict=False):
             if (picture := pool.render()) is None:
                 return
@@ -79,44 +80,71 @@ def film(
             if step.last[0] and index >= steps.start:
                 return
 
+    def _start(
+        self, agent: Contestant, opponent: Contestant
+    ) -> tuple[Pool, np.ndarray, Iterator[TimeStep]]:
+        """A pool, the agent's seat in each game, and their endless steps."""
+        solo = opponent == "scripted" and hasattr(self._game, "solo")
+        game = self._game.solo if solo else self._game  # type: ignore[union-attr]
+        if solo not in self._pools:
+            self._pools[solo] = open_pool(game, self._count, self._seed)
+            self.callback(self._pools[solo].close)
+        pool, players = self._pools[solo], game.spec.players
+        seats = np.arange(self._count) % players
+        play = self._player(agent, players)
+        if players > 1:
+            play = _together(seats[:, None] == np.arange(2), play, self._player(opponent, players))
 
-@contextlib.contextmanager
-def _playing(
-    game: Game, agent: Agent | None, opponent: Agent | None, seats: np.ndarray, seed: int
-) -> Iterator[tuple[Pool, Iterator[TimeStep]]]:
-    """A pool, and its endless steps with the agent in `seats`."""
-    count, players = len(seats), game.spec.players
-    ours, theirs = _player(agent, count * players, 2 * seed), None
-    if players > 1:
-        theirs = _player(opponent, count * players, 2 * seed + 1)
-    is_ours = seats[:, None] == np.arange(players)
+        def timeline() -> Iterator[TimeStep]:
+            with explained("The game crashed"):
+                step = pool.reset()
+                while True:
+                    yield step
+                    step = pool.step(play(step))
 
-    def timeline(pool: Pool) -> Iterator[TimeStep]:
-        with explained("The game crashed"):
-            step = pool.reset()
-            while True:
-                yield step
-                action = ours(step)
-                if theirs:
-                    action = jax.tree.map(
-                        functools.partial(np.where, is_ours), action, theirs(step)
-                    )
-                step = pool.step(action)
+        return pool, seats, timeline()
 
-    with contextlib.closing(open_pool(game, count, seed)) as pool:
-        yield pool, timeline(pool)
+    def _player(self, contestant: Contestant, players: int) -> _Player:
+        seed = (2 * self._seed + self._players_made) % 2**32
+        self._players_made += 1
+        if contestant is None:
+            return functools.partial(random_action, rng=np.random.default_rng(seed))
+        if not isinstance(contestant, Agent):
+            return self._bot
+        if contestant.architecture not in self._networks:
+            network = make_network(contestant.spec, contestant.architecture)
+            self._networks[contestant.architecture] = network
+        network = self._networks[contestant.architecture]
+
+        def in_seat(seat: int) -> _Player:
+            memory, key = network.initial_memory(self._count * players), jax.random.key(seed)
+            params = contestant.params_in(seat)
+
+            def play(step: TimeStep) -> Action:
+                nonlocal memory, key
+                state = ActorState(step, memory, key)
+                action, _, memory, key = act(network, params, state, contestant.epsilon)
+                return jax.device_get(action)
+
+            return play
+
+        if contestant.second_seat is None:
+            return in_seat(0)
+        return _together(np.arange(players) == 0, in_seat(0), in_seat(1))
+
+    @functools.cached_property
+    def _bot(self) -> _Player:
+        return jax.jit(jax.vmap(self._game.scripted))  # type: ignore[union-attr]
 
 
-def _player(agent: Agent | None, batch: int, seed: int) -> Player:
-    if agent is None:
-        return functools.partial(random_action, rng=np.random.default_rng(seed))
-    network = make_network(agent.spec, agent.architecture)
-    memory, key = network.initial_memory(batch), jax.random.key(seed)
+def film(
+    game: Game, agent: Contestant, opponent: Contestant, *, seed: int, steps: range
+) -> Iterator[np.ndarray]:
+    """`Referee.film`, on a game of its own."""
+    with Referee(game, episodes=1, seed=seed) as referee:
+        yield from referee.film(agent, opponent, steps)
 
-    def play(step: TimeStep) -> Action:
-        nonlocal memory, key
-        state = ActorState(step, memory, key)
-        action, _, memory, key = act(network, agent.params, state, agent.epsilon)
-        return jax.device_get(action)
 
-    return play
+def _together(is_first: np.ndarray, first: _Player, second: _Player) -> _Player:
+    choose = functools.partial(np.where, is_first)
+    return lambda step: jax.tree.map(choose, first(step), second(step))

@@ -71,9 +71,13 @@ class Population(Options):
         None, "Which to follow where they differ.", choices=("paper", "pseudocode")
     )
 
+    def method_defaults(self) -> dict[str, Any]:
+        """An oracle whose steps are not exact updates has its own."""
+        return METHODS[self.method]
+
     def resolved(self) -> Self:
         """The same settings with the method's defaults filled in, if they agree."""
-        defaults = METHODS[self.method]
+        defaults = self.method_defaults()
         for field in dataclasses.fields(Population)[1:]:
             if field.name not in defaults and getattr(self, field.name) is not None:
                 users = [method for method in METHODS if field.name in METHODS[method]]

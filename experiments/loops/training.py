@@ -67,7 +67,7 @@ def train(config: Training, game: Game, agent: Agent, key: jax.Array, journal: J
                 epochs=config.epochs,
                 minibatches=config.minibatches,
             )
-            _check_finite(metrics, journal.steps)
+            check_finite(metrics, journal.steps)
 
             state = State(learnt, key, state.scores.record(fresh.steps), actors.states * pure)
             journal.record(
@@ -94,9 +94,14 @@ def check_sizes(config: Training, spec: Spec) -> None:
     stored = config.replay_capacity if config.replay_ratio else 0
     if 0 < stored < fresh:
         raise UserError(f"--replay_capacity must hold at least one iteration's {fresh} unrolls.")
+    check_memory(spec, (batch + stored) * (config.unroll_length + 1))
+
+
+def check_memory(spec: Spec, steps: int) -> None:
+    """Refuses to hold so many of one player's steps if they would take half of the memory."""
     step_bytes = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(spec.observation))
     step_bytes += 5 * sum(spec.actions.values())  # logits and legal actions
-    needed = (batch + stored) * (config.unroll_length + 1) * step_bytes
+    needed = steps * step_bytes
     memory = psutil.virtual_memory().total
     if needed > memory / 2:
         raise UserError(
@@ -106,7 +111,8 @@ def check_sizes(config: Training, spec: Spec) -> None:
         )
 
 
-def _check_finite(metrics: dict[str, float], steps: int) -> None:
+def check_finite(metrics: dict[str, float], steps: int) -> None:
+    """Stops a run whose learner has diverged."""
     for name in ("loss", "gradient_norm"):
         if not math.isfinite(metrics[name]):
             raise RunError(

@@ -16,27 +16,33 @@ from games import Spec
 
 FORMAT = 1
 SHIPPED = Path(__file__).parents[1] / "pretrained"
+PARAMS, _SECOND_SEAT = "params.safetensors", "second_seat.safetensors"
 
 
 class Stored(NamedTuple):
-    """An agent, with the `--game` and `--observation` that it was trained on."""
+    """An agent, with the flags of the game that it was trained on."""
 
     agent: Agent
     game: str
     observation: str
+    team_size: int = 0
+    sight: float = 0.0
 
 
 def save(folder: Path, stored: Stored, steps: int) -> None:
     """Writes or replaces an agent folder."""
     agent = stored.agent
-    flat = traverse_util.flatten_dict(jax.device_get(agent.params), sep="/")
-    arrays = {name: np.ascontiguousarray(x).reshape(x.shape) for name, x in flat.items()}
-    files.write(folder / "params.safetensors", safetensors.numpy.save(arrays))
+    _write_params(folder / PARAMS, agent.params)
+    if agent.second_seat is not None:
+        _write_params(folder / _SECOND_SEAT, agent.second_seat)
     description = {
         "format": FORMAT,
         "game": stored.game,
         "observation": stored.observation,
+        "team_size": stored.team_size,
+        "sight": stored.sight,
         "steps": steps,
+        "per_seat": agent.second_seat is not None,
         "epsilon": agent.epsilon,
         "architecture": dataclasses.asdict(agent.architecture),
         "spec": _spec_to_json(agent.spec),
@@ -56,11 +62,15 @@ def load(name: str | Path) -> Stored:
         expected = jax.eval_shape(make_network(spec, architecture).init, jax.random.key(0))
         epsilon = None if description["epsilon"] is None else float(description["epsilon"])
         game, observation = str(description["game"]), str(description["observation"])
+        settings = int(description.get("team_size", 0)), float(description.get("sight", 0))
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise UserError(f"{folder / 'agent.json'} is damaged: {error!r}") from None
-    params = _read_params(folder / "params.safetensors", expected)
-    agent = Agent(spec=spec, architecture=architecture, params=params, epsilon=epsilon)
-    return Stored(agent, game, observation)
+    params = read_params(folder / PARAMS, expected)
+    second = read_params(folder / _SECOND_SEAT, expected) if description.get("per_seat") else None
+    agent = Agent(
+        spec=spec, architecture=architecture, params=params, epsilon=epsilon, second_seat=second
+    )
+    return Stored(agent, game, observation, *settings)
 
 
 def check_fits(agent: Agent, spec: Spec, name: str) -> None:
@@ -85,7 +95,14 @@ def _find(path: Path) -> Path:
     raise UserError(f"There is no agent in {path}: found no agent.json.{hint}")
 
 
-def _read_params(path: Path, expected: Any) -> Any:
+def _write_params(path: Path, params: Any) -> None:
+    flat = traverse_util.flatten_dict(jax.device_get(params), sep="/")
+    arrays = {name: np.ascontiguousarray(x).reshape(x.shape) for name, x in flat.items()}
+    files.write(path, safetensors.numpy.save(arrays))
+
+
+def read_params(path: Path, expected: Any) -> Any:
+    """Parameters with the names and shapes of `expected`."""
     try:
         flat = safetensors.numpy.load_file(path)
     except (safetensors.SafetensorError, OSError) as error:

@@ -15,6 +15,7 @@ from experiments.runs import checkpoints, files
 
 FORMAT = 1
 _OWN_FILES = ("metrics.jsonl", "summary.json", "checkpoints", "agent", "report.html", "clip.mp4")
+_OWN_FILES_OF = {"self_play": ("players",)}
 
 
 @contextlib.contextmanager
@@ -75,10 +76,11 @@ def write_summary(folder: Path, summary: dict[str, Any], script: str) -> None:
 
 
 def _check_owner(folder: Path, script: str) -> None:
+    own = _OWN_FILES + _OWN_FILES_OF.get(script, ())
     if is_run(folder):
         if (owner := describe(folder).get("script")) != script:
             raise UserError(f"{folder} holds a run of {owner}, not {script}. Change --workdir.")
-    elif taken := [name for name in _OWN_FILES if (folder / name).exists()]:
+    elif taken := [name for name in own if (folder / name).exists()]:
         raise UserError(
             f"{folder} is not a run folder, and a run would overwrite its {taken[0]}. "
             "Change --workdir."

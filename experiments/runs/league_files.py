@@ -1,8 +1,8 @@
-"""Stores a league's players and payoffs as `league.safetensors`, for reports and for users."""
+"""Stores a league's players and payoffs as one safetensors file, for reports and for users."""
 
 import json
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors.numpy
@@ -11,7 +11,7 @@ from experiments.errors import UserError
 from experiments.runs import files
 
 FORMAT = 1
-NAME = "league.safetensors"
+NAME, SAMPLED_NAME = "league.safetensors", "population.safetensors"
 
 
 class StoredLeague(NamedTuple):
@@ -37,21 +37,60 @@ class StoredLeague(NamedTuple):
     labels: tuple[str, ...]
 
 
-def save(folder: Path, stored: StoredLeague) -> None:
-    arrays = {name: np.ascontiguousarray(getattr(stored, name)) for name in stored._fields[:-1]}
-    about = json.dumps({"format": FORMAT, "labels": stored.labels})
-    files.write(folder / NAME, safetensors.numpy.save(arrays, {"scrimmage": about}))
+class SampledLeague(NamedTuple):
+    """N neural players, learners first, whose payoffs come from games.
+
+    Attributes:
+        payoffs: `[N, N]`; the fields down to `mixture` are those of `StoredLeague`.
+        games: `[N, N]`, how many a cell rests on, after decay.
+        orders: `[K, 4]`, the run's steps, a player, a source of its parameters or −1 for new
+            ones, and that source's weight.
+    """
+
+    payoffs: np.ndarray
+    role: np.ndarray
+    race: np.ndarray
+    side: np.ndarray
+    learner: np.ndarray
+    mixture: np.ndarray
+    games: np.ndarray
+    orders: np.ndarray
+
+    @property
+    def born(self) -> np.ndarray:
+        """`[N]`: the run's steps when each player last got its parameters from another."""
+        born = np.zeros(len(self.side))
+        np.maximum.at(born, self.orders[:, 1].astype(int), self.orders[:, 0])
+        return born
+
+
+def save(folder: Path, stored: StoredLeague | SampledLeague) -> None:
+    fields = stored._asdict()
+    labels = {"labels": fields.pop("labels")} if "labels" in fields else {}
+    arrays = {name: np.ascontiguousarray(array) for name, array in fields.items()}
+    content = safetensors.numpy.save(arrays, {"scrimmage": json.dumps({"format": FORMAT} | labels)})
+    files.write(folder / (NAME if labels else SAMPLED_NAME), content)
 
 
 def load(folder: Path) -> StoredLeague | None:
-    """None if the run has no league."""
-    if not (path := folder / NAME).exists():
+    """None if the run has no league on a matrix game."""
+    return _load(folder / NAME, StoredLeague)
+
+
+def load_sampled(folder: Path) -> SampledLeague | None:
+    """None if the run has no neural league."""
+    return _load(folder / SAMPLED_NAME, SampledLeague)
+
+
+def _load(path: Path, kind: Any) -> Any:
+    if not path.exists():
         return None
     try:
         with safetensors.safe_open(path, "numpy") as file:
             about = json.loads(file.metadata()["scrimmage"])
             files.check_format(path, about, FORMAT)
-            arrays = {name: file.get_tensor(name) for name in StoredLeague._fields[:-1]}
-            return StoredLeague(**arrays, labels=tuple(about["labels"]))
+            return kind(
+                *(tuple(about[f]) if f == "labels" else file.get_tensor(f) for f in kind._fields)
+            )
     except (safetensors.SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
         raise UserError(f"{path} is damaged: {error!r}") from None

@@ -1,0 +1,1 @@
+"""Leagues of neural agents: the shared learner as the oracle of any scheme."""

@@ -1,0 +1,69 @@
+"""The flags of a neural league."""
+
+import dataclasses
+from typing import Any, Self
+
+import league
+from experiments.cli.options import option
+from experiments.errors import UserError
+from experiments.loops.beginning import GameChoice
+from experiments.loops.schemes import METHODS, Population, make_scheme
+from experiments.loops.settings import ACTOR_CRITICS, Learning
+
+# Here a scheme's steps are those that one learner has learnt from.
+_NEURAL = {
+    "snapshot_steps": 300_000,
+    "plateau_steps": 100_000,
+    "timeout_steps": 1_000_000,
+    "lowest_entropy": 0.0,
+    "highest_entropy": 0.01,
+    "races": 1,
+}
+_BY_METHOD = {"mho": {"parallel_oracle": True}, "alphastar": {"timeout_steps": 600_000}}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Settings(Learning, Population, GameChoice):
+    """How a league of neural agents is trained. A step is one step of one game."""
+
+    game: str = option("ministar", "A game for two from docs/games.md, or module:factory.")
+    workdir: str = option("", "The run folder; by default runs/GAME-METHOD-SEED.", free=True)
+    total_steps: int = option(2_000_000, "Of training; more extends a run.", low=1, grows=True)
+    algorithm: str = option("mappo", "The oracle's objective.", choices=ACTOR_CRITICS)
+    learning_rate: float = option(2e-3, "Adam's, at the start.", low=0)
+    num_envs: int = option(192, "Games in play at once.", low=1, high=65_536)
+
+    tables: int = option(12, "Pairings in play at once; they share the games.", low=1, high=256)
+    per_seat: bool = option(False, "Each seat has a population. Otherwise all play both seats.")
+    round_iterations: int = option(8, "Unrolls between two decisions of the scheme.", low=1)
+    evaluation_games: int = option(32, "That fill one cell of the table.", low=1, high=1_000_000)
+    evaluation_share: float = option(0.25, "Most evaluation steps per training step.", low=0)
+    payoff_decay: float = option(0.99, "Of a pair's results, with each game.", low=0.5, high=1)
+    cached_players: int = option(32, "Frozen players kept in memory.", low=1, free=True)
+
+    measurements: int = option(20, "Against the bot, or of NashConv, in all.", low=0, free=True)
+    bot_episodes: int = option(256, "Against the bot in each measurement.", low=1, free=True)
+
+    def method_defaults(self) -> dict[str, Any]:
+        neural = _NEURAL | _BY_METHOD.get(self.method, {})
+        return {name: neural.get(name, value) for name, value in METHODS[self.method].items()}
+
+    def resolved(self) -> Self:
+        """The same settings with the method's and the algorithm's defaults, if they agree."""
+        config = Learning.resolved(Population.resolved(self))
+        for name in ("tables", "minibatches"):
+            if config.num_envs % getattr(config, name):
+                raise UserError(
+                    f"--{name}={getattr(config, name)} must divide --num_envs={config.num_envs}."
+                )
+        learners = len(config.scheme().init(symmetric=not config.per_seat)[0].opponents)
+        if config.tables % learners:
+            raise UserError(
+                f"--tables={config.tables} must be a multiple of the league's {learners} learners, "
+                "so that all play equally often."
+            )
+        return config
+
+    def scheme(self) -> league.Scheme:
+        """For resolved settings."""
+        return dataclasses.replace(make_scheme(self), decay=self.payoff_decay)

@@ -1,0 +1,59 @@
+"""Trains a league of neural agents on a game for two. The same command again resumes the run.
+
+python experiments/self_play.py --flagfile=ministar_quick
+python experiments/self_play.py --game=connect_four --method=alphastar --total_steps=5e6
+"""
+
+import dataclasses
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import jax
+
+from experiments.cli import script
+from experiments.loops import matches
+from experiments.loops.beginning import first_agent
+from experiments.neural import training
+from experiments.neural.settings import Settings
+from experiments.reports import clips, page, records
+from experiments.runs import files, process
+from experiments.runs.folder import default_workdir, open_run
+
+__all__ = ["Config", "main", "run"]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config(Settings):
+    """The flags of this script; `--help` explains each."""
+
+
+def run(config: Config) -> script.Summary:
+    """Trains, or resumes, and returns the summary. `win_rate` is against the game's bot."""
+    default = default_workdir(config.game, config.method, config.seed)
+    config = dataclasses.replace(config.resolved(), workdir=config.workdir or default)
+    folder = Path(config.workdir).expanduser()
+    process.cache_compilations()
+
+    game = config.make_game()
+    training.check_game(config, game.spec)
+    first = first_agent(config, game.spec, folder, jax.random.key(config.seed))
+
+    with open_run(folder, config, "self_play"):
+        champion, summary = training.train(config, game, first, folder)
+        summary = {"game": config.game, "method": config.method} | summary
+        files.write_json(folder / "summary.json", summary)
+        opponent: matches.Contestant = "scripted" if matches.has_bot(game) else champion
+        clips.write(folder, game, champion, opponent, seed=config.seed, seconds=config.clip_seconds)
+        page.write(folder / "report.html", records.read([folder]))
+    print(f"Report: {folder / 'report.html'}", file=sys.stderr)
+    return summary
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    """Runs the script on `argv`, or on the command line."""
+    script.execute(Config, run, argv, __doc__)
+
+
+if __name__ == "__main__":
+    main()
