@@ -1,10 +1,12 @@
-"""Scores an agent over fresh games, by the game's own score.
+"""Scores an agent over fresh games, trains an exploiter against it, or holds a tournament.
 
 python experiments/evaluate.py --agent=ice_hockey --episodes=50 --video=game.mp4
-python experiments/evaluate.py --agent=runs/ice_hockey_quick --sticky_actions=0.25
+python experiments/evaluate.py --agent=ministar_zerg --opponent=scripted --exploiter_steps=1e6
+python experiments/evaluate.py --agents=runs/a,runs/a/players/5,scripted --workdir=runs/cup
 """
 
 import dataclasses
+import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,98 +14,121 @@ from pathlib import Path
 import numpy as np
 import scipy.stats
 
-import games
 from agents import Agent
-from experiments.cli import script
-from experiments.cli.options import Options, option
+from experiments.cli import parsing, script
+from experiments.cli.options import option
 from experiments.errors import UserError
-from experiments.loops import matches, scores
-from experiments.reports import video
-from experiments.runs import agent_files, folder, process
-from games.registry import is_factory
+from experiments.loops import entrants, matches, scores, tournament
+from experiments.loops.beginning import GameChoice
+from experiments.neural import exploiter
+from experiments.neural.exact import Judge
+from experiments.neural.settings import Settings
+from experiments.reports import heat_maps, page, video
+from experiments.runs import folder, process
+from games import tree
+from games.contract import Game
 
 __all__ = ["Config", "main", "run"]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(Options):
+class Config(GameChoice):
     """The flags of this script; `--help` explains each."""
 
-    agent: str = option("", "An agent or run folder, a shipped agent's name, or random.")
-    opponent: str = option("", "For two players: another agent, or random (the default).")
-    episodes: int = option(50, "How many to play.", low=1, high=1_000_000)
-    seed: int = option(0, "Seeds the games and the actions.", low=0, high=2**31 - 1)
     game: str = option("", "By default the agent's. A module:factory game must be named here.")
     observation: str = option("", "By default the agent's.")
-    sticky_actions: float = option(0.0, "Atari: the chance of a repeated action.", low=0, high=1)
+    team_size: int = option(0, "MiniStar: by default the agent's.", low=0)
+    sight: float = option(0.0, "MiniStar: by default the agent's.", low=0)
+
+    agent: str = option("", "An agent or run folder, a shipped agent's name, random or scripted.")
+    opponent: str = option("", "For two players: another such agent; by default random.")
+    agents: tuple[str, ...] = option((), "A tournament of such agents, with commas between.")
+    episodes: int = option(50, "How many to play, for each pair.", low=1, high=1_000_000)
+    seed: int = option(0, "Seeds the games and the actions.", low=0, high=2**31 - 1)
     max_episode_steps: int = option(100_000, "Gives up on an episode this long.", low=1)
+    exploiter_steps: int = option(0, "Trains a new network against --agent for so long.", low=0)
+    exploiter_flagfile: str = option("", "Flags of self_play.py that say how it learns.")
     video: str = option("", "An .mp4 file for one more episode.")
-    workdir: str = option("", "A folder for the summary.")
+    workdir: str = option("", "A folder for the summary, and for a tournament's page.")
 
 
 def run(config: Config) -> script.Summary:
-    """Plays, and returns the mean with its 95% interval, the extremes and the outcomes."""
-    if not config.agent:
-        raise UserError("--agent is required: a run folder, a shipped agent's name, or random.")
-    if config.video and not config.video.lower().endswith(".mp4"):
-        raise UserError(f"--video must name an .mp4 file, not {config.video}.")
+    """Returns the mean with its 95% interval and the outcomes, or a tournament's matrices."""
+    _check(config)
     process.cache_compilations()
-    stored = None if config.agent == "random" else agent_files.load(config.agent)
-    name, game = _game(config, stored)
-    agent, opponent = stored.agent if stored else None, _opponent(config, game.spec)
-    if agent:
-        agent_files.check_fits(agent, game.spec, config.agent)
-
+    names = config.agents or (config.agent, config.opponent or "random")
+    name, game, players = entrants.gather(names, config)
+    for flag in ("opponent", "agents", "exploiter_steps"):
+        if getattr(config, flag) and game.spec.players == 1:
+            raise UserError(f"--{flag} needs a game for two players, and this one has one seat.")
     if config.video:
         steps = range(config.max_episode_steps)
-        pictures = matches.film(game, agent, opponent, seed=config.seed, steps=steps)
+        pictures = matches.film(game, players[0], players[1], seed=config.seed, steps=steps)
         if not video.write(Path(config.video).expanduser(), pictures, game.spec.steps_per_second):
             raise UserError(f"--video needs pictures, and {name} draws none.")
 
-    start = time.monotonic()
-    totals, played = matches.play_matches(
-        game,
-        agent,
-        opponent,
-        episodes=config.episodes,
-        seed=config.seed,
-        max_steps=config.max_episode_steps,
-    )
-    summary = {
-        "game": name,
-        "sticky_actions": config.sticky_actions,
-        "episodes": len(totals),
-        "steps": played,
-        "steps_per_second": played / (time.monotonic() - start),
-        **scores.results(totals, game.spec),
-        **_spread(totals[:, 0]),
-    }
+    summary: script.Summary = {"game": name, "sticky_actions": config.sticky_actions}
+    with matches.Referee(
+        game, episodes=config.episodes, seed=config.seed, max_steps=config.max_episode_steps
+    ) as referee:
+        if config.agents:
+            summary |= tournament.play(referee, dict(zip(names, players, strict=True)), game.spec)
+        else:
+            summary |= _match(referee, game, players[0], players[1])
+            summary |= _exploitability(config, referee, game, players[0])
     if config.workdir:
-        folder.write_summary(Path(config.workdir).expanduser(), summary, "evaluate")
+        _store(Path(config.workdir).expanduser(), summary)
     return summary
 
 
-def _game(config: Config, stored: agent_files.Stored | None) -> tuple[str, games.contract.Game]:
-    if not config.game and not stored:
-        raise UserError("--agent=random needs a --game.")
-    if not config.game and stored and is_factory(stored.game):
-        raise UserError(
-            f"This agent plays {stored.game!r}, which is code, and a stored agent cannot make "
-            f"code run. If you trust it, add --game={stored.game}."
-        )
-    name = config.game or (stored.game if stored else "")
-    observation = config.observation or (stored.observation if stored else "")
-    return name, games.make(name, observation=observation, sticky_actions=config.sticky_actions)
+def _check(config: Config) -> None:
+    if not config.agent and not config.agents:
+        raise UserError("--agent is required: a run folder, a shipped agent's name, or random.")
+    if config.video and not config.video.lower().endswith(".mp4"):
+        raise UserError(f"--video must name an .mp4 file, not {config.video}.")
+    if config.exploiter_flagfile and not config.exploiter_steps:
+        raise UserError("--exploiter_flagfile needs --exploiter_steps.")
+    if config.exploiter_steps and config.agent in ("random", "scripted"):
+        raise UserError(f"An exploiter copies --agent's architecture, and {config.agent} has none.")
+    if not config.agents:
+        return
+    for flag in ("agent", "opponent", "exploiter_steps", "video"):
+        if getattr(config, flag):
+            raise UserError(f"--{flag} has no place in a tournament of --agents.")
+    if not 2 <= len(set(config.agents)) == len(config.agents) <= tournament.MAX_ENTRANTS:
+        raise UserError(f"--agents takes from 2 to {tournament.MAX_ENTRANTS} different names.")
 
 
-def _opponent(config: Config, spec: games.Spec) -> Agent | None:
-    if config.opponent and spec.players == 1:
-        raise UserError("--opponent needs a game for two players, and this one has one seat.")
-    if config.opponent in ("", "random"):
-        return None
-    opponent = agent_files.load(config.opponent).agent
-    agent_files.check_fits(opponent, spec, config.opponent)
-    return opponent
+def _match(
+    referee: matches.Referee, game: Game, agent: matches.Contestant, opponent: matches.Contestant
+) -> script.Summary:
+    start = time.monotonic()
+    totals, played = referee.play(agent, opponent, progress=True)
+    speed = {"steps": played, "steps_per_second": played / (time.monotonic() - start)}
+    results: script.Summary = scores.results(totals, game.spec) | _spread(totals[:, 0])
+    if "win_rate" in results:
+        results["win_interval"] = tournament.wilson(results["win_rate"], len(totals)).tolist()
+    return {"episodes": len(totals)} | speed | results
+
+
+def _exploitability(
+    config: Config, referee: matches.Referee, game: Game, agent: matches.Contestant
+) -> script.Summary:
+    """Exactly where the game is small, and by an exploiter's wins less its losses if asked."""
+    if not isinstance(agent, Agent):
+        return {}
+    found: script.Summary = {}
+    if tree.has_tree(game):
+        found["nash_conv"] = Judge(game, agent).nash_conv_of(agent)
+    if config.exploiter_steps:
+        flags = [f"--flagfile={config.exploiter_flagfile}"] * bool(config.exploiter_flagfile)
+        learning, steps = parsing.parse(Settings, flags), config.exploiter_steps
+        rival = exploiter.train(learning, game, agent, steps=steps, seed=config.seed)
+        result = _match(referee, game, rival, agent)
+        gain = result["win_rate"] - result["loss_rate"] if "win_rate" in result else None
+        found["exploitability"] = result["mean_return"] if gain is None else gain
+        found["exploiter"] = {"training_steps": steps} | result
+    return found
 
 
 def _spread(returns: np.ndarray) -> script.Summary:
@@ -113,6 +138,16 @@ def _spread(returns: np.ndarray) -> script.Summary:
     margin = scipy.stats.t.ppf(0.975, len(returns) - 1) * scipy.stats.sem(returns)
     interval = [float(returns.mean() - margin), float(returns.mean() + margin)]
     return {"std_return": float(returns.std(ddof=1)), "interval": interval}
+
+
+def _store(workdir: Path, summary: script.Summary) -> None:
+    folder.write_summary(workdir, summary, "evaluate")
+    if "win_rates" in summary:
+        table = {"Each row's win rate, in percent": summary["win_rates"]}
+        picture = heat_maps.win_rates(table, summary["agents"])
+        path, title = workdir / "tournament.html", f"Tournament on {summary['game']}"
+        page.render(path, "tournament.html", title=title, picture=picture, **summary)
+        print(f"Report: {path}", file=sys.stderr)
 
 
 def main(argv: Sequence[str] | None = None) -> None:

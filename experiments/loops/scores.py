@@ -55,3 +55,8 @@ def results(scores: np.ndarray, spec: Spec) -> dict[str, float]:
         outcomes = {"win_rate": lead > 0, "draw_rate": lead == 0, "loss_rate": lead < 0}
         figures |= {name: outcome.mean() for name, outcome in outcomes.items()}
     return {name: float(value) for name, value in figures.items()}
+
+
+def outcome(lead: np.ndarray, spec: Spec) -> np.ndarray:
+    """From −1 to 1: who scored more, or with stakes, the share of them that was won."""
+    return (lead / (2 * spec.stakes)).clip(-1, 1) if spec.stakes else np.sign(lead)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from experiments.loops.scores import outcome
 from games import Spec, TimeStep
 
 
@@ -67,8 +68,3 @@ class Bouts(NamedTuple):
             self.players[np.concatenate(tables)], outcome(np.concatenate(leads), spec)
         )
         return self._replace(lead=lead, owed=owed), results
-
-
-def outcome(lead: np.ndarray, spec: Spec) -> np.ndarray:
-    """From −1 to 1: who scored more, or with stakes, the share of them that was won."""
-    return (lead / (2 * spec.stakes)).clip(-1, 1) if spec.stakes else np.sign(lead)

@@ -22,7 +22,7 @@ from experiments.neural import cells
 from experiments.neural.arena import Arena
 from experiments.neural.bouts import Bouts
 from experiments.neural.lineage import Lineage
-from experiments.neural.roster import Roster
+from experiments.neural.roster import Frozen
 from experiments.neural.settings import Settings
 from games import JaxGame
 from games.contract import Game
@@ -62,7 +62,7 @@ class NeuralOracle(contextlib.ExitStack):
         first: Gives the network. With `--init_from`, new players start as its copies.
     """
 
-    def __init__(self, config: Settings, game: Game, first: Agent, roster: Roster) -> None:
+    def __init__(self, config: Settings, game: Game, first: Agent, roster: Frozen) -> None:
         super().__init__()
         assert config.unroll_length, "the settings have been resolved"
         self._config, self._game, self._first, self._roster = config, game, first, roster

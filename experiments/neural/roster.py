@@ -3,9 +3,18 @@
 import functools
 from collections.abc import Callable
 from pathlib import Path
+from typing import Protocol
 
 from agents.network import Params
 from experiments.runs import agent_files
+
+
+class Frozen(Protocol):
+    """Where an oracle keeps its frozen players."""
+
+    def add(self, player: int, params: Params, steps: int) -> None: ...
+
+    def get(self, player: int) -> Params: ...
 
 
 class Roster:
@@ -22,10 +31,13 @@ class Roster:
         self, folder: Path, like: Params, save: Callable[[Path, Params, int], None], capacity: int
     ) -> None:
         self._folder, self._like, self._save = folder / "players", like, save
-        self.get = functools.lru_cache(capacity)(self._read)
+        self._cached = functools.lru_cache(capacity)(self._read)
 
     def add(self, player: int, params: Params, steps: int) -> None:
         self._save(self._folder / str(player), params, steps)
+
+    def get(self, player: int) -> Params:
+        return self._cached(player)
 
     def _read(self, player: int) -> Params:
         return agent_files.read_params(self._folder / str(player) / agent_files.PARAMS, self._like)

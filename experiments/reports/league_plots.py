@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
+from experiments.reports import heat_maps
 from experiments.reports.canvas import png, styled
 from experiments.runs.league_files import StoredLeague
 
@@ -52,14 +53,7 @@ def population(stored: StoredLeague) -> bytes:
         figure.add_axes((0.06, 0.12, 0.33, 0.78)),
         figure.add_axes((0.5, 0.12, 0.36, 0.78)),
     )
-    learners = (stored.learner == np.arange(len(stored.learner))).sum()
-    order = np.roll(np.arange(len(stored.learner)), -learners)
-    rows, columns = (order[stored.side[order] == side] for side in (0, stored.side.max()))
-    payoffs = stored.payoffs[np.ix_(rows, columns)]
-    reach = np.abs(payoffs).max() or 1
-    image = table.imshow(payoffs, cmap="RdBu", vmin=-reach, vmax=reach, aspect="auto")
-    figure.colorbar(image, cax=figure.add_axes((0.395, 0.12, 0.01, 0.78)))
-    table.set(title="Payoff of each row's player", xlabel="players, oldest first")
+    heat_maps.payoffs(table, stored)
 
     history = stored.history / (1 + stored.side.max())
     top = np.argsort(-(history.mean(axis=0) + history[-1]))[:_NAMED_STRATEGIES]
@@ -72,8 +66,7 @@ def population(stored: StoredLeague) -> bytes:
     mixture.legend(areas[: len(labels)], labels, **place)
     mixture.set(title="Strategies in the equilibrium", xlabel="iterations", ylim=(0, 1))
     mixture.margins(x=0)
-    for axis in (table.xaxis, table.yaxis, mixture.xaxis):
-        axis.set_major_locator(MaxNLocator(5, integer=True))
+    mixture.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     return png(figure)
 
 

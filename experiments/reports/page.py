@@ -7,22 +7,30 @@ from typing import Any
 
 import jinja2
 
-from experiments.reports import league_plots, plots
+from experiments.reports import league_plots, neural_plots, plots
 from experiments.reports.records import Record, by_settings
-from experiments.reports.standings import standings
+from experiments.reports.standings import Standings, standings
 from experiments.runs import files
 
 MAX_LEAGUES = 4
 """A page about more runs shows the heat maps and ratings of only the first ones."""
 
 _COLUMNS = ("steps", "seconds", "steps_per_second", "episodes", "mean_return", "win_rate")
-_LEAGUE_COLUMNS = ("iterations", "updates", "seconds", "nash_conv", "final_policy_nash_conv")
+_LEAGUE_COLUMNS = (
+    "iterations",
+    "updates",
+    "seconds",
+    "players",
+    "nash_conv",
+    "final_policy_nash_conv",
+)
 
 
 def write(path: Path, records: Sequence[Record]) -> None:
     """Writes the page about one or several runs, with its pictures and clips inside it."""
     agents = [record for record in records if not record.league]
-    leagues = [(record, record.league) for record in records if record.league]
+    matrices = [record for record in records if record.league]
+    leagues = [record for record in records if record.league or record.population]
     columns = dict.fromkeys(_COLUMNS * bool(agents) + _LEAGUE_COLUMNS * bool(leagues))
     flags = {name: None for record in records for name in record.flags}
     render(
@@ -35,12 +43,23 @@ def write(path: Path, records: Sequence[Record]) -> None:
         flags={name: [record.flags.get(name, "") for record in records] for name in flags},
         overview=agents and overview(agents),
         details=agents and plots.details(agents),
-        exploitability=leagues and overview([record for record, _ in leagues]),
-        leagues=[
-            (record.name, league_plots.population(stored), standings(stored))
-            for record, stored in leagues[:MAX_LEAGUES]
-        ],
+        exploitability=matrices and overview(matrices),
+        leagues=[_league(record) for record in leagues[:MAX_LEAGUES]],
     )
+
+
+def _league(record: Record) -> tuple[str, dict[str, bytes], Standings]:
+    if record.league:
+        picture = league_plots.population(record.league)
+        pictures = {"Payoff heat map, and the mixture over time": picture}
+        return record.name, pictures, standings(record.league)
+    assert record.population
+    steps = record.rows[-1]["steps"] if record.rows else 0
+    pictures = {
+        "Payoff heat map, and ratings over time": neural_plots.population(record.population),
+        "Family tree": neural_plots.family_tree(record.population, steps),
+    }
+    return record.name, pictures, standings(record.population)
 
 
 def overview(records: Sequence[Record]) -> bytes:

@@ -23,11 +23,14 @@ def overview(records: Sequence[Record]) -> bytes:
     else:
         score, speed = figure.subplots(1, 2, width_ratios=(3, 2))
         _speeds(speed, records)
-    if lines := _curves(score, records, "mean_return"):
+    metric, title = _headline(records)
+    if lines := _curves(score, records, metric):
         score.legend(list(lines.values()), list(lines), frameon=False)
     else:
         score.text(0.5, 0.5, "No episode has finished.", ha="center", transform=score.transAxes)
-    score.set(title="Score in training (mean of the last 50 episodes)", xlabel="agent steps")
+    score.set(
+        title=title, xlabel="agent steps", yscale="log" if metric == "nash_conv" else "linear"
+    )
     return png(figure)
 
 
@@ -42,6 +45,17 @@ def details(records: Sequence[Record]) -> bytes:
         axes = figure.add_subplot(rows, 4, index, title=name.replace("_", " "))
         _curves(axes, records, name)
     return png(figure)
+
+
+def _headline(records: Sequence[Record]) -> tuple[str, str]:
+    if not all(record.population for record in records):
+        return "mean_return", "Score in training (mean of the last 50 episodes)"
+    titles = {
+        "win_rate": "The champion's win rate against the scripted bot",
+        "nash_conv": "Exact NashConv of the population's equilibrium",
+    }
+    logged = [name for name in titles if any(len(record.curve(name)[0]) for record in records)]
+    return (logged[0], titles[logged[0]]) if logged else ("players", "Players in the league")
 
 
 def _curves(axes: Axes, records: Sequence[Record], metric: str) -> dict:

@@ -22,6 +22,7 @@ class Record:
     summary: dict[str, Any]
     clip: bytes | None
     league: league_files.StoredLeague | None
+    population: league_files.SampledLeague | None
 
     def curve(self, metric: str) -> tuple[np.ndarray, np.ndarray]:
         """The steps at which a metric was logged, and its values."""
@@ -65,4 +66,5 @@ def _read(path: Path, name: str) -> Record:
         summary=files.read_json(summary) if summary.exists() else {},
         clip=clip.read_bytes() if clip.exists() else None,
         league=league_files.load(path),
+        population=league_files.load_sampled(path),
     )

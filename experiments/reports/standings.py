@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import league
-from experiments.runs.league_files import StoredLeague
+from experiments.runs.league_files import SampledLeague, StoredLeague
 
 MAX_PLAYERS = 200
 _GAMES_PER_CELL = 1000  # exact payoffs stand for so many games that the prior hardly counts
@@ -17,30 +17,53 @@ class Standings(NamedTuple):
     rows: list[dict[str, Any]]
     players: int
     cyclicity: float | None
+    exact: bool
 
 
-def standings(stored: StoredLeague) -> Standings:
-    """Of a large league, rates those in the equilibrium and then the newest."""
+def rated_players(stored: StoredLeague | SampledLeague) -> np.ndarray:
+    """Those with results. Of a large league, the learners, the equilibrium and then the newest."""
     everyone = np.arange(len(stored.side))
-    live, symmetric = stored.learner == everyone, not stored.side.any()
-    rated = np.sort(np.lexsort((everyone, stored.mixture, live))[-MAX_PLAYERS:])
-    payoffs, side = stored.payoffs[np.ix_(rated, rated)], stored.side[rated]
+    rated = np.lexsort((everyone, stored.mixture, stored.learner == everyone))
+    if isinstance(stored, SampledLeague):  # a learner's results are those of its earlier selves
+        rated = rated[stored.learner[rated] != rated]
+        rated = rated[stored.games[np.ix_(rated, rated)].any(axis=1)]
+    return np.sort(rated[-MAX_PLAYERS:])
 
+
+def role_name(role: int) -> str:
+    return league.Role(role).name.lower().replace("_", " ")
+
+
+def standings(stored: StoredLeague | SampledLeague) -> Standings:
+    """An unplayed cell counts for nothing in Elo, and as a draw in the Nash average."""
+    rated, symmetric = rated_players(stored), not stored.side.any()
+    exact = isinstance(stored, StoredLeague)
+    if not len(rated):
+        return Standings([], len(stored.side), None, exact)
+    payoffs, side = stored.payoffs[np.ix_(rated, rated)], stored.side[rated]
     met = ~np.eye(len(rated), dtype=bool) if symmetric else side[:, None] != side
-    elo = league.elo(_GAMES_PER_CELL * met * (1 + payoffs) / 2).rating
+    games = _GAMES_PER_CELL * met
+    if isinstance(stored, SampledLeague):
+        games = stored.games[np.ix_(rated, rated)]
+
+    elo = league.elo(games * (1 + payoffs) / 2)
     rows, columns, mass = side == 0, side == side.max(), np.zeros(len(rated))
     mass[rows], mass[columns] = league.nash(payoffs[np.ix_(rows, columns)])
-    average = payoffs @ mass
+    average, seats = payoffs @ mass, ("row", "column") if exact else ("first", "second")
     table = [
         {
-            "player": f"{player} (learning)" if live[player] else str(player),
-            "role": league.Role(stored.role[player]).name.lower().replace("_", " "),
+            "player": f"{player} (learning)" if stored.learner[player] == player else str(player),
+            "role": role_name(stored.role[player]),
             "race": int(stored.race[player]),
-            "seat": "either" if symmetric else ("row", "column")[stored.side[player]],
-            "Elo": round(elo[index]),
+            "seat": "either" if symmetric else seats[stored.side[player]],
+            "Elo": round(elo.rating[index]),
+            **({} if exact else {"95% interval": f"±{(elo.high - elo.rating)[index]:.0f}"}),
             "Nash average": f"{round(average[index], 4) + 0:.4f}",
             "share of the equilibrium": f"{stored.mixture[player]:.3f}",
         }
-        for index, player in sorted(enumerate(rated), key=lambda pair: -elo[pair[0]])
+        for index, player in sorted(enumerate(rated), key=lambda pair: -elo.rating[pair[0]])
     ]
-    return Standings(table, len(everyone), league.cyclicity(payoffs) if symmetric else None)
+    complete = symmetric and games[met].all()
+    return Standings(
+        table, len(stored.side), league.cyclicity(payoffs) if complete else None, exact
+    )
