@@ -61,8 +61,14 @@ def decide(
     output = jax.tree.map(lambda x: x[0], output)
     logits = behaviour(output.logits, step.legal, epsilon)
     keys = dict(zip(sorted(logits), jax.random.split(key, len(logits)), strict=True))
-    action = jax.tree.map(jax.random.categorical, keys, logits)
+    action = jax.tree.map(_draw, keys, logits)
     return Decision(action, logits, output.value), memory
+
+
+def _draw(key: jax.Array, logits: jax.Array) -> jax.Array:
+    """`jax.random.categorical`. Fused with the maximum, the noise would not be vectorised."""
+    noisy = logits + jax.random.gumbel(key, logits.shape, logits.dtype)
+    return jax.lax.optimization_barrier(noisy).argmax(axis=-1)
 
 
 def behaviour(

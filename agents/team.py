@@ -17,7 +17,7 @@ from agents import recurrent
 from agents.torsos import SMALL
 from games.contract import Spec
 
-WIDTH = 64
+WIDTH = 32
 
 
 def is_team(spec: Spec) -> bool:
@@ -51,6 +51,7 @@ class Team(nn.Module):
 
         pairs = dense(half, "other", others) + dense(half, "own", own)[..., None, :]
         pairs = jnp.where(others[..., :1] != 0, nn.relu(pairs), 0)
+        pairs = jax.lax.optimization_barrier(pairs)  # or each of its two uses computes it anew
         x = jnp.concatenate([own, _pool(pairs, n)], axis=-1)
         x = nn.relu(dense(self.width, "unit_1", nn.relu(dense(self.width, "unit_0", x))))
         x, memory = recurrent.remember(self.lstm, x, first, memory)
@@ -70,6 +71,6 @@ class Team(nn.Module):
 
 def _pool(x: jax.Array, n: int) -> jax.Array:
     """`[..., g·K]` from `[..., g·n, K]`: the mean of each group of n rows."""
-    # The barriers stop XLA from fusing the sum with its neighbours, into code that is not vectorised.
+    # Fused with its neighbours, the sum would not be vectorised.
     groups = jax.lax.optimization_barrier(x).reshape(-1, n, x.shape[-1])
     return jax.lax.optimization_barrier(groups.sum(axis=1)).reshape(*x.shape[:-2], -1) / n

@@ -43,6 +43,7 @@ class Config(GameChoice):
     agent: str = option("", "An agent or run folder, a shipped agent's name, random or scripted.")
     opponent: str = option("", "For two players: another such agent; by default random.")
     agents: tuple[str, ...] = option((), "A tournament of such agents, with commas between.")
+    greedy: bool = option(False, "Stored agents take their likeliest action, and do not sample.")
     episodes: int = option(50, "How many to play, for each pair.", low=1, high=1_000_000)
     seed: int = option(0, "Seeds the games and the actions.", low=0, high=2**31 - 1)
     max_episode_steps: int = option(100_000, "Gives up on an episode this long.", low=1)
@@ -58,6 +59,10 @@ def run(config: Config) -> script.Summary:
     process.cache_compilations()
     names = config.agents or (config.agent, config.opponent or "random")
     name, game, players = entrants.gather(names, config)
+    if config.greedy:
+        players = [
+            dataclasses.replace(p, epsilon=0.0) if isinstance(p, Agent) else p for p in players
+        ]
     for flag in ("opponent", "agents", "exploiter_steps"):
         if getattr(config, flag) and game.spec.players == 1:
             raise UserError(f"--{flag} needs a game for two players, and this one has one seat.")

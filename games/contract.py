@@ -107,6 +107,8 @@ class JaxGame(Protocol):
 
     For video, it may also have `render(state)`, which gives a `uint8[H, W, 3]` picture.
     A game for two may have a bot, `scripted(step)`, which gives an action for both seats.
+    If observations are costly, `step_or_restart(state, last, action, key)` can choose between
+    `init` and `step` before it makes one; `step_batch` otherwise computes both.
     """
 
     @property
@@ -172,4 +174,5 @@ def step_batch(
             game.step(state, action, key),
         )
 
+    step = getattr(game, "step_or_restart", step)
     return jax.vmap(step)(state, last, action, jax.random.split(key, len(last)))

@@ -42,7 +42,7 @@ class Bouts(NamedTuple):
         """`[G]`: which tables are free."""
         return ~self.owed.any(axis=1)
 
-    def seat(self, tables: np.ndarray, players: np.ndarray, quota: int) -> "Bouts":
+    def seat(self, tables: np.ndarray, players: np.ndarray, quota: np.ndarray | int) -> "Bouts":
         """Starts bouts at some tables, whose games the caller restarts."""
         seated = Bouts(*(field.copy() for field in self))
         seated.players[tables], seated.lead[tables], seated.owed[tables] = players, 0, quota

@@ -47,6 +47,7 @@ def fill(
     """Plays `games` for each pair until `budget` steps are spent. Returns the steps it took.
 
     In one population, a pair plays half of them in each seating. A pair that has begun finishes.
+    A learner's results soon go stale, so its pairs get no more than one table's games.
     """
     seatings = 2 if state.symmetric else 1
     quota = -(-games * arena.tables // (arena.games * seatings))
@@ -60,7 +61,9 @@ def fill(
             queue += [pair, pair[::-1]] if state.symmetric else [pair[state.players.side[pair]]]
         taken = free[: len(queue)]
         if len(taken):
-            bouts = bouts.seat(taken, np.stack([queue.popleft() for _ in taken]), quota)
+            seated = np.stack([queue.popleft() for _ in taken])
+            quotas = np.where(state.frozen[seated].all(axis=1, keepdims=True), quota, 1)
+            bouts = bouts.seat(taken, seated, quotas)
         if bouts.over.all():
             return state, spent
         players = [[params_of(player) for player in table] for table in bouts.players.tolist()]

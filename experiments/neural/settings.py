@@ -31,6 +31,8 @@ class Settings(Learning, Population, GameChoice):
     total_steps: int = option(2_000_000, "Of training; more extends a run.", low=1, grows=True)
     algorithm: str = option("mappo", "The oracle's objective.", choices=ACTOR_CRITICS)
     learning_rate: float = option(2e-3, "Adam's, at the start.", low=0)
+    max_gradient_norm: float = option(1.0, "Longer gradients are shortened.", low=1e-9)
+    value_weight: float = option(4.0, "Of half the squared value error.", low=0)
     num_envs: int = option(192, "Games in play at once.", low=1, high=65_536)
 
     tables: int = option(12, "Pairings in play at once; they share the games.", low=1, high=256)

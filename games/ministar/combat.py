@@ -71,6 +71,8 @@ class Orders(NamedTuple):
 def fight(kinds: Sequence[Stats], units: Units, orders: Orders, loops: int, size: float) -> Units:
     """Carries out the orders for some game loops, on a square map."""
     stats = stats_of(kinds, units.kind)
+    allowed = ((orders.target[:, None] == _index(units)) & can_target(stats, units)).any(axis=1)
+    orders = orders._replace(target=jnp.where(allowed, orders.target, -1))
     return jax.lax.fori_loop(0, loops, lambda _, now: _loop(stats, now, orders, size), units)
 
 
@@ -89,10 +91,14 @@ def about_to_burst(stats: Stats, units: Units) -> jax.Array:
 
 def _loop(stats: Stats, units: Units, orders: Orders, size: float) -> Units:
     dx, dy = units.x - units.x[:, None], units.y - units.y[:, None]
-    index = jax.lax.broadcasted_iota(jnp.int32, units.x.shape, 0)
-    aim = (orders.target[:, None] == index) & can_target(stats, units)
-    to_x, to_y, girth = (_sum(aim, x, 1) for x in (dx, dy, stats.radius[None]))
-    engaged, distance = girth > 0, jnp.sqrt(to_x**2 + to_y**2) + 1e-9
+    aim = orders.target[:, None] == _index(units)
+    at_x, at_y, girth, health, whole = (
+        _of_target(orders.target, x)
+        for x in (units.x, units.y, stats.radius, units.health, stats.health)
+    )
+    to_x, to_y = at_x - units.x, at_y - units.y
+    engaged = units.alive & (orders.target >= 0) & (health > 0)
+    distance = jnp.sqrt(to_x**2 + to_y**2) + 1e-9
     east, north = to_x / distance, to_y / distance
     short = distance - stats.radius - girth - stats.reach
     in_reach = engaged & (short <= 0)
@@ -116,11 +122,11 @@ def _loop(stats: Stats, units: Units, orders: Orders, size: float) -> Units:
     # A chaser goes a little further than it must, so that rounding cannot leave it short.
     stride = stats.speed * LOOP * units.alive
     chase = jnp.where(engaged & ~in_reach, jnp.minimum(stride, short + 0.05), 0)
-    push_x, push_y = _push(stats, units, dx, dy, index)
+    push_x, push_y = _push(stats, units, dx, dy)
     x = units.x + push_x + jnp.where(engaged, chase * east, stride * orders.east)
     y = units.y + push_y + jnp.where(engaged, chase * north, stride * orders.north)
 
-    units = _wound(stats, _mend(stats, units, aim & in_reach[:, None]), struck)
+    units = _wound(stats, _mend(stats, units, aim, in_reach * (whole - health)), struck)
     return units._replace(
         x=x.clip(stats.radius, size - stats.radius),
         y=y.clip(stats.radius, size - stats.radius),
@@ -130,13 +136,13 @@ def _loop(stats: Stats, units: Units, orders: Orders, size: float) -> Units:
     )
 
 
-def _mend(stats: Stats, units: Units, beam: jax.Array) -> Units:
-    """Healing, and what comes back by itself: Zerg health, shields and energy."""
-    missing = stats.health - units.health
-    offer = jnp.minimum(stats.heals * LOOP, HEALTH_PER_ENERGY * units.energy)
-    given = jnp.where(beam, jnp.minimum(offer[:, None], missing), 0)
-    gain = (given.sum(0) + stats.regrows * LOOP) * units.alive
-    energy = units.energy - given.sum(1) / HEALTH_PER_ENERGY + ENERGY_RATE * LOOP
+def _mend(stats: Stats, units: Units, aim: jax.Array, need: jax.Array) -> Units:
+    """Healing of what targets `need`, and what comes back: Zerg health, shields and energy."""
+    given = jnp.minimum(jnp.minimum(stats.heals * LOOP, HEALTH_PER_ENERGY * units.energy), need)
+    gain = (
+        _sum(aim & (stats.heals > 0)[:, None], given[:, None], 0) + stats.regrows * LOOP
+    ) * units.alive
+    energy = units.energy - given / HEALTH_PER_ENERGY + ENERGY_RATE * LOOP
     recharge = SHIELD_RATE * LOOP * (units.alive & (units.calm >= SHIELD_DELAY))
     return units._replace(
         health=jnp.minimum(units.health + gain, stats.health),
@@ -167,15 +173,25 @@ def _wound(stats: Stats, units: Units, struck: jax.Array) -> Units:
     )
 
 
-def _push(
-    stats: Stats, units: Units, dx: jax.Array, dy: jax.Array, index: jax.Array
-) -> tuple[jax.Array, jax.Array]:
+def _push(stats: Stats, units: Units, dx: jax.Array, dy: jax.Array) -> tuple[jax.Array, jax.Array]:
     """Two that overlap, both on the ground or both in the air, each give way by half."""
-    dx = jnp.where((dx == 0) & (dy == 0), 1e-3 * (index - index[:, None]), dx)
+    index = _index(units).astype(dx.dtype)
+    dx += ((dx == 0) & (dy == 0)) * 1e-3 * (index - index[:, None])
     solid = units.alive[:, None] & units.alive & (stats.flies[:, None] == stats.flies)
     overlap = (stats.radius[:, None] + stats.radius) / jnp.sqrt(dx**2 + dy**2 + 1e-12) - 1
     share = -jnp.maximum(overlap, 0) / 2
     return _sum(solid, share * dx, 1), _sum(solid, share * dy, 1)
+
+
+def _of_target(target: jax.Array, field: jax.Array) -> jax.Array:
+    """Without a target, the first unit's."""
+    return jnp.take_along_axis(
+        field, target.clip(0), 0, mode="promise_in_bounds", wrap_negative_indices=False
+    )
+
+
+def _index(units: Units) -> jax.Array:
+    return jax.lax.broadcasted_iota(jnp.int32, units.x.shape, 0)
 
 
 def _sum(where: jax.Array, relation: jax.Array, axis: int) -> jax.Array:

@@ -85,6 +85,32 @@ class MiniStar:
         return state, self._time_step(state)
 
     def step(self, state: State, action: Action, key: jax.Array) -> tuple[State, TimeStep]:
+        state, reward, over = self._advance(state, action)
+        return state, self._time_step(state, reward, over)
+
+    def step_or_restart(
+        self, state: State, last: jax.Array, action: Action, key: jax.Array
+    ) -> tuple[State, TimeStep]:
+        """`init` where `last`, and else `step`, with only one observation to compute."""
+        state, reward, over = jax.tree.map(
+            functools.partial(jnp.where, last),
+            (self.init(key)[0], jnp.zeros(2), False),
+            self._advance(state, action),
+        )
+        return state, self._time_step(state, reward, over)._replace(valid=~last)
+
+    def scripted(self, step: TimeStep) -> Action:
+        """What the bot would do in each seat."""
+        legal = jnp.stack([step.legal[head] for head in self.spec.actions], axis=1)
+        choose = jax.vmap(jax.vmap(functools.partial(bot.choose, self.kinds)))
+        chosen = choose(step.observation["own"], step.observation["others"], legal)
+        return dict(zip(self.spec.actions, chosen.T, strict=True))
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def render(self, state: State) -> jax.Array:
+        return picture.draw(stats_of(self.kinds, state.units.kind), state.units, state.target)
+
+    def _advance(self, state: State, action: Action) -> tuple[State, jax.Array, jax.Array]:
         stats = stats_of(self.kinds, state.units.kind)
         chosen = jnp.stack([action[head] for head in self.spec.actions], axis=1).ravel()
         orders = view.orders(stats, state.units, chosen)
@@ -101,19 +127,7 @@ class MiniStar:
         score = jnp.where(over, winner * (1 + jnp.maximum(winner * lead, 0)), lead)
 
         reward = (score - state.score) * jnp.array([1, -1])
-        state = State(units, orders.target, state.steps + 1, score)
-        return state, self._time_step(state, reward, over)
-
-    def scripted(self, step: TimeStep) -> Action:
-        """What the bot would do in each seat."""
-        legal = jnp.stack([step.legal[head] for head in self.spec.actions], axis=1)
-        choose = jax.vmap(jax.vmap(functools.partial(bot.choose, self.kinds)))
-        chosen = choose(step.observation["own"], step.observation["others"], legal)
-        return dict(zip(self.spec.actions, chosen.T, strict=True))
-
-    @functools.partial(jax.jit, static_argnums=0)
-    def render(self, state: State) -> jax.Array:
-        return picture.draw(stats_of(self.kinds, state.units.kind), state.units, state.target)
+        return State(units, orders.target, state.steps + 1, score), reward, over
 
     def _time_step(
         self, state: State, reward: jax.Array | None = None, over: jax.Array | bool = False

@@ -41,10 +41,12 @@ def look(
     n, stats = len(units.x) // 2, stats_of(kinds, units.kind)
     points_at_first = (units.team == 1) ^ (stats.heals > 0)
 
+    first = points_at_first[:, None]
+
     def arranged(x: jax.Array) -> jax.Array:
         """`[2n, 2n]` from `[2n]`, with each row's targets first."""
         rolled = jax.lax.optimization_barrier(jnp.roll(x, n, axis=0))  # fused, it runs as scalars
-        return jnp.where(points_at_first[:, None], x, rolled)
+        return first * x + ~first * rolled  # as a `where`, so does this
 
     dx, dy = arranged(units.x) - units.x[:, None], arranged(units.y) - units.y[:, None]
     distance = jnp.sqrt(dx**2 + dy**2)
