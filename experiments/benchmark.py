@@ -18,11 +18,12 @@ from typing import Any, NamedTuple
 import jax
 
 from experiments import reinforce
-from experiments.benchmarks import league_speed, training_speed
+from experiments.benchmarks import combat_speed, league_speed, neural_speed, training_speed
 from experiments.cli import flagfile, parsing, script
 from experiments.cli.options import Options, option
 from experiments.errors import UserError
 from experiments.runs import folder
+from games.ministar.units import RACES
 
 __all__ = ["Config", "main", "run"]
 
@@ -48,10 +49,11 @@ _PACES = {
     "league": (league_speed.games_per_second, 100, 1000.0, "a game a millisecond"),
     "matrix_game": (league_speed.iterations_per_second, 100, 4.0, "P-PSRO's script, as reported"),
 }
-_NAMES = ("losses", *_RACES, *_PACES)
-_NEEDS_PEERS = (
-    "needs Stable-Baselines3: `uv run --group peers …` or `pip install stable-baselines3`."
-)
+_LEAGUES = ("mho", "alphastar")
+_NAMES = ("losses", *_RACES, *_PACES, "ministar", "league_training", "league_size")
+# The libraries of the peers group that a benchmark needs.
+_NEEDS = {name: "stable_baselines3" for name, race in _RACES.items() if race.peer != "envpool"}
+_NEEDS["ministar"] = "jaxmarl"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -68,18 +70,18 @@ class Config(Options):
 def run(config: Config) -> script.Summary:
     """Returns each benchmark's figures by name, or with `only`, that one's."""
     results: script.Summary = {}
-    has_peers = importlib.util.find_spec("stable_baselines3") is not None
     for name in [config.only] if config.only else _NAMES:
-        if name == "losses":
-            results[name] = _losses(config)
+        if name in _NEEDS and not importlib.util.find_spec(_NEEDS[name]):
+            needs = f"needs {_NEEDS[name]}: `uv run --group peers …` or `pip install` it."
+            if config.only:
+                raise UserError(f"--only={name} {needs}")
+            print(f"Skipping {name}, which {needs}", file=sys.stderr)
         elif name in _PACES:
             results[name] = _paced(config, *_PACES[name])
-        elif has_peers or _RACES[name].peer == "envpool":
+        elif name in _RACES:
             results[name] = _training(config, _RACES[name])
-        elif config.only:
-            raise UserError(f"--only={name} {_NEEDS_PEERS}")
         else:
-            print(f"Skipping {name}, which {_NEEDS_PEERS}", file=sys.stderr)
+            results[name] = _OTHERS[name](config)
     for name, result in results.items():
         print(f"{name:24}{result['ratio']:6.2f} × {result['peer']}", file=sys.stderr)
     summary = (results[config.only] if config.only else results) | {"device": jax.default_backend()}
@@ -99,6 +101,55 @@ def _losses(config: Config) -> script.Summary:
     }
     ratio = statistics.geometric_mean(result["ratio"] for result in each.values())
     return {"peer": "rlax", "ratio": ratio, "each": each}
+
+
+def _ministar(config: Config) -> script.Summary:
+    """The ratio is that of the slowest race."""
+    steps = max(round(400 * config.length), 1)
+    peer = combat_speed.smax(steps, config.seed)
+    each = {
+        race: _compare(combat_speed.ministar(race, steps, config.seed), peer, config.rounds)
+        for race in RACES
+    }
+    worst = _worst(each)
+    return {"peer": "JaxMARL's SMAX", "steps_per_second": worst["ours"]} | worst
+
+
+def _league_training(config: Config) -> script.Summary:
+    rounds = max(round(12 * config.length), 1)
+    peer = functools.partial(neural_speed.plain, rounds, config.seed)
+    each = {}
+    for method in _LEAGUES:
+        ours = functools.partial(neural_speed.in_league, method, rounds, config.seed)
+        each[method] = _compare(ours, peer, config.rounds)
+    return {"peer": "plain self-play"} | _worst(each)
+
+
+def _league_size(config: Config) -> script.Summary:
+    rounds, memory = max(round(8 * config.length), 1), []
+
+    def speed(method: str, frozen: int) -> float:
+        steps_per_second, megabytes = neural_speed.with_players(method, frozen, rounds, config.seed)
+        memory.append(megabytes)
+        return steps_per_second
+
+    each = {}
+    for method in _LEAGUES:
+        large, small = (functools.partial(speed, method, frozen) for frozen in (500, 10))
+        each[method] = _compare(large, small, config.rounds)
+    return {"peer": "10 frozen players, against 500", "memory_mb": max(memory)} | _worst(each)
+
+
+_OTHERS = {
+    "losses": _losses,
+    "ministar": _ministar,
+    "league_training": _league_training,
+    "league_size": _league_size,
+}
+
+
+def _worst(each: dict[str, dict[str, Any]]) -> script.Summary:
+    return min(each.values(), key=lambda result: result["ratio"]) | {"each": each}
 
 
 def _training(config: Config, race: _Race) -> script.Summary:

@@ -148,8 +148,8 @@ def _spread(returns: np.ndarray) -> script.Summary:
 def _store(workdir: Path, summary: script.Summary) -> None:
     folder.write_summary(workdir, summary, "evaluate")
     if "win_rates" in summary:
-        table = {"Each row's win rate, in percent": summary["win_rates"]}
-        picture = heat_maps.win_rates(table, summary["agents"])
+        caption = "Each row's win rate in percent"
+        picture = heat_maps.win_rates(caption, summary["win_rates"], summary["agents"])
         path, title = workdir / "tournament.html", f"Tournament on {summary['game']}"
         page.render(path, "tournament.html", title=title, picture=picture, **summary)
         print(f"Report: {path}", file=sys.stderr)

@@ -22,7 +22,7 @@ from experiments import matrix_game
 from experiments.cli import flagfile, parsing, script
 from experiments.cli.options import Options, option
 from experiments.errors import UserError
-from experiments.loops.schemes import METHODS
+from experiments.loops.schemes import variant_flag
 from experiments.matrices import sources
 from experiments.payoffs.game import SUFFIXES, MatrixGame
 from experiments.reports import league_plots, page
@@ -128,8 +128,7 @@ def _games(config: Config) -> dict[str, MatrixGame]:
 
 
 def _variant(name: str) -> matrix_game.Config:
-    flag = f"--method={name}" if name in METHODS else f"--flagfile={name}"
-    return parsing.parse(matrix_game.Config, [flag]).resolved()
+    return parsing.parse(matrix_game.Config, [variant_flag(name)]).resolved()
 
 
 def _curve(config: Config, game: MatrixGame, settings: matrix_game.Config, store: Path) -> Curve:

@@ -4,7 +4,9 @@ import contextlib
 import dataclasses
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -19,15 +21,16 @@ WARM_UP = 2
 def ours(config: reinforce.Config, iterations: int) -> float:
     """A real run, with its run folder, metrics and checkpoints."""
     assert config.unroll_length, "the flagfile sets it"
-    batch = config.num_envs * config.unroll_length
+    config = dataclasses.replace(config, log_steps=1)
+    return of_run(reinforce.run, config, config.num_envs * config.unroll_length, iterations)
+
+
+def of_run(run: Callable[[Any], object], config: Any, batch: int, iterations: int) -> float:
+    """Of a script that logs a row of metrics for each `batch` of steps."""
     with tempfile.TemporaryDirectory() as scratch:
         # In its last iteration, an asynchronous run has play in hand that it never learns from.
         total = batch * (WARM_UP + iterations + 1)
-        reinforce.run(
-            dataclasses.replace(
-                config, workdir=scratch, total_steps=total, log_steps=1, clip_seconds=0
-            )
-        )
+        run(dataclasses.replace(config, workdir=scratch, total_steps=total, clip_seconds=0))
         rows = metrics.read(Path(scratch) / "metrics.jsonl")
     start, end = rows[WARM_UP - 1], rows[WARM_UP - 1 + iterations]
     return (end["steps"] - start["steps"]) / (end["seconds"] - start["seconds"])

@@ -89,6 +89,11 @@ class Population(Options):
         return dataclasses.replace(self, **unset)
 
 
+def variant_flag(name: str) -> str:
+    """A study names a variant by its method, or by its flagfile."""
+    return f"--method={name}" if name in METHODS else f"--flagfile={name}"
+
+
 def make_scheme(config: Population) -> league.Scheme:
     """The scheme for resolved settings."""
     flags: Any = config  # those that its method takes are no longer None

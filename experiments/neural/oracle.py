@@ -95,7 +95,7 @@ class NeuralOracle(contextlib.ExitStack):
 
     def found(self, state: State) -> State:
         """Gives the first players their parameters."""
-        return self._carry_out(state, self._scheme.init(symmetric=not self._config.per_seat)[1])
+        return self.carry_out(state, self._scheme.init(symmetric=not self._config.per_seat)[1])
 
     def round(self, state: State) -> tuple[State, Metrics]:
         """The metrics are the mean over the learners in the round's last iteration."""
@@ -106,7 +106,7 @@ class NeuralOracle(contextlib.ExitStack):
         state, metrics = self._train(state._replace(league=self._scheme.plan(state.league)))
         key, advance_key, evaluation_key = split_in_three(state.key)
         advanced, orders = self._scheme.advance(state.league, advance_key)
-        state = self._carry_out(state._replace(league=advanced, key=key), orders)
+        state = self.carry_out(state._replace(league=advanced, key=key), orders)
         return self._evaluate(state, evaluation_key), metrics
 
     def params_of(self, state: State, player: int) -> Params:
@@ -201,7 +201,8 @@ class NeuralOracle(contextlib.ExitStack):
         check_finite(metrics, state.steps)
         return learners, metrics | {"learning_rate": rate}
 
-    def _carry_out(self, state: State, orders: Sequence[league.Order]) -> State:
+    def carry_out(self, state: State, orders: Sequence[league.Order]) -> State:
+        """Gives players the parameters that the scheme has ordered."""
         for order in orders:
             key, new_key, _ = split_in_three(state.key)
             if order.sources:

@@ -1,7 +1,7 @@
 """Draws runs as PNG pictures. Runs that differ only in their seed share a colour."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -44,6 +44,25 @@ def details(records: Sequence[Record]) -> bytes:
     for index, name in enumerate(names, start=1):
         axes = figure.add_subplot(rows, 4, index, title=name.replace("_", " "))
         _curves(axes, records, name)
+    return png(figure)
+
+
+@styled
+def bands(groups: Mapping[str, Sequence[Record]]) -> bytes:
+    """The main curve of leagues that were measured equally often: each group's mean and range."""
+    figure = Figure(figsize=(10, 4.5), layout="constrained")
+    metric, title = _headline([record for group in groups.values() for record in group])
+    axes, lines = figure.add_subplot(title=title, xlabel="steps"), []
+    for index, group in enumerate(groups.values()):
+        curves = [record.curve(metric) for record in group]
+        length = min(len(steps) for steps, _ in curves)
+        steps, values = np.array([np.array(curve)[:, :length] for curve in curves]).swapaxes(0, 1)
+        lines += axes.plot(steps.mean(axis=0), values.mean(axis=0), "o-", color=f"C{index}", ms=3)
+        limits = values.min(axis=0), values.max(axis=0)
+        axes.fill_between(steps.mean(axis=0), *limits, color=f"C{index}", alpha=0.1, lw=0)
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.grid(alpha=0.25)
+    figure.legend(lines, list(groups), loc="outside right upper", frameon=False)
     return png(figure)
 
 

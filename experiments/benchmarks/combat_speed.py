@@ -1,0 +1,77 @@
+"""Steps per second of MiniStar and of JaxMARL's SMAX, both 5 against 5.
+
+Each plays random legal actions in one compiled loop, with its observations, masks and resets.
+"""
+
+import contextlib
+import functools
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from games.contract import init_batch, step_batch
+from games.ministar.game import MiniStar
+
+GAMES = 256
+type _Step = Callable[[Any, jax.Array, jax.Array], Any]
+
+
+def ministar(race: str, steps: int, seed: int) -> Callable[[], float]:
+    """A timer, ready to run."""
+    game = MiniStar(race)
+
+    def step(carry: Any, action_key: jax.Array, key: jax.Array) -> Any:
+        state, seen = carry
+        return step_batch(game, state, seen.last, _random(seen.legal, action_key), key)
+
+    return _timer(functools.partial(init_batch, game, count=GAMES), step, steps, seed)
+
+
+def smax(steps: int, seed: int) -> Callable[[], float]:
+    """A timer for `smacv2_5_units`, with both teams under control."""
+    with contextlib.redirect_stdout(sys.stderr):  # importing it prints
+        from jaxmarl.environments.smax import SMAX, map_name_to_scenario
+
+    env = SMAX(scenario=map_name_to_scenario("smacv2_5_units"))
+
+    def step(carry: Any, action_key: jax.Array, key: jax.Array) -> Any:
+        _, state, *_ = carry
+        action = _random(jax.vmap(env.get_avail_actions)(state), action_key)
+        return jax.vmap(env.step)(jax.random.split(key, GAMES), state, action)[:2]
+
+    return _timer(lambda key: jax.vmap(env.reset)(jax.random.split(key, GAMES)), step, steps, seed)
+
+
+def _random(legal: dict[str, jax.Array], key: jax.Array) -> dict[str, jax.Array]:
+    """One draw ranks the actions of every head, so that choosing costs both sides little."""
+    shape = next(iter(legal.values())).shape
+    luck = jax.random.uniform(key, (GAMES, *[1] * (len(shape) - 2), shape[-1]), minval=1e-6)
+    luck = jax.lax.optimization_barrier(luck)
+    return {head: (mask * luck).argmax(axis=-1).astype(jnp.int32) for head, mask in legal.items()}
+
+
+def _timer(init: Callable, step: _Step, steps: int, seed: int) -> Callable[[], float]:
+    @jax.jit
+    def play(carry: Any, keys: jax.Array) -> Any:
+        # The barrier keeps every step's observations from being optimised away.
+        def one(carry: Any, pair: jax.Array) -> tuple[Any, None]:
+            return jax.lax.optimization_barrier(step(carry, *pair)), None
+
+        return jax.lax.scan(one, carry, keys)[0]
+
+    first, keys = (
+        jax.jit(init)(jax.random.key(seed)),
+        jax.random.split(jax.random.key(1), (steps, 2)),
+    )
+    jax.block_until_ready(play(first, keys))
+
+    def steps_per_second() -> float:
+        start = time.perf_counter()
+        jax.block_until_ready(play(first, keys))
+        return GAMES * steps / (time.perf_counter() - start)
+
+    return steps_per_second
