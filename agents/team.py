@@ -18,6 +18,7 @@ from agents.torsos import SMALL
 from games.contract import Spec
 
 WIDTH = 32
+_once = jax.lax.optimization_barrier  # keeps XLA from computing an array anew for each use
 
 
 def is_team(spec: Spec) -> bool:
@@ -44,14 +45,13 @@ class Team(nn.Module):
         """`views` holds the team's observation, and for a critic perhaps the opponent's too."""
         own, others = (jnp.concatenate([v[part] for v in views], 2) for part in ("own", "others"))
         n, half = others.shape[3] // 2, max(self.width // 2, 1)
-        own, others = own.astype(jnp.float32), others.astype(jnp.float32)
+        own, others = _once((own.astype(jnp.float32), others.astype(jnp.float32)))
 
         def dense(size: int, name: str, x: jax.Array) -> jax.Array:
             return nn.Dense(size, kernel_init=nn.initializers.he_normal(), name=name)(x)
 
         pairs = dense(half, "other", others) + dense(half, "own", own)[..., None, :]
-        pairs = jnp.where(others[..., :1] != 0, nn.relu(pairs), 0)
-        pairs = jax.lax.optimization_barrier(pairs)  # or each of its two uses computes it anew
+        pairs = _once(nn.relu(pairs) * (others[..., :1] != 0))
         x = jnp.concatenate([own, _pool(pairs, n)], axis=-1)
         x = nn.relu(dense(self.width, "unit_1", nn.relu(dense(self.width, "unit_0", x))))
         x, memory = recurrent.remember(self.lstm, x, first, memory)
@@ -61,10 +61,16 @@ class Team(nn.Module):
         if not self.heads:
             return ({}, value), memory
 
-        plain = nn.Dense(self.heads[0][1] - n, kernel_init=SMALL, name="policy")(x)
-        query = nn.Dense(half, kernel_init=SMALL, name="query")(x)
-        pointed = jnp.einsum("...k,...jk->...j", query, pairs)[..., :n]
-        logits = jnp.concatenate([plain, pointed], axis=-1)
+        def scores(name: str) -> jax.Array:
+            query = nn.Dense(half, kernel_init=SMALL, name=name)(x)
+            return jnp.einsum("...k,...jk->...j", query, pairs)
+
+        # A move is chosen from a weighted sum of the others' rows, which hold their directions.
+        # What is learnt about whom to approach or to flee then serves in every direction.
+        pull = jnp.einsum("...j,...jg->...g", 1 + scores("pull"), others)
+        plain = nn.Dense(self.heads[0][1] - n, kernel_init=SMALL, name="policy")
+        moves = plain(jnp.concatenate([x, pull], axis=-1))
+        logits = jnp.concatenate([moves, scores("target")[..., :n]], axis=-1)
         by_unit = {head: logits[:, :, unit] for unit, (head, _) in enumerate(self.heads)}
         return (by_unit, value), memory
 

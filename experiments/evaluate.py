@@ -80,7 +80,9 @@ def run(config: Config) -> script.Summary:
             summary |= tournament.play(referee, dict(zip(names, players, strict=True)), game.spec)
         else:
             summary |= _match(referee, game, players[0], players[1])
-            summary |= _exploitability(config, referee, game, players[0])
+            summary |= _exploitability(
+                dataclasses.replace(config, game=name), referee, game, players[0]
+            )
     if config.workdir:
         _store(Path(config.workdir).expanduser(), summary)
     return summary
@@ -127,6 +129,7 @@ def _exploitability(
         found["nash_conv"] = Judge(game, agent).nash_conv_of(agent)
     if config.exploiter_steps:
         flags = [f"--flagfile={config.exploiter_flagfile}"] * bool(config.exploiter_flagfile)
+        flags.append(f"--game={config.game}")
         learning, steps = parsing.parse(Settings, flags), config.exploiter_steps
         rival = exploiter.train(learning, game, agent, steps=steps, seed=config.seed)
         result = _match(referee, game, rival, agent)

@@ -107,3 +107,70 @@ class Faulty(Counter):
 
 def not_a_game():
     return 42
+
+
+class Throws:
+    """Rock-paper-scissors, once. Each sees its seat."""
+
+    spec = Spec(observation=vector(2), actions={"action": 3}, players=2, has_winner=True)
+
+    def init(self, key):
+        return jnp.int32(0), TimeStep.of(self.spec, jnp.eye(2))
+
+    def step(self, state, action, key):
+        reward = (action["action"] - action["action"][::-1] + 1) % 3 - 1
+        return state, TimeStep.of(self.spec, jnp.eye(2), reward, terminated=True)
+
+
+class Opposites:
+    """The first seat gains by playing 0 and the second by playing 1, and neither sees its seat."""
+
+    spec = Spec(observation=vector(1), actions={"action": 2}, players=2, has_winner=True)
+
+    def init(self, key):
+        return jnp.int32(0), TimeStep.of(self.spec, jnp.ones((2, 1)))
+
+    def step(self, state, action, key):
+        lead = 1 - action["action"].sum()
+        reward = lead * jnp.array([1, -1])
+        return state, TimeStep.of(self.spec, jnp.ones((2, 1)), reward, terminated=True)
+
+
+class Tug:
+    """A PettingZoo parallel environment, whose agents differ in spaces and in how long they last.
+
+    The higher number takes a point. `left` may not play 2. `right` is done after two steps, and
+    `left` after three.
+    """
+
+    possible_agents = ("left", "right")
+
+    def observation_space(self, agent):
+        return spaces.Box(0, 9, (1 + (agent == "right"),))
+
+    def action_space(self, agent):
+        return spaces.Discrete(4 if agent == "left" else 3)
+
+    def reset(self, seed=None, options=None):
+        self.time, self.agents = 0, list(self.possible_agents)
+        return self._seen()
+
+    def step(self, actions):
+        assert set(actions) == set(self.agents)
+        assert all(self.action_space(agent).contains(a) for agent, a in actions.items())
+        assert actions["left"] != 2
+        self.time += 1
+        lead = np.sign(actions["left"] - actions.get("right", actions["left"]))
+        seen, infos = self._seen()
+        rewards = {agent: lead * (1 if agent == "left" else -1) for agent in self.agents}
+        done = {agent: self.time == 2 + (agent == "left") for agent in self.agents}
+        self.agents = [agent for agent in self.agents if not done[agent]]
+        return seen, rewards, done, dict.fromkeys(done, False), infos
+
+    def close(self):
+        pass
+
+    def _seen(self):
+        shapes = {agent: self.observation_space(agent).shape for agent in self.agents}
+        seen = {agent: np.full(shape, self.time, np.float32) for agent, shape in shapes.items()}
+        return seen, {"left": {"action_mask": np.int8([1, 1, 0, 1])}}

@@ -70,6 +70,7 @@ class Learning(Options):
     lambda_: float | None = option(None, "λ; 0.95 for ppo, 0.9 for mappo, else 1.", low=0, high=1)
     clip_rewards: bool = option(False, "Learn from rewards clipped to ±1.")
     shaping: float = option(0.0, "The weight of the game's potential in training rewards.", low=0)
+    step_cost: float | None = option(None, "Taken off each reward in training.", low=0)
     value_weight: float = option(1.0, "Of half the squared value error.", low=0)
     entropy_weight: float = option(0.01, "Of the entropy bonus.", low=0)
 
@@ -118,7 +119,12 @@ class Learning(Options):
         )
 
     def rewards(self) -> agents.Rewards:
-        return agents.Rewards(discount=self.discount, clip=self.clip_rewards, shaping=self.shaping)
+        return agents.Rewards(
+            discount=self.discount,
+            clip=self.clip_rewards,
+            shaping=self.shaping,
+            step_cost=self.step_cost or 0.0,
+        )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -30,9 +30,11 @@ class Settings(Learning, Population, GameChoice):
     workdir: str = option("", "The run folder; by default runs/GAME-METHOD-SEED.", free=True)
     total_steps: int = option(2_000_000, "Of training; more extends a run.", low=1, grows=True)
     algorithm: str = option("mappo", "The oracle's objective.", choices=ACTOR_CRITICS)
-    learning_rate: float = option(2e-3, "Adam's, at the start.", low=0)
+    learning_rate: float = option(4e-3, "Adam's, at the start.", low=0)
     max_gradient_norm: float = option(1.0, "Longer gradients are shortened.", low=1e-9)
     value_weight: float = option(4.0, "Of half the squared value error.", low=0)
+    entropy_weight: float = option(0.015, "Of the entropy bonus.", low=0)
+    step_cost: float | None = option(None, "Of a step in training; MiniStar 0.02, else 0.", low=0)
     num_envs: int = option(192, "Games in play at once.", low=1, high=65_536)
 
     tables: int = option(12, "Pairings in play at once; they share the games.", low=1, high=256)
@@ -53,6 +55,10 @@ class Settings(Learning, Population, GameChoice):
     def resolved(self) -> Self:
         """The same settings with the method's and the algorithm's defaults, if they agree."""
         config = Learning.resolved(Population.resolved(self))
+        if config.step_cost is None:
+            config = dataclasses.replace(
+                config, step_cost=0.02 * config.game.startswith("ministar")
+            )
         for name in ("tables", "minibatches"):
             if config.num_envs % getattr(config, name):
                 raise UserError(

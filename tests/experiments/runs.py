@@ -29,5 +29,14 @@ def contents(folder):
     return {path: path.read_bytes() for path in files}
 
 
-def is_for_a_league(recipe):
-    return any(flag.startswith(("--method", "--payoff")) for _, flag in flagfile.read(recipe))
+def recipes_of(script):
+    return [path for path in sorted(flagfile.SHIPPED.glob("*.cfg")) if _script(path) == script]
+
+
+def _script(recipe):
+    if recipe.stem.startswith("ministar_study"):
+        return "league_study"
+    if recipe.stem.startswith(("ministar", "kuhn", "leduc", "ice_hockey_league")):
+        return "self_play"
+    league = any(flag.startswith(("--method", "--payoff")) for _, flag in flagfile.read(recipe))
+    return "matrix_game" if league else "reinforce"

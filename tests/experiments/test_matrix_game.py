@@ -9,14 +9,14 @@ from scipy.stats import entropy
 
 import league
 from experiments import benchmark, matrix_game, matrix_study, report
-from experiments.cli import flagfile, parsing
+from experiments.cli import parsing
 from experiments.loops.schemes import METHODS, Population, make_scheme
 from experiments.matrices.oracle import ExactOracle, best_reply
 from experiments.runs import league_files
 from games import matrix
-from tests.experiments.runs import contents, is_for_a_league, rows
+from tests.experiments.runs import contents, recipes_of, rows
 
-RECIPES = [path.name for path in sorted(flagfile.SHIPPED.glob("*.cfg")) if is_for_a_league(path)]
+RECIPES = [path.name for path in recipes_of("matrix_game")]
 
 
 def run(workdir, *argv):

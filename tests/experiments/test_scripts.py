@@ -15,13 +15,11 @@ from hypothesis import strategies as st
 import games
 from experiments import benchmark, evaluate, reinforce, report
 from experiments.benchmarks import loss_speed
-from experiments.cli import flagfile, parsing
+from experiments.cli import parsing
 from experiments.loops import scores
 from experiments.reports import records
-from tests.experiments.runs import is_for_a_league, train
+from tests.experiments.runs import recipes_of, train
 from tests.toy_games import HighCard
-
-RECIPES = [path for path in sorted(flagfile.SHIPPED.glob("*.cfg")) if not is_for_a_league(path)]
 
 
 @given(st.lists(st.tuples(st.integers(-2, 2), st.booleans()), max_size=120), st.integers(1, 9))
@@ -137,7 +135,7 @@ def test_a_benchmark_gives_ours_over_the_peers():
     assert summary["ratio"] == pytest.approx(summary["ours"] / summary["theirs"])
 
 
-@pytest.mark.parametrize("recipe", RECIPES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("recipe", recipes_of("reinforce"), ids=lambda path: path.stem)
 def test_every_shipped_flagfile_trains(tmp_path, recipe):
     config = parsing.parse(reinforce.Config, [f"--flagfile={recipe}"])
     tiny = {"num_envs": 4, "unroll_length": 4, "total_steps": 32, "width": 8, "clip_seconds": 0}

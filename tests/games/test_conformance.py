@@ -16,6 +16,12 @@ SHORT_GAMES = [
     "tests.toy_games:Lock",
     "tests.toy_games:HighCard",
     "tests.toy_games:Counter",
+    "tests.toy_games:Tug",
+    "pettingzoo/classic/rps_v2",
+    "kuhn_poker",
+    "leduc_holdem",
+    "connect_four",
+    "ministar_protoss",
 ]
 
 
@@ -32,6 +38,10 @@ def test_games_keep_the_contract(name):
 def test_atari_keeps_the_contract_at_time_limits(name, observation):
     game = games.make(name, observation=observation, sticky_actions=0.25)
     assert games.check(dataclasses.replace(game, max_steps=20), steps=45) == 4
+
+
+def test_ice_hockey_for_two_keeps_the_contract_through_a_whole_game():
+    assert games.check(games.make("ice_hockey_2p", sticky_actions=0.25), steps=3600) == 2
 
 
 def test_atari_keeps_the_contract_at_game_over():

@@ -1,0 +1,269 @@
+"""Leagues of neural agents: seats, routing, compiles, the cache, resuming, and learning."""
+
+import contextlib
+import dataclasses
+import json
+import shutil
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import games
+import league
+from experiments import evaluate, report, self_play
+from experiments.cli import flagfile, parsing
+from experiments.loops.beginning import first_agent
+from experiments.loops.schemes import METHODS
+from experiments.neural import cells, oracle, training
+from experiments.neural.bouts import Bouts
+from experiments.neural.lineage import Lineage
+from experiments.runs import agent_files, league_files
+from tests.experiments.runs import recipes_of, rows, weights
+from tests.toy_games import HighCard
+
+TINY = ["--game=tests.toy_games:HighCard", "--width=8", "--num_envs=24", "--unroll_length=4"]
+TINY += ["--minibatches=2", "--round_iterations=2", "--total_steps=1500", "--clip_seconds=0"]
+TINY += ["--evaluation_games=4", "--evaluation_share=2", "--learning_rate=0.02"]
+QUICK = {"snapshot_steps": 100, "plateau_steps": 50, "timeout_steps": 100}
+
+
+def flags(workdir, method, *argv):
+    periods = [f"--{name}={steps}" for name, steps in QUICK.items() if name in METHODS[method]]
+    return [*TINY, *periods, f"--method={method}", f"--workdir={workdir}", *argv]
+
+
+def settings(workdir, method="mho", *argv):
+    return parsing.parse(self_play.Config, flags(workdir, method, *argv)).resolved()
+
+
+@contextlib.contextmanager
+def founded(workdir, *argv):
+    config, key = settings(workdir, *argv), jax.random.key(0)
+    game = config.make_game()
+    first = first_agent(config, game.spec, workdir, key)
+    roster = training.open_roster(config, first, workdir)
+    with oracle.NeuralOracle(config, game, first, roster) as made:
+        yield made, made.found(made.blank(key)), roster
+
+
+def play(workdir, **options):
+    game = "tests.toy_games:HighCard"
+    return evaluate.run(evaluate.Config(**{"agent": workdir, "game": game} | options))
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    workdir = tmp_path_factory.mktemp("mho")
+    self_play.run(settings(workdir))
+    return workdir
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_scheme_grows_a_league_whose_champion_has_learnt(tmp_path, method):
+    config, game = settings(tmp_path, method, "--checkpoint_seconds=1e6"), HighCard()
+    first = first_agent(config, game.spec, tmp_path, jax.random.key(0))
+    _, summary = training.train(config, game, first, tmp_path)
+    stored = league_files.load_sampled(tmp_path)
+    frozen = np.flatnonzero(stored.learner != np.arange(summary["players"]))
+    assert len(frozen) >= 4
+    assert sorted(int(path.name) for path in (tmp_path / "players").iterdir()) == frozen.tolist()
+    assert play(tmp_path, episodes=64)["mean_return"] > 1  # at random 0, and at best 2
+
+
+def test_the_off_policy_oracle_learns_with_memory_and_a_critic_that_sees_the_opponent(tmp_path):
+    extras = ["--algorithm=impala", "--upgo_weight=1", "--td_lambda=0.8", "--critic=opponent"]
+    self_play.run(settings(tmp_path, "pfsp", *extras, "--lstm=4"))
+    assert "upgo_loss" in rows(tmp_path)[-1]
+    assert play(tmp_path, episodes=64)["mean_return"] > 1
+
+
+def test_with_a_population_for_each_seat_each_learns_its_own_part(tmp_path):
+    game = "tests.toy_games:Opposites"
+    self_play.run(settings(tmp_path, "psro", f"--game={game}", "--per_seat"))
+    assert play(tmp_path, game=game, episodes=200)["mean_return"] > 0.35  # one network gets 0
+    stored = league_files.load_sampled(tmp_path)
+    assert stored.games.any()
+    assert not stored.games[stored.side[:, None] == stored.side].any()
+
+
+def test_a_league_plays_a_host_game_and_extends_a_finished_run(tmp_path):
+    config = settings(tmp_path, "fsp", "--game=tests.toy_games:Tug", "--per_seat", "--tables=2")
+    before = self_play.run(dataclasses.replace(config, total_steps=400))
+    after = self_play.run(dataclasses.replace(config, total_steps=900))
+    assert after["players"] > before["players"] > 4
+
+
+@pytest.mark.parametrize(
+    ("share", "shares"), [("--parallel_oracle", 1), ("--noparallel_oracle", 0)]
+)
+def test_data_goes_to_the_learners_that_the_scheme_names(tmp_path, share, shares):
+    with founded(tmp_path, "mho", share, "--meta_solver=uniform") as (made, state, _):
+        state = state._replace(league=settings(tmp_path).scheme().plan(state.league))
+        state, _, columns = made._play(state, jax.random.key(1))
+    seats, home = state.bouts.players, np.arange(12) % 3
+    away = seats.sum(axis=1) - home
+    assert ((away < home) | (away == 3)).all()
+    assert (away < 3).any()
+    assert 0 < (seats[:, 0] == home).sum() < 12
+    for learner, own in enumerate(columns):
+        assert (seats[own // 4, own % 2] == learner).all()
+        assert len(own) == 2 * (4 + shares * (away == learner).sum())
+    assert state.league.learners.steps.tolist() == [3 * len(own) for own in columns]
+
+
+def test_new_players_cause_no_compile_and_the_cache_stays_bounded(tmp_path, caplog):
+    with founded(tmp_path, "mho", "--cached_players=2") as (made, state, roster):
+        with jax.log_compiles():
+            while len(state.league.frozen) < 7:
+                state, _ = made.round(state)
+            assert "Compiling" in caplog.text
+        caplog.clear()
+        jax.config.update("jax_log_compiles", True)  # for the learner's thread too
+        try:
+            while len(state.league.frozen) < 16:
+                state, _ = made.round(state)
+        finally:
+            jax.config.update("jax_log_compiles", False)
+    assert "Compiling" not in caplog.text
+    assert roster._cached.cache_info().currsize == 2
+
+
+def test_evaluation_fills_cells_with_each_pairs_true_result(tmp_path):
+    """Frozen player 1 + k always plays k."""
+    with founded(tmp_path, "psro") as (made, state, _):
+        table, like = state.league, jax.device_get(state.learners[0].params)
+        for _ in range(2):
+            table, _ = league.state.snapshot(table, 0, with_results=False)
+
+        def params_of(player):
+            bias = np.float32(99 * (np.arange(3) == player - 1))
+            return jax.device_put(like | {"policy_action": like["policy_action"] | {"bias": bias}})
+
+        pairs = cells.most_needed(settings(tmp_path, "psro").scheme(), table)
+        arguments = (made._arena, HighCard.spec, params_of, jax.random.key(0))
+        filled, spent = cells.fill(table, pairs, *arguments, games=12, budget=1e9)
+    assert filled.table.payoffs()[1:, 1:].tolist() == [[0, -1, -1], [1, 0, -1], [1, 1, 0]]
+    assert filled.table.counts().sum(axis=0)[1, 2] == pytest.approx((1 - 0.99**12) / 0.01)
+    assert cells.equilibrium(filled).tolist() == [0, 0, 0, 1]
+    assert spent == 3 * 24 * 4
+
+
+@given(
+    st.lists(st.tuples(st.integers(-2, 2), st.booleans()), max_size=40),
+    st.integers(1, 9),
+    st.integers(1, 4),
+)
+def test_a_bout_counts_its_first_episodes_wherever_unrolls_are_cut(timeline, length, quota):
+    expected, total = [], 0
+    for reward, last in timeline:
+        total += reward
+        if last:
+            expected, total = [*expected, np.sign(total)], 0
+    bouts, found = Bouts.idle(1, 1).seat(np.array([0]), np.array([[4, 7]]), quota), []
+    padded = np.array([(0, 0), *timeline])
+    for start in range(0, len(timeline), length):
+        reward, last = padded[start : start + length + 1].T[..., None]
+        last = last.repeat(2, axis=1) > 0
+        steps = games.TimeStep(None, reward * [1, -1], last, last & False, None, None, None)
+        bouts, results = bouts.score(steps, HighCard.spec)
+        found += results.outcome.tolist()
+        assert (results.players == [4, 7]).all()
+    assert found == expected[:quota]
+    assert bouts.over[0] == (len(expected) >= quota)
+
+
+def test_a_soup_inherits_the_mean_age_of_its_sources():
+    lineage = Lineage.empty().after(league.Order(0), 0).after(league.Order(1), 0)
+    lineage = lineage.trained(np.array([10, 30])).after(league.Order(2, (0, 1), (0.75, 0.25)), 40)
+    assert lineage.after(league.Order(0), 50).age.tolist() == [0, 30, 15]
+
+
+KILLED = """
+import os, signal
+from experiments import self_play
+from experiments.runs import checkpoints
+save = checkpoints.save
+def die_after_new_players_are_on_the_disk(folder, steps, *rest):
+    if steps > 700:
+        os.kill(os.getpid(), signal.SIGKILL)
+    save(folder, steps, *rest)
+checkpoints.save = die_after_new_players_are_on_the_disk
+self_play.main()
+"""
+
+
+def test_a_killed_run_resumes_with_its_whole_league(tmp_path, finished, capsys):
+    command = [sys.executable, "-c", KILLED, *flags(tmp_path, "mho", "--checkpoint_seconds=0")]
+    assert subprocess.run(command, capture_output=True, timeout=300, check=False).returncode == -9
+    self_play.run(settings(tmp_path))
+    assert "Resuming" in capsys.readouterr().err
+    assert (rows(tmp_path), weights(tmp_path)) == (rows(finished), weights(finished))
+    for path in [finished / "population.safetensors", *finished.glob("players/*/params*")]:
+        assert path.read_bytes() == (tmp_path / path.relative_to(finished)).read_bytes()
+
+
+def test_a_missing_player_is_named_on_resuming(tmp_path, finished, fails):
+    copy = shutil.copytree(finished, tmp_path / "copy")
+    shutil.rmtree(copy / "players")
+    assert "is missing or damaged" in fails(self_play, *flags(copy, "mho", "--total_steps=3000"))
+
+
+def test_a_stored_agent_seeds_every_new_player(tmp_path, finished):
+    with founded(tmp_path, "psro", f"--init_from={finished}") as (made, state, _):
+        state = made.carry_out(made.round(state)[0], [league.Order(0)])
+        for player in (0, 1):
+            seed = agent_files.load(finished).agent.params
+            jax.tree.map(np.testing.assert_array_equal, made.params_of(state, player), seed)
+
+
+def test_the_report_shows_the_league(finished, tmp_path):
+    report.run(report.Config(runs=[finished], workdir=tmp_path))
+    page = (tmp_path / "report.html").read_text()
+    for part in ("Payoff heat map, and ratings over time", "Family tree", "95% interval"):
+        assert part in page
+    assert json.loads((finished / "summary.json").read_text())["finished"]
+
+
+def test_ministar_trains_is_measured_against_the_bot_and_filmed(tmp_path):
+    small = ["--game=ministar_zerg", "--team_size=1", "--sight=9", "--tables=1", "--num_envs=2"]
+    small += ["--total_steps=16", "--evaluation_share=0", "--bot_episodes=2", "--clip_seconds=1"]
+    summary = self_play.run(settings(tmp_path, "self_play", *small))
+    assert summary["win_rate"] + summary["draw_rate"] + summary["loss_rate"] == 1
+    assert "<video" in (tmp_path / "report.html").read_text()
+    assert agent_files.load(tmp_path)[1:] == ("ministar_zerg", "", 1, 9)
+
+
+def test_psro_brings_kuhn_pokers_nash_conv_down(tmp_path):
+    small = ["--total_steps=6e5", "--timeout_steps=2e4", "--num_envs=512", "--round_iterations=2"]
+    small += ["--evaluation_games=2000", "--measurements=1", f"--workdir={tmp_path}"]
+    config = parsing.parse(self_play.Config, ["--flagfile=kuhn_poker", *small])
+    assert self_play.run(config)["nash_conv"] < 0.25  # random play has 0.92
+
+
+@pytest.mark.parametrize("recipe", recipes_of("self_play"), ids=lambda path: path.stem)
+def test_every_shipped_flagfile_is_consistent(recipe):
+    config = parsing.parse(self_play.Config, [f"--flagfile={recipe}"]).resolved()
+    training.check_game(config, config.make_game().spec)
+    assert parsing.parse(self_play.Config, flagfile.dumps(config).split()) == config
+
+
+@pytest.mark.parametrize(
+    ("argv", "message"),
+    [
+        (["--game=ice_hockey"], "Try --game=ice_hockey_2p"),
+        (["--tables=5"], "must divide --num_envs"),
+        (["--tables=4"], "multiple of the league's 3 learners"),
+        (["--algorithm=q_learning"], "cannot be"),
+        (["--snapshot_steps=5"], "no effect on --method=mho"),
+        (["--torso=team"], "needs a game of units"),
+        (["--init_from=ice_hockey"], "does not fit"),
+    ],
+)
+def test_a_mistake_is_explained(tmp_path, fails, argv, message):
+    assert message in fails(self_play, *flags(tmp_path / "run", "mho", *argv))
+    assert not (tmp_path / "run").exists()

@@ -1,0 +1,115 @@
+"""pgx's games through the adapter, and exact NashConv against OpenSpiel's."""
+
+import functools
+
+import jax
+import numpy as np
+import pyspiel
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from open_spiel.python import policy as spiel_policy
+from open_spiel.python.algorithms import exploitability, policy_aggregator
+
+import games
+from agents import Agent, Architecture, make_network
+from agents.acting import ActorState, act
+from experiments.neural.exact import Judge
+from games import turns
+
+SPIEL = {"kuhn_poker": "kuhn_poker", "leduc_holdem": "leduc_poker"}
+# OpenSpiel's action to pgx's: pass and bet; fold, call and raise.
+TO_PGX = {"kuhn_poker": [1, 0], "leduc_holdem": [2, 0, 1]}
+
+
+def as_spiel_policy(name, agent):
+    """Walks OpenSpiel's tree, replays each history in pgx, and asks the network as an actor does."""
+    game, spiel = games.make(name), pyspiel.load_game(SPIEL[name])
+    network, key = make_network(agent.spec, agent.architecture), jax.random.key(0)
+    table, advance = spiel_policy.TabularPolicy(spiel), jax.jit(game.step)
+    openings = {
+        tuple(state.game._cards.tolist()): (state, step) for _, state, step in game.openings()
+    }
+    for index, node in enumerate(table.states):
+        history = node.full_history()
+        cards = [move.action for move in history if move.player < 0]
+        if name == "leduc_holdem":
+            cards = [card // 2 for card in [*cards, min(set(range(6)) - set(cards))][:3]]
+        if next(iter(openings.values()))[0].opener:
+            cards[:2] = cards[1::-1]
+        (state, step), memory = openings[tuple(cards)], network.initial_memory(2)
+        for move in [*(move.action for move in history if move.player >= 0), None]:
+            batch = jax.tree.map(lambda x: np.asarray(x)[None], step)
+            _, decision, memory, _ = act(
+                network, agent.params, ActorState(batch, memory, key), None
+            )
+            if move is not None:
+                state, step = advance(state, {"action": np.int32([TO_PGX[name][move]] * 2)}, key)
+        chances = np.exp(np.asarray(decision.logits["action"], float))[node.current_player()]
+        table.action_probability_array[index] = chances[TO_PGX[name]] / chances.sum()
+    return spiel, table
+
+
+def opinionated(name, seed, lstm=0):
+    spec, architecture = games.make(name).spec, Architecture(width=8, lstm=lstm)
+    params = make_network(spec, architecture).init(jax.random.key(seed))
+    rng = np.random.default_rng(seed)
+    params = jax.tree.map(lambda x: np.float32(rng.normal(0, 0.6, x.shape)), params)
+    return Agent(spec=spec, architecture=architecture, params=jax.device_put(params))
+
+
+@pytest.mark.parametrize(("name", "lstm"), [("kuhn_poker", 4), ("leduc_holdem", 0)])
+def test_a_populations_nash_conv_equals_openspiels(name, lstm):
+    agents = [opinionated(name, seed, lstm) for seed in (0, 1)]
+    (spiel, first), (_, second) = (as_spiel_policy(name, agent) for agent in agents)
+    judge = Judge(games.make(name), agents[0])
+    assert judge.nash_conv_of(agents[0]) == pytest.approx(
+        exploitability.nash_conv(spiel, first), abs=1e-5
+    )
+
+    shares = np.array([[0.3, 0.9], [0.7, 0.1]])  # [member, seat]
+    aggregator = policy_aggregator.PolicyAggregator(spiel)
+    mixed = aggregator.aggregate([0, 1], [[first, second]] * 2, shares.T.tolist())
+    ours = judge.nash_conv(zip([agent.params for agent in agents], shares, strict=True))
+    assert ours == pytest.approx(exploitability.nash_conv(spiel, mixed), abs=1e-5)
+
+
+@functools.cache
+def kuhn():
+    return Judge(games.make("kuhn_poker"), opinionated("kuhn_poker", 0))
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 1000))
+def test_best_responses_bracket_any_play_and_the_games_value(seed):
+    weights, found = kuhn().weights(opinionated("kuhn_poker", seed).params), kuhn().tree
+    assert (found.chance * weights[0] * weights[1]).sum() == pytest.approx(1, abs=1e-5)
+    for value in (found.value(weights), -1 / 18):
+        assert -found.best_response_value(weights, 1) <= value + 1e-6
+        assert found.best_response_value(weights, 0) >= value - 1e-6
+
+
+def test_kuhns_tree_has_five_histories_for_each_of_six_deals():
+    assert len(kuhn().tree.payoff) == 30
+
+
+@pytest.mark.parametrize("name", turns.NAMES)
+def test_every_pgx_game_has_the_form_of_its_spec(name):
+    game = games.make(name)
+    _, step = jax.eval_shape(game.init, jax.random.key(0))
+    games.conformance.check_shapes(
+        game.spec, jax.tree.map(lambda x: np.zeros((1, *x.shape), x.dtype), step), 1
+    )
+    assert game.spec.players == 2
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_first_seat_moves_first_and_is_paid_for_its_win(seed):
+    game, key = games.make("tic_tac_toe"), jax.random.key(seed)
+    state, step = game.init(key)
+    for turn, square in enumerate([0, 3, 1, 4, 2]):
+        assert step.legal["action"].sum(axis=1).tolist() == np.roll([9 - turn, 1], turn).tolist()
+        state, step = jax.jit(game.step)(
+            state, {"action": np.roll(np.int32([square, 0]), turn)}, key
+        )
+    assert (step.reward.tolist(), bool(step.terminated)) == ([1, -1], True)
