@@ -42,6 +42,7 @@ class Config(Options):
     seeds: int = option(3, "Runs of each variant on each game.", low=1, high=100)
     seed: int = option(0, "The first of them.", low=0, high=2**30)
     total_steps: int = option(2_000_000, "Of training, in each run.", low=1)
+    period: int = option(100_000, "That of self_play.py; it paces the schemes.", low=1)
     exploiter_steps: int = option(500_000, "Against each run's champion; 0 is none.", low=0)
     episodes: int = option(500, "Against the bot, and against the exploiter.", low=1)
     cross_episodes: int = option(128, "Between two champions of one seed.", low=1)
@@ -100,6 +101,7 @@ def _settings(config: Config, game: str, seed: int, name: str, workdir: Path) ->
         game=game,
         seed=seed,
         total_steps=config.total_steps,
+        period=config.period,
         clip_seconds=0,
         workdir=str(workdir / own),
     ).resolved()

@@ -56,6 +56,8 @@ def registered(name: str) -> Zoo:
     try:
         factory = importlib.import_module(name.replace("/", ".")).parallel_env
     except (ImportError, AttributeError) as error:
+        if isinstance(error, ImportError) and not (error.name or "").startswith("pettingzoo"):
+            raise GameError(f"{name} needs a library that is not installed: {error}") from error
         raise GameError(f"PettingZoo has no parallel environment {name}: {error}") from error
     return Zoo(lambda: factory(render_mode="rgb_array"))
 

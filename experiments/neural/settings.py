@@ -10,16 +10,9 @@ from experiments.loops.beginning import GameChoice
 from experiments.loops.schemes import METHODS, Population, make_scheme
 from experiments.loops.settings import ACTOR_CRITICS, Learning
 
-# Here a scheme's steps are those that one learner has learnt from.
-_NEURAL = {
-    "snapshot_steps": 300_000,
-    "plateau_steps": 100_000,
-    "timeout_steps": 1_000_000,
-    "lowest_entropy": 0.0,
-    "highest_entropy": 0.01,
-    "races": 1,
-}
-_BY_METHOD = {"mho": {"parallel_oracle": True}, "alphastar": {"timeout_steps": 600_000}}
+# A scheme's lengths of time, in units of --period.
+_PERIODS = {"snapshot_steps": 3, "plateau_steps": 1, "timeout_steps": 6}
+_NEURAL = {"lowest_entropy": 0.0, "highest_entropy": 0.01, "races": 1}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -37,6 +30,9 @@ class Settings(Learning, Population, GameChoice):
     step_cost: float | None = option(None, "Of a step in training; MiniStar 0.02, else 0.", low=0)
     num_envs: int = option(192, "Games in play at once.", low=1, high=65_536)
 
+    period: int = option(
+        100_000, "A learner's steps: unset, plateau_steps is 1, snapshot 3, timeout 6.", low=1
+    )
     tables: int = option(12, "Pairings in play at once; they share the games.", low=1, high=256)
     per_seat: bool = option(False, "Each seat has a population. Otherwise all play both seats.")
     round_iterations: int = option(8, "Unrolls between two decisions of the scheme.", low=1)
@@ -49,7 +45,8 @@ class Settings(Learning, Population, GameChoice):
     bot_episodes: int = option(256, "Against the bot in each measurement.", low=1, free=True)
 
     def method_defaults(self) -> dict[str, Any]:
-        neural = _NEURAL | _BY_METHOD.get(self.method, {})
+        neural = _NEURAL | {name: count * self.period for name, count in _PERIODS.items()}
+        neural["parallel_oracle"] = self.method == "mho"
         return {name: neural.get(name, value) for name, value in METHODS[self.method].items()}
 
     def resolved(self) -> Self:

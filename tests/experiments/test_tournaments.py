@@ -47,8 +47,8 @@ def test_a_tournament_finds_the_cycle_and_keeps_names_as_text(tmp_path):
     summary = evaluate.run(config)
     rates, intervals = np.array(summary["win_rates"]), np.array(summary["intervals"])
     assert rates[:3, :3].tolist() == [[0.5, 0, 1], [1, 0.5, 0], [0, 1, 0.5]]
-    assert (intervals[:3, 3, 0] < 0.5).all()
-    assert (intervals[:3, 3, 1] > 0.5).all()
+    assert rates[:3, 3] == pytest.approx(0.5, abs=0.08)
+    assert intervals[:3, 3] == pytest.approx(rates[:3, 3, None] + [-0.056, 0.056], abs=0.003)
     assert np.array(summary["draw_rates"])[3, :3] == pytest.approx(1 / 3, abs=0.08)
     assert np.abs(summary["elo"]).max() < 30
     assert summary == json.loads((tmp_path / "summary.json").read_text())

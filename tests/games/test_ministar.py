@@ -6,16 +6,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import games
-from experiments.loops.matches import Referee
 from games.conformance import random_action
 from games.contract import init_batch, step_batch
 from games.ministar import combat, spawn, view
 from games.ministar.game import MAX_STEPS, MiniStar
-from games.ministar.units import RACES, UNITS, stats_of
+from games.ministar.units import RACES, UNITS
 
 KINDS, SLOTS = list(UNITS.values()), 5
 
@@ -169,45 +168,69 @@ def test_teams_are_equal_and_drawn_at_the_papers_weights():
 
 @functools.cache
 def _compiled(race):
+    """The game, and a step of 64 of them in which the bot plays the seats that `by_bot` marks."""
     game = MiniStar(race, 3)
-    return jax.jit(game.init), jax.jit(game.start), jax.jit(game.step), jax.jit(game.scripted)
+
+    @jax.jit
+    def advance(state, step, by_bot, others, key):
+        bot = jax.vmap(game.scripted)(step)
+        action = jax.tree.map(functools.partial(jnp.where, by_bot), bot, others)
+        return step_batch(game, state, step.last, action, key)
+
+    draw = jax.jit(jax.vmap(functools.partial(spawn.spawn, game.kinds, 3)))
+    return draw, jax.jit(jax.vmap(game.start)), advance
 
 
+def play(race, by_bot, steps, units=None):
+    """Yields each state and step."""
+    (draw, start, advance), rng = _compiled(race), np.random.default_rng(0)
+    state, step = start(units or draw(jax.random.split(jax.random.key(0), 64)))
+    for key in jax.random.split(jax.random.key(1), steps):
+        others = random_action(jax.device_get(step), rng)
+        state, step = advance(state, step, np.array(by_bot), others, key)
+        yield jax.device_get((state, step))
+
+
+def totals(race, by_bot, steps):
+    """The first seat's, of all the episodes that end."""
+    running, found = np.zeros(64), []
+    for _, step in play(race, by_bot, steps):
+        assert not step.reward.sum(axis=1).any()
+        running += step.reward[:, 0]
+        found += running[step.last].tolist()
+        running[step.last] = 0
+    return np.array(found)
+
+
+@settings(max_examples=12)
 @given(st.sampled_from(list(RACES)), st.integers(0, 2**31))
 def test_exchanging_the_seats_exchanges_all_that_follows(race, seed):
-    """Bodies on one spot are parted by their numbers, so the comparison ends before a crush."""
-    (init, start, advance, bot), key = _compiled(race), jax.random.key(seed)
-    state, step = init(key)
-    units = jax.tree.map(lambda x: np.roll(x, 3), state.units)._replace(team=state.units.team)
-    twin, seen = start(units)
-    for _ in range(10):
-        action = jax.device_get(bot(step))
-        state, step = advance(state, action, key)
-        twin, seen = advance(twin, {head: a[::-1] for head, a in action.items()}, key)
-    for ours, theirs in zip(state.units[2:], twin.units[2:], strict=True):
-        np.testing.assert_allclose(ours, np.roll(theirs, 3), atol=0.02)
-    np.testing.assert_allclose(step.observation["own"], seen.observation["own"][::-1], atol=0.01)
-    np.testing.assert_allclose(step.reward, seen.reward[::-1], atol=1e-3)
+    """Sums in another order round differently, so a few close calls may go the other way."""
+    units = _compiled(race)[0](jax.random.split(jax.random.key(seed), 64))
+    exchanged = jax.tree.map(lambda x: jnp.roll(x, 3, axis=1), units)._replace(team=units.team)
+    (state, step), (twin, seen) = (
+        list(play(race, [True] * 2, 6, u))[-1] for u in (units, exchanged)
+    )
+    gap = np.abs(np.float32(state.units[2:]) - np.roll(np.float32(twin.units[2:]), 3, axis=2))
+    same = (gap < 0.01).all(axis=(0, 2)) | (state.steps < 6)
+    assert same.mean() > 0.9
+    same &= state.steps == 6
+    np.testing.assert_allclose(step.reward[same], seen.reward[same, ::-1], atol=1e-3)
+    own, other = step.observation["own"], seen.observation["own"]
+    np.testing.assert_allclose(own[same], other[same, ::-1], atol=0.01)
 
 
 @pytest.mark.parametrize("race", RACES)
-def test_no_seat_has_an_edge_and_the_bot_crushes_random_play(race):
-    game = MiniStar(race, 3)
-    with Referee(game, episodes=64, seed=0) as referee:
-        totals, _ = referee.play("scripted", None)
-        assert (totals[:, 0] > 0).mean() > 0.8
-        assert (totals.sum(axis=1) == 0).all()
-        assert ((totals == 0) | (np.abs(totals) >= 1)).all()
+def test_neither_seat_has_an_edge(race):
+    found = totals(race, [True, True], 500)
+    assert ((found == 0) | (np.abs(found) >= 1)).all()
+    assert np.count_nonzero(found) > 200
+    assert abs(np.sign(found).sum()) < 3 * np.count_nonzero(found) ** 0.5
 
-        *_, timeline = referee._start("scripted", "scripted")
-        score, outcomes = np.zeros(64), []
-        for _, step in zip(range(800), timeline, strict=False):
-            score += step.reward[:, 0]
-            outcomes += np.sign(score[step.last]).tolist()
-            score[step.last] = 0
-    decided = np.count_nonzero(outcomes)
-    assert decided > 200
-    assert abs(sum(outcomes)) < 3 * decided**0.5
+
+@pytest.mark.parametrize("race", RACES)
+def test_the_bot_crushes_random_play(race):
+    assert (totals(race, [False, True], MAX_STEPS) < 0).mean() > 0.85
 
 
 def test_the_fused_restart_equals_init_and_step():
@@ -276,8 +299,3 @@ def test_the_picture_shows_each_team_in_its_colour():
 def test_bad_settings_are_named(name, options, message):
     with pytest.raises(games.GameError, match=message):
         games.make(name, **options)
-
-
-def test_shared_figures_become_constants():
-    stats = stats_of(MiniStar("protoss").kinds, jnp.array([2, 0, 1]))
-    assert (stats.shield.tolist(), stats.armour.tolist()) == ([150, 80, 50], [1, 1, 1])

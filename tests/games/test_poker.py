@@ -23,7 +23,7 @@ TO_PGX = {"kuhn_poker": [1, 0], "leduc_holdem": [2, 0, 1]}
 
 
 def as_spiel_policy(name, agent):
-    """Walks OpenSpiel's tree, replays each history in pgx, and asks the network as an actor does."""
+    """Replays each of OpenSpiel's histories in pgx, and asks the network as an actor does."""
     game, spiel = games.make(name), pyspiel.load_game(SPIEL[name])
     network, key = make_network(agent.spec, agent.architecture), jax.random.key(0)
     table, advance = spiel_policy.TabularPolicy(spiel), jax.jit(game.step)

@@ -1,0 +1,33 @@
+"""Run folders that an earlier release wrote still open, play and resume."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from experiments import evaluate, matrix_game, reinforce, report
+from experiments.cli import parsing
+from tests.experiments.runs import rows
+
+STORED = Path(__file__).with_name("format_1")
+
+
+@pytest.mark.parametrize(
+    ("script", "name", "longer"),
+    [(reinforce, "catch", "--total_steps=200"), (matrix_game, "disc", "--iterations=5")],
+)
+def test_an_old_run_is_reported_and_extended(tmp_path, capsys, script, name, longer):
+    workdir = shutil.copytree(STORED / name, tmp_path / name)
+    before, summary = rows(workdir), json.loads((workdir / "summary.json").read_text())
+    assert report.run(report.Config(workdir=workdir))["runs"] == {name: summary}
+
+    flags = [f"--flagfile={workdir / 'flags.cfg'}", f"--workdir={workdir}", longer]
+    script.run(parsing.parse(script.Config, flags))
+    assert "Resuming" in capsys.readouterr().err
+    assert rows(workdir)[: len(before)] == before
+    assert len(rows(workdir)) > len(before)
+
+
+def test_an_old_agent_plays():
+    assert evaluate.run(evaluate.Config(agent=STORED / "catch", episodes=4))["steps"] == 24
