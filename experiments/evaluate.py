@@ -97,6 +97,8 @@ def _check(config: Config) -> None:
         raise UserError("--exploiter_flagfile needs --exploiter_steps.")
     if config.exploiter_steps and config.agent in ("random", "scripted"):
         raise UserError(f"An exploiter copies --agent's architecture, and {config.agent} has none.")
+    if config.exploiter_steps and config.greedy:
+        raise UserError("An exploiter trains against the agent's policy; leave out --greedy.")
     if not config.agents:
         return
     for flag in ("agent", "opponent", "exploiter_steps", "video"):

@@ -75,10 +75,14 @@ def fill(
 
 
 def equilibrium(state: league.League) -> np.ndarray:
-    """`[N]`: each player's share of its side's equilibrium, among the frozen ones with results."""
-    frozen, side = state.frozen, state.players.side
-    known = frozen & (state.table.played() & frozen).any(axis=1)
-    known = known if known.any() else frozen
+    """`[N]`: each frozen player's share of its side's equilibrium.
+
+    An unplayed cell would read as a draw, so a player must have met all the older ones.
+    """
+    side, played, known = state.players.side, state.table.played(), np.zeros_like(state.frozen)
+    for player in np.flatnonzero(state.frozen):
+        first_of_side = not known[side == side[player]].any()
+        known[player] = first_of_side or played[player, known & state.rivals(player)].all()
     rows, columns = (np.flatnonzero(known & (side == seat)) for seat in (0, side.max()))
     guess = state.opponents.sum(axis=0)
     payoffs = state.table.payoffs()[np.ix_(rows, columns)]

@@ -80,11 +80,16 @@ def _bands(axes: Axes, groups: Mapping[str, Sequence[Curve]], x: str) -> list:
         lines += axes.plot(steps, np.median(values, axis=0), style, color=colour, lw=1.3)
         if len(curves) > 1:
             axes.fill_between(steps, values.min(0), values.max(0), color=colour, alpha=0.15, lw=0)
+    logarithmic(axes)
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.grid(alpha=0.25)
+    return lines
+
+
+def logarithmic(axes: Axes) -> None:
+    """Gives a drawn plot a y axis of whole powers of ten."""
     axes.set_yscale("log")
     axes.yaxis.set_major_formatter("{x:g}")
     axes.yaxis.set_minor_locator(NullLocator())
-    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     low, high = 10 ** np.floor(np.log10(axes.dataLim.intervaly.clip(FLOOR, 1e100)))
     axes.set_ylim(low * 0.8, high * 10)
-    axes.grid(alpha=0.25)
-    return lines

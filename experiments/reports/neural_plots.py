@@ -41,7 +41,7 @@ def population(stored: SampledLeague) -> bytes:
                 color=f"C{role}",
                 label=role_name(role),
             )
-        ratings.legend(frameon=False)
+        ratings.legend()
     else:
         ratings.text(0.5, 0.5, "No frozen players have met.", ha="center")
     ratings.set(title="Elo of the frozen players, with 95% intervals", xlabel="frozen at step")

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from experiments.reports import league_plots
 from experiments.reports.canvas import png, styled
 from experiments.reports.records import Record, by_settings
 
@@ -28,9 +29,9 @@ def overview(records: Sequence[Record]) -> bytes:
         score.legend(list(lines.values()), list(lines), frameon=False)
     else:
         score.text(0.5, 0.5, "No episode has finished.", ha="center", transform=score.transAxes)
-    score.set(
-        title=title, xlabel="agent steps", yscale="log" if metric == "nash_conv" else "linear"
-    )
+    score.set(title=title, xlabel="agent steps")
+    if metric == "nash_conv":
+        league_plots.logarithmic(score)
     return png(figure)
 
 

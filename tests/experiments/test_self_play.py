@@ -152,6 +152,16 @@ def test_evaluation_fills_cells_with_each_pairs_true_result(tmp_path):
     assert spent == 3 * 24 * 4
 
 
+def test_a_newcomer_stays_out_of_the_equilibrium_until_it_has_met_the_others():
+    """Players 1 to 3 form a cycle, and player 4 beats them all."""
+    state, _ = league.Hierarchy().init()
+    for _ in range(3):
+        state, _ = league.state.snapshot(state, 0, with_results=False)
+    state = league.record(state, [1, 2, 3, 4, 4], [2, 3, 1, 1, 2], np.ones(5))
+    assert cells.equilibrium(state) == pytest.approx([0, 1 / 3, 1 / 3, 1 / 3, 0])
+    assert cells.equilibrium(league.record(state, 4, 3, 1)) == pytest.approx([0, 0, 0, 0, 1])
+
+
 @given(
     st.lists(st.tuples(st.integers(-2, 2), st.booleans()), max_size=40),
     st.integers(1, 9),
