@@ -44,6 +44,7 @@ class Config(Options):
     total_steps: int = option(2_000_000, "Of training, in each run.", low=1)
     period: int = option(100_000, "That of self_play.py; it paces the schemes.", low=1)
     exploiter_steps: int = option(500_000, "Against each run's champion; 0 is none.", low=0)
+    measurements: int = option(10, "Points on each run's curve.", low=1)
     episodes: int = option(500, "Against the bot, and against the exploiter.", low=1)
     cross_episodes: int = option(128, "Between two champions of one seed.", low=1)
     workers: int = option(0, "Runs at once; 0 is one for each core.", low=0, high=256)
@@ -102,6 +103,7 @@ def _settings(config: Config, game: str, seed: int, name: str, workdir: Path) ->
         seed=seed,
         total_steps=config.total_steps,
         period=config.period,
+        measurements=config.measurements,
         clip_seconds=0,
         workdir=str(workdir / own),
     ).resolved()
