@@ -111,4 +111,6 @@ class Poker(Turns):
         deals = list(itertools.permutations(self._rules.deck, self._rules.dealt))
         game = self._env.init(jax.random.key(0))
         start = jax.jit(lambda cards: self._start(game.replace(_cards=cards)))
-        return [(deals.count(d) / len(deals), *start(np.int32(d))) for d in sorted(set(deals))]
+        shares = {deal: deals.count(deal) / len(deals) for deal in sorted(deals)}
+        starts = (start(np.array(deal, np.int32)) for deal in shares)
+        return [(share, s[0], s[1]) for share, s in zip(shares.values(), starts, strict=True)]

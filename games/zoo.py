@@ -85,7 +85,7 @@ class _ZooPool(gym.EnvironmentPool):
         self, env: Any, seen: dict, rewards: dict, terminated: dict, truncated: dict, infos: dict
     ) -> TimeStep:
         agents = self._game.agents
-        done = {agent: terminated.get(agent) or truncated.get(agent) for agent in env.agents}
+        done = {agent: bool(terminated.get(agent) or truncated.get(agent)) for agent in env.agents}
         cut = any(truncated.get(agent) and not terminated.get(agent) for agent in agents)
         over = all(done.values())
         seats = [

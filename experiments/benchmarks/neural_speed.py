@@ -59,7 +59,7 @@ def with_players(method: str, frozen: int, rounds: int, seed: int) -> tuple[floa
 
 
 def _grown(oracle: NeuralOracle, state: State, frozen: int, seed: int) -> State:
-    grown, orders = state.league, []
+    grown, orders = state.league, list[league.Order]()
     while grown.frozen.sum() < frozen:
         grown, order = snapshot(grown, len(orders) % len(grown.opponents), with_results=False)
         orders.append(league.Order(order.player))

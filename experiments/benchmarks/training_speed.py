@@ -21,8 +21,8 @@ WARM_UP = 2
 def ours(config: reinforce.Config, iterations: int) -> float:
     """A real run, with its run folder, metrics and checkpoints."""
     assert config.unroll_length, "the flagfile sets it"
-    config = dataclasses.replace(config, log_steps=1)
-    return of_run(reinforce.run, config, config.num_envs * config.unroll_length, iterations)
+    batch = config.num_envs * config.unroll_length
+    return of_run(reinforce.run, dataclasses.replace(config, log_steps=1), batch, iterations)
 
 
 def of_run(run: Callable[[Any], object], config: Any, batch: int, iterations: int) -> float:

@@ -65,7 +65,10 @@ class Referee(contextlib.ExitStack):
                     bar.update()
                 if not left.any():
                     break
-        return np.array(scores), steps
+        totals = np.array(scores)
+        if totals.shape[1] < self._game.spec.players:  # against the player inside the game
+            totals = np.hstack([totals, -totals])
+        return totals, steps
 
     def film(self, agent: Contestant, opponent: Contestant, steps: range) -> Iterator[np.ndarray]:
         """Pictures of a game with the agent in the first seat; none if the game cannot draw.

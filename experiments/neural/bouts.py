@@ -13,9 +13,10 @@ from games import Spec, TimeStep
 
 
 class Results(NamedTuple):
-    """Finished episodes: `[K, 2]` players by seat, and the `[K]` outcomes of the first seat."""
+    """K finished episodes: the players in the two seats, and the outcomes of the first."""
 
-    players: np.ndarray
+    first: np.ndarray
+    second: np.ndarray
     outcome: np.ndarray
 
 
@@ -64,7 +65,6 @@ class Bouts(NamedTuple):
             tables.append(np.nonzero(counts)[0])
             leads.append(lead[counts])
             lead, owed = np.where(last, 0, lead), owed - counts
-        results = Results(
-            self.players[np.concatenate(tables)], outcome(np.concatenate(leads), spec)
-        )
+        first, second = self.players[np.concatenate(tables)].T
+        results = Results(first, second, outcome(np.concatenate(leads), spec))
         return self._replace(lead=lead, owed=owed), results

@@ -70,7 +70,7 @@ def fill(
         restart = np.isin(np.arange(arena.tables), taken)
         actor, unroll = arena.play("evaluation", actor, players, restart)
         bouts, results = bouts.score(unroll.steps, spec)
-        state = league.record(state, *results.players.T, results.outcome)
+        state = league.record(state, *results)
         spent += arena.games * arena.length
 
 
@@ -80,7 +80,7 @@ def equilibrium(state: league.League) -> np.ndarray:
     An unplayed cell would read as a draw, so a player must have met all the older ones.
     """
     side, played, known = state.players.side, state.table.played(), np.zeros_like(state.frozen)
-    for player in np.flatnonzero(state.frozen):
+    for player in np.flatnonzero(state.frozen).tolist():
         first_of_side = not known[side == side[player]].any()
         known[player] = first_of_side or played[player, known & state.rivals(player)].all()
     rows, columns = (np.flatnonzero(known & (side == seat)) for seat in (0, side.max()))

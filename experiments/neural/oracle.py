@@ -156,7 +156,7 @@ class NeuralOracle(contextlib.ExitStack):
         columns = [np.flatnonzero(owner == learner) for learner in range(len(state.learners))]
         lengths = np.asarray(unroll.steps.valid)[1:].sum(axis=0)
         learnt = np.array([lengths[own].sum() for own in columns])
-        recorded = league.record(state.league, *results.players.T, results.outcome)
+        recorded = league.record(state.league, *results)
         state = state._replace(
             league=league.trained(recorded, np.arange(len(learnt)), learnt),
             lineage=state.lineage.trained(learnt),

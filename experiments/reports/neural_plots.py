@@ -65,8 +65,8 @@ def family_tree(stored: SampledLeague, steps: float) -> bytes:
     colours = [f"C{role}" for role in stored.role[frozen]]
     axes.scatter(x, y, 14 + 150 * stored.mixture[frozen], colours, zorder=3)
     every = -(-len(frozen) // (20 * learners))
-    for player, *place in list(zip(frozen, x, y, strict=True))[::every]:
-        axes.annotate(str(player), place, (5, 2), textcoords="offset points", fontsize=7)
+    for player, when, lane in list(zip(frozen, x, y, strict=True))[::every]:
+        axes.annotate(str(player), (when, lane), (5, 2), textcoords="offset points", fontsize=7)
 
     names = [f"{role_name(role)} {learner}" for learner, role in enumerate(stored.role[:learners])]
     axes.set_yticks(range(learners), names)

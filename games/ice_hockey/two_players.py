@@ -92,7 +92,9 @@ class _Pool:
         joysticks, first = np.stack([blue, UPSIDE_DOWN[yellow]], axis=1), self._over
 
         def play(games: np.ndarray) -> list:
-            return [self._consoles[game].step(joysticks[game], first[game]) for game in games]
+            return [
+                self._consoles[game].step(joysticks[game], first[game]) for game in games.tolist()
+            ]
 
         rows = [row for share in self._threads.map(play, self._shares) for row in share]
         ram, reward, self._over = map(np.array, zip(*rows, strict=True))

@@ -181,7 +181,7 @@ def test_a_bout_counts_its_first_episodes_wherever_unrolls_are_cut(timeline, len
         steps = games.TimeStep(None, reward * [1, -1], last, last & False, None, None, None)
         bouts, results = bouts.score(steps, HighCard.spec)
         found += results.outcome.tolist()
-        assert (results.players == [4, 7]).all()
+        assert set(zip(results.first, results.second, strict=True)) <= {(4, 7)}
     assert found == expected[:quota]
     assert bouts.over[0] == (len(expected) >= quota)
 

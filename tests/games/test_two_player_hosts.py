@@ -73,5 +73,7 @@ def test_each_seat_moves_its_own_skater_up_its_own_screen():
 
 
 def test_the_single_player_agent_wins_in_both_seats_and_against_the_cartridge():
-    config = evaluate.Config(agent="ice_hockey", game="ice_hockey_2p", episodes=2)
-    assert evaluate.run(config)["min_return"] > 5
+    agents = ["ice_hockey", "random", "scripted"]
+    summary = evaluate.run(evaluate.Config(agents=agents, game="ice_hockey_2p", episodes=2))
+    assert summary["win_rates"][0] == [0.5, 1, 1]
+    assert min(summary["mean_returns"][0][1:]) > 10
