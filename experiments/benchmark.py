@@ -22,7 +22,7 @@ from experiments.benchmarks import combat_speed, league_speed, neural_speed, tra
 from experiments.cli import flagfile, parsing, script
 from experiments.cli.options import Options, option
 from experiments.errors import UserError
-from experiments.runs import folder
+from experiments.runs import folder, process
 from games.ministar.units import RACES
 
 __all__ = ["Config", "main", "run"]
@@ -70,6 +70,7 @@ class Config(Options):
 def run(config: Config) -> script.Summary:
     """Returns each benchmark's figures by name, or with `only`, that one's."""
     results: script.Summary = {}
+    process.cache_compilations()
     for name in [config.only] if config.only else _NAMES:
         if name in _NEEDS and not importlib.util.find_spec(_NEEDS[name]):
             needs = f"needs {_NEEDS[name]}: `uv run --group peers …` or `pip install` it."

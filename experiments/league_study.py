@@ -41,7 +41,7 @@ class Config(Options):
     common: str = option("", "A flagfile of self_play.py for all variants and exploiters.")
     seeds: int = option(3, "Runs of each variant on each game.", low=1, high=100)
     seed: int = option(0, "The first of them.", low=0, high=2**30)
-    total_steps: int = option(2_000_000, "Of training, in each run.", low=1)
+    total_steps: int = option(3_000_000, "Of training, in each run.", low=1)
     period: int = option(100_000, "That of self_play.py; it paces the schemes.", low=1)
     exploiter_steps: int = option(500_000, "Against each run's champion; 0 is none.", low=0)
     measurements: int = option(10, "Points on each run's curve.", low=1)
@@ -104,6 +104,7 @@ def _settings(config: Config, game: str, seed: int, name: str, workdir: Path) ->
         total_steps=config.total_steps,
         period=config.period,
         measurements=config.measurements,
+        synchronous=True,  # with one core, learning from stale play would gain nothing
         clip_seconds=0,
         workdir=str(workdir / own),
     ).resolved()

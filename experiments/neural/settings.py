@@ -23,7 +23,10 @@ class Settings(Learning, Population, GameChoice):
     workdir: str = option("", "The run folder; by default runs/GAME-METHOD-SEED.", free=True)
     total_steps: int = option(2_000_000, "Of training; more extends a run.", low=1, grows=True)
     algorithm: str = option("mappo", "The oracle's objective.", choices=ACTOR_CRITICS)
-    learning_rate: float = option(4e-3, "Adam's, at the start.", low=0)
+    learning_rate: float = option(3e-3, "Adam's, at the start.", low=0)
+    learning_rate_decay: float = option(
+        0.0, "The share lost by the end; it slows learners that start late.", low=0, high=1
+    )
     max_gradient_norm: float = option(1.0, "Longer gradients are shortened.", low=1e-9)
     value_weight: float = option(4.0, "Of half the squared value error.", low=0)
     entropy_weight: float = option(0.015, "Of the entropy bonus.", low=0)

@@ -29,7 +29,7 @@ from tests.toy_games import HighCard
 TINY = ["--game=tests.toy_games:HighCard", "--width=8", "--num_envs=24", "--unroll_length=4"]
 TINY += ["--minibatches=2", "--round_iterations=2", "--total_steps=1500", "--clip_seconds=0"]
 TINY += ["--evaluation_games=4", "--evaluation_share=2", "--learning_rate=0.05"]
-TINY += ["--period=40", "--learning_rate_decay=0"]
+TINY += ["--period=40"]
 
 
 def flags(workdir, method, *argv):
