@@ -15,7 +15,7 @@ import envpool
 import jax
 import numpy as np
 
-from games.contract import Action, Spec, TimeStep
+from games.contract import Action, HostGame, Spec, TimeStep
 from games.pools import cores
 
 FRAME_SKIP = 4
@@ -131,6 +131,12 @@ class Atari:
             has_winner=self.name in _MATCHES,
             steps_per_second=60 / FRAME_SKIP,
         )
+
+    @property
+    def savable(self) -> HostGame:
+        from games.savable_atari import SavableAtari
+
+        return SavableAtari(self)
 
     def open(self, seeds: Sequence[int]) -> "_AtariPool":
         return _AtariPool(self, seeds)

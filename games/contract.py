@@ -38,6 +38,8 @@ class Spec:
         steps_per_second: The game's real speed, for video.
         stakes: For two players who play for an amount, as in poker, the most that one can win
             in an episode. With 0, a league counts only who scored more.
+        milestones: If the game pays only for reaching these, once each, 1 for the first and
+            twice as much for each next. A score then tells which were reached.
     """
 
     observation: Any
@@ -46,6 +48,7 @@ class Spec:
     has_winner: bool = False
     steps_per_second: float = 15.0
     stakes: float = 0.0
+    milestones: Sequence[str] = ()
 
 
 class TimeStep(NamedTuple):
@@ -125,6 +128,10 @@ class Pool(Protocol):
     """N running games, stepped together. Row i is always the same game.
 
     The arrays that a pool returns are never written to again.
+
+    To make a step multiplier fast, a pool may have `step_only(action, moving)`, which leaves alone
+    the games where `moving` is false; their rows of the result are not read. For search, it may
+    have `save(index)`, which gives one game's state, and `restore(saved)`, which puts all in it.
     """
 
     def reset(self) -> TimeStep:
@@ -145,6 +152,7 @@ class HostGame(Protocol):
     """A game that runs outside JAX, such as an emulator.
 
     A game for two may have a `solo`: the same game for one, against its built-in opponent.
+    One whose pools cannot save may have a `savable`: the same game on an emulator that can.
     """
 
     @property

@@ -19,11 +19,16 @@ class Gym:
     `info["action_mask"]` gives the legal actions of a `Discrete` space.
     """
 
-    def __init__(self, make_env: Callable[[], gymnasium.Env]) -> None:
-        self.make_env = make_env
+    def __init__(
+        self,
+        make_env: Callable[[], gymnasium.Env],
+        observe: Callable[[Any, Any], Any] = gym_spaces.observe,
+        action_code: Callable[[Any], gym_spaces.ActionCode] = gym_spaces.action_code,
+    ) -> None:
+        self.make_env, self.observe = make_env, observe
         with contextlib.closing(make_env()) as env:
-            self.code = gym_spaces.action_code(env.action_space)
-            example = gym_spaces.observe(env.observation_space, env.observation_space.sample())
+            self.code = action_code(env.action_space)
+            example = observe(env.observation_space, env.observation_space.sample())
             self.spec = Spec(
                 observation=jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), example),
                 actions=self.code.heads,
@@ -99,7 +104,7 @@ class EnvironmentPool(abc.ABC):
 class _GymPool(EnvironmentPool):
     def __init__(self, game: Gym, seeds: Sequence[int]) -> None:
         super().__init__(game.make_env, seeds)
-        self._code = game.code
+        self._code, self._observe = game.code, game.observe
 
     def _start(self, env: gymnasium.Env, seed: int | None) -> TimeStep:
         observation, info = env.reset(seed=seed)
@@ -121,7 +126,7 @@ class _GymPool(EnvironmentPool):
         legal = {head: np.ones((1, size), bool) for head, size in self._code.heads.items()}
         if "action_mask" in info and isinstance(env.action_space, gymnasium.spaces.Discrete):
             legal["action"] = np.array(info["action_mask"], bool)[None]
-        seen = gym_spaces.observe(env.observation_space, observation)
+        seen = self._observe(env.observation_space, observation)
         return TimeStep(
             observation=jax.tree.map(lambda x: x[None], seen),
             reward=np.array(reward, np.float32).reshape(1),

@@ -3,8 +3,10 @@
 import functools
 import os
 from collections.abc import Sequence
+from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from games.contract import Action, Game, JaxGame, Pool, TimeStep, init_batch, step_batch
@@ -17,7 +19,20 @@ def open_pool(game: Game, count: int, seed: int | Sequence[int]) -> Pool:
     of their games but one.
     """
     seeds = [int(word) >> 1 for word in np.random.SeedSequence(seed).generate_state(count)]
+    return open_with(game, seeds)
+
+
+def open_with(game: Game, seeds: Sequence[int]) -> Pool:
+    """Starts a game for each seed."""
     return _JaxPool(game, seeds) if isinstance(game, JaxGame) else game.open(seeds)
+
+
+def open_separable(game: Game, seeds: Sequence[int]) -> Any:
+    """A pool with `step_only`: the game's own, or else one made of a pool for each game."""
+    if hasattr(pool := open_with(game, seeds), "step_only"):
+        return pool
+    pool.close()
+    return _Singles([open_with(game, [seed]) for seed in seeds])
 
 
 def cores() -> int:
@@ -46,6 +61,17 @@ class _JaxPool:
         self._last = step.last
         return jax.device_get(step)
 
+    def step_only(self, action: Action, moving: np.ndarray) -> TimeStep:
+        before, step = (self._state, self._last), self.step(action)
+        self._state, self._last = _choose(moving, (self._state, self._last), before)
+        return step
+
+    def save(self, index: int) -> Any:
+        return _spread((self._state, self._last), index)
+
+    def restore(self, saved: Any) -> None:
+        self._state, self._last = saved
+
     def render(self) -> np.ndarray | None:
         if not hasattr(self._game, "render"):
             return None
@@ -53,3 +79,39 @@ class _JaxPool:
 
     def close(self) -> None:
         """JAX games hold nothing but arrays."""
+
+
+class _Singles:
+    def __init__(self, pools: Sequence[Pool]) -> None:
+        self._pools, self.render = pools, pools[0].render
+
+    def reset(self) -> TimeStep:
+        self._rows = [pool.reset() for pool in self._pools]
+        return self._joined()
+
+    def step(self, action: Action) -> TimeStep:
+        return self.step_only(action, np.ones(len(self._pools), bool))
+
+    def step_only(self, action: Action, moving: np.ndarray) -> TimeStep:
+        for index in np.flatnonzero(moving).tolist():
+            own = {head: choice[index : index + 1] for head, choice in action.items()}
+            self._rows[index] = self._pools[index].step(own)
+        return self._joined()
+
+    def close(self) -> None:
+        for pool in self._pools:
+            pool.close()
+
+    def _joined(self) -> TimeStep:
+        return jax.tree.map(lambda *leaves: np.concatenate(leaves), *self._rows)
+
+
+@jax.jit
+@jax.vmap
+def _choose(moved: jax.Array, new: Any, old: Any) -> Any:
+    return jax.tree.map(functools.partial(jnp.where, moved), new, old)
+
+
+@jax.jit
+def _spread(batch: Any, index: int) -> Any:
+    return jax.tree.map(lambda x: jnp.broadcast_to(x[index], x.shape), batch)

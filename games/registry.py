@@ -15,7 +15,8 @@ from games.ministar.units import RACES
 
 _MINISTAR = {"ministar": "terran"} | {f"ministar_{race}": race for race in RACES}
 _TWO_PLAYER_HOCKEY = "ice_hockey_2p"
-_OWN = ("catch", *_MINISTAR, *turns.NAMES, _TWO_PLAYER_HOCKEY)
+DIAMOND, MINERL = "obtain_diamond", "minerl"
+_OWN = ("catch", *_MINISTAR, *turns.NAMES, _TWO_PLAYER_HOCKEY, DIAMOND)
 
 
 def make(
@@ -31,11 +32,12 @@ def make(
     Args:
         name: `catch`; `ministar_terran` (or `ministar`), `ministar_zerg` or `ministar_protoss`;
             one of pgx's games for two, as `kuhn_poker`; an Atari game, as `ice_hockey` or
-            `IceHockey-v5`; `ice_hockey_2p`; a Gymnasium id; a PettingZoo environment, as
-            `pettingzoo/classic/rps_v2`; or `module:factory`, a function of no arguments that
-            returns a game, or a Gymnasium or PettingZoo parallel environment.
+            `IceHockey-v5`; `ice_hockey_2p`; `obtain_diamond`; a Gymnasium id; a PettingZoo
+            environment, as `pettingzoo/classic/rps_v2`; or `module:factory`, a function of no
+            arguments that returns a game, or a Gymnasium or PettingZoo parallel environment.
         observation: For Atari, `pixels` (the default) or `ram`. Ice Hockey also has `detector`
-            and `features` (its default).
+            and `features` (its default). `obtain_diamond` has `symbolic` (the default) and
+            `pixels`.
         sticky_actions: For Atari, the chance that a frame repeats the previous action.
         team_size: For MiniStar, the units on each side; 0 is 5.
         sight: For MiniStar, how far a unit sees; 0 is the whole map.
@@ -58,12 +60,21 @@ def make(
         from games import zoo
 
         game = zoo.registered(name)
+    elif name == DIAMOND:
+        game, observation = _diamond(observation or "symbolic"), ""
+    elif name == MINERL:
+        raise GameError(
+            "Scrimmage has no Minecraft. Give --game a module:factory that returns "
+            "`games.minerl.adapt(make_env)` for your own installation."
+        )
     elif name == _TWO_PLAYER_HOCKEY or _plain(name) in _atari_names():
         return _atari(name, observation, sticky_actions)
     else:
         game = _gymnasium(name)
-    if observation or sticky_actions:
-        raise GameError(f"Only Atari games take observation and sticky_actions; {name} does not.")
+    if sticky_actions:
+        raise GameError(f"Only Atari games take sticky_actions; {name} does not.")
+    if observation:
+        raise GameError(f"Only Atari games and {DIAMOND} take observation; {name} does not.")
     return game
 
 
@@ -105,6 +116,14 @@ def _atari(name: str, observation: str, sticky_actions: float) -> Game:
             f"It has {', '.join(observers)}."
         )
     return atari.Atari(name, observers[observation], sticky_actions, potential=potential)
+
+
+def _diamond(observation: str) -> Game:
+    from games.diamond import game, symbols
+
+    if observation not in symbols.OBSERVATIONS:
+        raise GameError(f"{DIAMOND} has no observation {observation!r}. It has symbolic, pixels.")
+    return game.ObtainDiamond(symbols.OBSERVATIONS[observation])
 
 
 def _gymnasium(name: str) -> Game:
