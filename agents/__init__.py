@@ -2,7 +2,7 @@
 
 from agents.learner import Learner, LearnerState
 from agents.network import Architecture, Network, Output, make_network
-from agents.objectives import PPO, ActorCritic, Impala, Objective, QLearning
+from agents.objectives import PPO, ActorCritic, Imitation, Impala, Objective, QLearning
 from agents.policy import Agent
 from agents.unroll import Rewards, Unroll
 
@@ -11,6 +11,7 @@ __all__ = [
     "ActorCritic",
     "Agent",
     "Architecture",
+    "Imitation",
     "Impala",
     "Learner",
     "LearnerState",

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from agents import recurrent, team
-from agents.torsos import SMALL, TORSOS, Mlp
+from agents.torsos import SMALL, TORSOS, Funnel, Mlp
 from games.contract import Spec, TimeStep
 
 type Params = Any
@@ -25,19 +25,25 @@ class Architecture:
     """With a game's spec, all that is needed to build a network again.
 
     Attributes:
-        torso: `mlp`, `nature_cnn`, `impala_resnet`, or `team` for one actor shared by many
-            units. Beside a convolutional torso, the parts of an observation that are not images
-            go through an `mlp`.
+        torso: `mlp`, `nature_cnn`, `impala_resnet`, `minerl`, or `team` for one actor shared by
+            many units. Beside a convolutional torso, the parts of an observation that are not
+            images go through an `mlp`. `minerl` is the ResNet with layers of 256 and 64 for those.
         width: Of the torso's dense layers; 0 is the width in its paper.
         lstm: The size of the LSTM; 0 is none.
         critic: The value comes from the policy's `shared` torso, from a `separate` network, or
             from a separate one that also sees the `opponent`'s observation.
+        inventory_heads: These heads also get the observation's `inventory`, through layers of
+            256 and 64 that go round the LSTM.
     """
 
     torso: str = "mlp"
     width: int = 0
     lstm: int = 0
     critic: str = "shared"
+    inventory_heads: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "inventory_heads", tuple(self.inventory_heads))
 
 
 class Output(NamedTuple):
@@ -122,6 +128,12 @@ def _check(spec: Spec, architecture: Architecture) -> None:
         raise ValueError("The team torso needs a game of units, such as MiniStar.")
     if torso not in ("mlp", "team") and not has_images(spec):
         raise ValueError(f"The {torso} needs images, but this game shows vectors.")
+    if architecture.inventory_heads:
+        parts = spec.observation if isinstance(spec.observation, dict) else {}
+        if torso == "team" or not hasattr(parts.get("inventory"), "shape"):
+            raise ValueError("Inventory heads need an observation with a part named inventory.")
+        if unknown := sorted({*architecture.inventory_heads} - {*spec.actions}):
+            raise ValueError(f"There is no head {unknown[0]!r}; the game has {[*spec.actions]}.")
 
 
 def _body(architecture: Architecture, heads: tuple, name: str | None = None) -> nn.Module:
@@ -153,21 +165,26 @@ class _Single(nn.Module):
         parts = [_as_float(x.reshape(-1, *x.shape[2:])) for x in jax.tree.leaves(views)]
         x = self._encode(parts).reshape(*first.shape, -1)
         x, memory = recurrent.remember(self.architecture.lstm, x, first, memory)
+        inputs = {head: x for head, _ in self.heads}
+        if crafting := [head for head in inputs if head in self.architecture.inventory_heads]:
+            inventory = _as_float(views[0]["inventory"].reshape(*first.shape, -1))
+            both = jnp.concatenate([x, Funnel(256, name="inventory")(inventory)], axis=-1)
+            inputs |= dict.fromkeys(crafting, both)
         logits = {
-            head: nn.Dense(size, kernel_init=SMALL, name=f"policy_{head}")(x)
+            head: nn.Dense(size, kernel_init=SMALL, name=f"policy_{head}")(inputs[head])
             for head, size in self.heads
         }
         return (logits, nn.Dense(1, kernel_init=SMALL, name="value")(x)[..., 0]), memory
 
     @nn.nowrap
     def _encode(self, parts: list[jax.Array]) -> jax.Array:
-        torso, width = TORSOS[self.architecture.torso]
+        torso, for_vectors, width = TORSOS[self.architecture.torso]
         width = self.architecture.width or width
         images = [x for x in parts if x.ndim == 4 and torso is not Mlp]
         vectors = [x.reshape(len(x), -1) for x in parts if x.ndim != 4 or torso is Mlp]
         codes = [torso(width, name=f"image_{i}")(image) for i, image in enumerate(images)]
         if vectors:
-            codes.append(Mlp(width, name="vector")(jnp.concatenate(vectors, axis=-1)))
+            codes.append(for_vectors(width, name="vector")(jnp.concatenate(vectors, axis=-1)))
         return jnp.concatenate(codes, axis=-1)
 
 

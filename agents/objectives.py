@@ -191,6 +191,43 @@ class QLearning:
         return jnp.stack(per_head).mean(), {"mean_q": mean_q}
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class CriticWarmUp:
+    """The value alone, on plain n-step returns. With a separate critic, the policy stands still."""
+
+    rewards: Rewards = dataclasses.field(default_factory=Rewards)
+
+    def __call__(
+        self, output: Output, unroll: Unroll, reference: Output | None
+    ) -> tuple[jax.Array, Metrics]:
+        returns = losses.td_lambda_returns(
+            *self.rewards(unroll), output.value[1:], 1.0, truncated_t=unroll.truncated
+        )
+        loss = losses.value_loss(output.value[:-1], returns, mask=unroll.mask)
+        return loss, {"value_loss": loss}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Imitation:
+    """The cross-entropy of the unroll's actions, summed over heads. An action of −1 is left out.
+
+    The value learns nothing, as in Scheller et al.: the demonstrator's returns are not the agent's.
+    """
+
+    def __call__(
+        self, output: Output, unroll: Unroll, reference: Output | None
+    ) -> tuple[jax.Array, Metrics]:
+        logits, legal = _acting(output), unroll.legal
+        used = {head: label >= 0 for head, label in unroll.action.items()}
+        labels = {head: jnp.maximum(label, 0) for head, label in unroll.action.items()}
+        loss = losses.imitation_loss(logits, labels, legal=legal, used=used, mask=unroll.mask)
+        metrics = {}
+        for head in logits:
+            right = jnp.where(legal[head], logits[head], -jnp.inf).argmax(axis=-1) == labels[head]
+            metrics[f"accuracy_{head}"] = masked_mean(1.0 * right, unroll.mask & used[head])
+        return loss, metrics
+
+
 def _acting(output: Output) -> dict[str, jax.Array]:
     """The logits of the T steps on which an action was taken."""
     return {head: logits[:-1] for head, logits in output.logits.items()}

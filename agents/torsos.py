@@ -21,6 +21,18 @@ class Mlp(nn.Module):
         return x
 
 
+class Funnel(nn.Module):
+    """A layer, and one a quarter as wide: 256 and 64 in Scheller et al.'s MineRL agent."""
+
+    width: int
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        for width in (self.width, max(self.width // 4, 1)):
+            x = nn.relu(nn.Dense(width, kernel_init=_INIT)(x))
+        return x
+
+
 class NatureCnn(nn.Module):
     """Mnih et al., "Human-level control through deep reinforcement learning"; width 512."""
 
@@ -50,5 +62,10 @@ class ImpalaResNet(nn.Module):
         return nn.relu(nn.Dense(self.width)(nn.relu(x).reshape(len(x), -1)))
 
 
-# Each with the width of its paper.
-TORSOS = {"mlp": (Mlp, 512), "nature_cnn": (NatureCnn, 512), "impala_resnet": (ImpalaResNet, 256)}
+# For images, for the other parts, and the width in its paper.
+TORSOS = {
+    "mlp": (Mlp, Mlp, 512),
+    "nature_cnn": (NatureCnn, Mlp, 512),
+    "impala_resnet": (ImpalaResNet, Mlp, 256),
+    "minerl": (ImpalaResNet, Funnel, 256),
+}

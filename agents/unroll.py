@@ -61,18 +61,20 @@ class Rewards:
             transformations").
         step_cost: What every player pays for each step. In a zero-sum game, it makes a side that
             is behind fight on, where it would otherwise run for a draw.
+        scale: Multiplies the game's rewards, after any clipping.
     """
 
     discount: float = 0.99
     clip: bool = False
     shaping: float = 0.0
     step_cost: float = 0.0
+    scale: float = 1.0
 
     def __call__(self, unroll: Unroll) -> tuple[jax.Array, jax.Array]:
         """r_t and discount_t, `[T, B]`."""
         steps = unroll.steps
         r_t = jnp.clip(steps.reward[1:], -1, 1) if self.clip else steps.reward[1:]
-        r_t -= self.step_cost
+        r_t = self.scale * r_t - self.step_cost
         discount_t = self.discount * ~steps.terminated[1:]
         r_t += self.shaping * (discount_t * steps.potential[1:] - steps.potential[:-1])
         return jnp.where(unroll.mask, r_t, 0), jnp.where(unroll.mask, discount_t, 0)

@@ -134,3 +134,28 @@ def test_each_epoch_visits_every_column_once():
     state, metrics = learn(learner, learner.init(params), unroll, 0.0, key, epochs=3, minibatches=2)
     assert state.updates == 6
     assert metrics["code"] * 6 == 3333
+
+
+def test_imitation_raises_the_labels_and_ignores_what_has_none():
+    network, params, unroll, _ = setup("catch")
+    update, labels = updater(agents.Imitation(), network, params), unroll.action["action"]
+    assert not update(unroll._replace(action={"action": labels * 0 - 1})).any()
+    restarts = unroll._replace(action={"action": jnp.where(unroll.mask, labels, 2 - labels)})
+    np.testing.assert_array_equal(update(restarts), update(unroll))
+
+    learner = agents.Learner(
+        network=network, objective=agents.Imitation(), optimiser=optax.sgd(1.0)
+    )
+    state, first = learner.step(learner.init(params), unroll, 0.0)
+    right = unroll.logits["action"].argmax(axis=-1) == labels
+    assert first["accuracy_action"] == pytest.approx(right[unroll.mask].mean())
+    assert (
+        learner.step(learner.step(state, unroll, 1e-3)[0], unroll, 0.0)[1]["loss"] < first["loss"]
+    )
+
+
+def test_scaled_rewards_are_learnt_as_smaller_ones():
+    network, params, unroll, _ = setup("catch")
+    scaled = updater(agents.Impala(rewards=agents.Rewards(scale=0.25)), network, params)
+    smaller = with_steps(unroll, reward=unroll.steps.reward / 4)
+    np.testing.assert_allclose(scaled(unroll), updater(agents.Impala(), network, params)(smaller))
