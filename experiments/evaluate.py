@@ -58,7 +58,8 @@ def run(config: Config) -> script.Summary:
     _check(config)
     process.cache_compilations()
     names = config.agents or (config.agent, config.opponent or "random")
-    name, game, players = entrants.gather(names, config)
+    choice, game, players = entrants.gather(names, config)
+    name = choice.game
     if config.greedy:
         players = [
             dataclasses.replace(p, epsilon=0.0) if isinstance(p, Agent) else p for p in players

@@ -13,8 +13,9 @@ from typing import Any
 import jax
 
 from experiments.cli import script
+from experiments.errors import UserError
 from experiments.loops import training
-from experiments.loops.beginning import GameChoice, first_agent
+from experiments.loops.beginning import GameChoice, first_agent, wrapped
 from experiments.loops.settings import Training
 from experiments.reports import clips, page, records
 from experiments.runs import files, process
@@ -36,10 +37,12 @@ def run(config: Config) -> script.Summary:
     folder = Path(config.workdir).expanduser()
     process.cache_compilations()
 
-    game = config.make_game()
+    game = wrapped(config.make_game(), config, folder)
     training.check_sizes(config, game.spec)
     init_key, train_key = jax.random.split(jax.random.key(config.seed))
     agent = first_agent(config, game.spec, folder, init_key)
+    if config.critic_warmup_steps and agent.architecture.critic == "shared":
+        raise UserError("--critic_warmup_steps would move a shared torso; set --critic=separate.")
     epsilon = config.epsilon_at(config.epsilon_steps)
     agent = dataclasses.replace(agent, epsilon=epsilon, second_seat=None)
 

@@ -13,7 +13,7 @@ from agents import acting
 from agents.network import Network, Params
 from agents.unroll import Unroll, join
 from experiments.errors import RunError
-from games import GameError, JaxGame, open_pool
+from games import GameError, JaxGame, Pool, open_pool
 from games.conformance import check_shapes
 from games.contract import Game, init_batch
 
@@ -27,6 +27,7 @@ class Actors(contextlib.ExitStack):
 
     Attributes:
         states: Where each actor stood at the end of the last unroll that was handed over.
+        repeats: The frames that a step multiplier added to that unroll.
     """
 
     def __init__(self, game: Game, network: Network, length: int, synchronous: bool) -> None:
@@ -35,7 +36,9 @@ class Actors(contextlib.ExitStack):
         self._length, self._synchronous = length, synchronous
         self._players: list[Callable[..., tuple[acting.ActorState, Unroll]]] = []
         self._pending: list[concurrent.futures.Future] = []
+        self._pools: list[Pool] = []
         self.states: list[acting.ActorState] = []
+        self.repeats = self._all_repeats = 0
 
     def start(self, num_envs: int, actors: int, key: jax.Array) -> None:
         """Starts fresh games."""
@@ -52,6 +55,8 @@ class Actors(contextlib.ExitStack):
         with explained("An actor crashed"):
             results = [future.result() for future in pending]
         self.states = [state for state, _ in results]
+        repeats = sum(getattr(pool, "repeats", 0) for pool in self._pools)
+        self.repeats, self._all_repeats = repeats - self._all_repeats, repeats
         self._pending = [] if self._synchronous else self._launch(params, epsilon)
         return join([unroll for _, unroll in results])
 
@@ -71,6 +76,7 @@ class Actors(contextlib.ExitStack):
         else:
             pool = open_pool(game, count, jax.random.key_data(game_key).tolist())
             self.callback(pool.close)
+            self._pools.append(pool)
             game_state, step = None, pool.reset()
             play = functools.partial(acting.unroll_pool, network, pool, length)
         check_shapes(game.spec, step, count)

@@ -2,6 +2,7 @@
 
 import dataclasses
 from pathlib import Path
+from typing import Any
 
 import jax
 
@@ -11,8 +12,10 @@ from agents.network import usual_torso
 from experiments.cli import flagfile
 from experiments.cli.options import Options, option
 from experiments.errors import UserError
-from experiments.loops.settings import Learning
+from experiments.loops.descent import Descent
+from experiments.loops.settings import Learning, Training
 from experiments.runs import agent_files, checkpoints, files
+from games import wrappers
 from games.contract import Game
 
 
@@ -21,7 +24,7 @@ class GameChoice(Options):
     """The flags that name a game."""
 
     game: str = option("catch", "A name from docs/games.md, or module:factory.")
-    observation: str = option("", "Atari: pixels or ram; Ice Hockey also detector or features.")
+    observation: str = option("", "Of Atari games and obtain_diamond; see docs/games.md.")
     sticky_actions: float = option(0.0, "Atari: the chance of a repeated action.", low=0, high=1)
     team_size: int = option(0, "MiniStar: units on each side; 0 is 5.", low=0)
     sight: float = option(0.0, "MiniStar: how far a unit sees; 0 is everywhere.", low=0)
@@ -35,34 +38,57 @@ class GameChoice(Options):
             sight=self.sight,
         )
 
-    def save_agent(self, folder: Path, agent: Agent, steps: int) -> None:
-        """Stores an agent of this game, with the flags that made it."""
+    def save_agent(self, folder: Path, agent: Agent, steps: int, flags: Any = None) -> None:
+        """Stores an agent of this game, with the flags that made it: by default, these."""
         stored = agent_files.Stored(agent, self.game, self.observation, self.team_size, self.sight)
         agent_files.save(folder, stored, steps)
-        files.write(folder / "flags.cfg", flagfile.dumps(self))
+        files.write(folder / "flags.cfg", flagfile.dumps(flags or self))
 
 
-def first_agent(config: Learning, spec: games.Spec, folder: Path, key: jax.Array) -> Agent:
+def first_agent(config: Descent, spec: games.Spec, folder: Path, key: jax.Array) -> Agent:
     """A new agent, or the one in `--init_from`, for the run in `folder`."""
-    if config.init_from:
-        # A run that has begun has its own agent, and no longer needs the one it began from.
-        own = folder / "agent" / "agent.json"
-        begun = own.exists() and checkpoints.steps(folder / "checkpoints")
-        agent = agent_files.load(own.parent if begun else config.init_from).agent
-        agent_files.check_fits(agent, spec, config.init_from)
-        for name, stored in dataclasses.asdict(agent.architecture).items():
-            if getattr(config, name) not in (stored, getattr(Learning, name)):
-                raise UserError(f"--{name} contradicts --init_from, whose agent has {stored}.")
-        return dataclasses.replace(agent, spec=spec, epsilon=None)
-
-    if config.critic == "opponent" and spec.players == 1:
+    flags = {field.name for field in dataclasses.fields(Architecture)} & {*vars(config)}
+    wanted = {name: getattr(config, name) for name in sorted(flags)}
+    if wanted.get("critic") == "opponent" and spec.players == 1:
         raise UserError("--critic=opponent needs a game for two players.")
-    torso = usual_torso(spec) if config.torso == "auto" else config.torso
-    architecture = Architecture(
-        torso=torso, width=config.width, lstm=config.lstm, critic=config.critic
-    )
+    if not config.init_from:
+        wanted["torso"] = usual_torso(spec) if config.torso == "auto" else config.torso
+        return _new_agent(spec, Architecture(**wanted), key)
+
+    agent = _origin(config, folder)
+    agent_files.check_fits(agent, spec, config.init_from)
+    if agent.architecture.critic == "shared" != (critic := wanted.get("critic", "shared")):
+        grown = _new_agent(spec, dataclasses.replace(agent.architecture, critic=critic), key)
+        agent = dataclasses.replace(grown, params=grown.params | {"actor": agent.params})
+    for name, value in wanted.items():
+        if value not in ((stored := getattr(agent.architecture, name)), getattr(Learning, name)):
+            raise UserError(f"--{name} contradicts --init_from, whose agent has {stored}.")
+    return dataclasses.replace(agent, spec=spec, epsilon=None)
+
+
+def wrapped(game: Game, config: Training, folder: Path) -> Game:
+    """The game with the step multiplier and previous action that the flags or the agent want."""
+    its_repeat, its_previous = additions(config, game.spec, folder)
+    max_repeat = its_repeat if config.max_repeat == 1 else config.max_repeat
+    return wrappers.wrap(game, max_repeat, config.previous_action or its_previous)
+
+
+def additions(config: Descent, bare: games.Spec, folder: Path) -> tuple[int, bool]:
+    """What the agent in `--init_from` adds to a game; see `wrappers.added`."""
+    return wrappers.added(_origin(config, folder).spec if config.init_from else bare, bare)
+
+
+def _origin(config: Descent, folder: Path) -> Agent:
+    """A run that has begun has its own agent, and no longer needs the one it began from."""
+    own = folder / "agent" / "agent.json"
+    begun = own.exists() and checkpoints.steps(folder / "checkpoints")
+    return agent_files.load(own.parent if begun else config.init_from).agent
+
+
+def _new_agent(spec: games.Spec, architecture: Architecture, key: jax.Array) -> Agent:
     try:
         params = make_network(spec, architecture).init(key)
     except ValueError as error:
-        raise UserError(f"{error} Change --torso.") from None
+        flags = "--torso" + " or --inventory_heads" * bool(architecture.inventory_heads)
+        raise UserError(f"{error} Change {flags}.") from None
     return Agent(spec=spec, architecture=architecture, params=params)

@@ -7,24 +7,37 @@ from experiments.errors import UserError
 from experiments.loops.beginning import GameChoice
 from experiments.loops.matches import Contestant, has_bot
 from experiments.runs import agent_files
+from games import wrappers
 from games.contract import Game
 from games.registry import is_factory
 
+_WITH_BOTS = "MiniStar, ice_hockey_2p and obtain_diamond do."
 _BUILT_IN: dict[str, Contestant] = {"random": None, "scripted": "scripted"}
 
 
-def gather(names: Sequence[str], choice: GameChoice) -> tuple[str, Game, list[Contestant]]:
-    """The game's name, the game and the players. Unset flags are the first stored agent's."""
+def gather(names: Sequence[str], choice: GameChoice) -> tuple[GameChoice, Game, list[Contestant]]:
+    """The game's flags, the game and the players. Unset flags are the first stored agent's."""
     stored = {name: agent_files.load(name) for name in names if name not in _BUILT_IN}
     choice = _completed(choice, next(iter(stored.values()), None), names[0])
     game = choice.make_game()
     if "scripted" in names and not has_bot(game):
-        raise UserError(f"{choice.game} has no scripted player. MiniStar and ice_hockey_2p do.")
+        raise UserError(f"{choice.game} has no scripted player. {_WITH_BOTS}")
     if hasattr(game, "solo") and "scripted" in names[:-1]:
         raise UserError("Ice Hockey's built-in player can only be the opponent; name it last.")
+    if names[0] in stored and game.spec.players == 1:
+        game = wrappers.wrap(game, *wrappers.added(stored[names[0]].agent.spec, game.spec))
     for name, each in stored.items():
         agent_files.check_fits(each.agent, game.spec, name)
-    return choice.game, game, [stored[n].agent if n in stored else _BUILT_IN[n] for n in names]
+    return choice, game, [stored[n].agent if n in stored else _BUILT_IN[n] for n in names]
+
+
+def check_named(stored: str, given: str, what: str) -> None:
+    """Refuses a game that is code, unless the user has named one."""
+    if not given and is_factory(stored):
+        raise UserError(
+            f"{what} plays {stored!r}, which is code, and a stored file cannot make code run. If "
+            f"you trust it, add --game={stored}."
+        )
 
 
 def _completed(choice: GameChoice, stored: agent_files.Stored | None, first: str) -> GameChoice:
@@ -32,11 +45,7 @@ def _completed(choice: GameChoice, stored: agent_files.Stored | None, first: str
         if not choice.game:
             raise UserError(f"--agent={first} needs a --game.")
         return choice
-    if not choice.game and is_factory(stored.game):
-        raise UserError(
-            f"This agent plays {stored.game!r}, which is code, and a stored agent cannot make "
-            f"code run. If you trust it, add --game={stored.game}."
-        )
+    check_named(stored.game, choice.game, "This agent")
     names = ("game", "observation", "team_size", "sight")
     return dataclasses.replace(
         choice, **{name: getattr(choice, name) or getattr(stored, name) for name in names}

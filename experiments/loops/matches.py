@@ -1,9 +1,9 @@
-"""Plays whole episodes without learning, for scores and for video."""
+"""Plays whole episodes without learning, for scores, demonstrations and video."""
 
 import contextlib
 import functools
 from collections.abc import Callable, Iterator
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import jax
 import numpy as np
@@ -26,6 +26,24 @@ type _Player = Callable[[TimeStep], Action]
 """Chooses an action for every seat of every game."""
 
 
+class Moment(NamedTuple):
+    """A step of N games, and the players' answer to it.
+
+    Attributes:
+        step: What they saw.
+        meant: `{head: [N, P]}`, what they chose.
+        played: The same after noise.
+        seats: `[N]`, the agent's.
+        counts: `[N]`, false for a game that has played its share of the episodes.
+    """
+
+    step: TimeStep
+    meant: Action
+    played: Action
+    seats: np.ndarray
+    counts: np.ndarray
+
+
 def has_bot(game: Game) -> bool:
     """Whether `scripted` can be the opponent."""
     return hasattr(game, "scripted") or hasattr(game, "solo")
@@ -34,49 +52,65 @@ def has_bot(game: Game) -> bool:
 class Referee(contextlib.ExitStack):
     """Holds a pool of games and the compiled players, so that further matches start at once."""
 
-    def __init__(self, game: Game, *, episodes: int, seed: int, max_steps: int = 100_000) -> None:
+    def __init__(
+        self,
+        game: Game,
+        *,
+        episodes: int,
+        seed: int,
+        max_steps: int = 100_000,
+        at_once: int = MAX_GAMES_AT_ONCE,
+    ) -> None:
         super().__init__()
         self._game, self._episodes, self._seed, self._max_steps = game, episodes, seed, max_steps
-        self._count, self._players_made = min(episodes, MAX_GAMES_AT_ONCE), 0
-        self._pools: dict[bool, Pool] = {}
+        self._count, self._players_made = min(episodes, at_once), 0
+        self._pools: dict[str, Pool] = {}
         self._networks: dict[Architecture, Network] = {}
 
     def play(
         self, agent: Contestant, opponent: Contestant, *, progress: bool = False
     ) -> tuple[np.ndarray, int]:
-        """`[episodes, P]` total scores with the agent's first, and the steps that they took.
+        """`[episodes, P]` total scores with the agent's first, and the steps that they took."""
+        running, scores, steps = np.zeros(()), [], 0
+        with tqdm(total=self._episodes, unit="episode", disable=not progress) as bar:
+            for step, _, _, seats, counts in self.moments(agent, opponent):
+                running = running + step.reward
+                steps += int((step.valid & counts).sum())
+                for index in np.flatnonzero(step.last & counts):
+                    scores.append(np.roll(running[index], -seats[index]))
+                    running[index] = 0
+                    bar.update()
+        totals = np.array(scores)
+        if totals.shape[1] < self._game.spec.players:  # against the player inside the game
+            totals = np.hstack([totals, -totals])
+        return totals, steps
+
+    def moments(
+        self, agent: Contestant, opponent: Contestant, noise: float = 0.0
+    ) -> Iterator[Moment]:
+        """All the episodes, in which a share `noise` of the agent's actions is random.
 
         The agent takes the seats in turn. Each game of the pool plays a fixed number of
         episodes: taking the first to finish would favour short ones.
         """
         left = np.bincount(np.arange(self._episodes) % self._count)
-        _, seats, timeline = self._start(agent, opponent)
-        running, lengths, scores, steps = np.zeros(()), np.zeros(self._count, int), [], 0
-        with tqdm(total=self._episodes, unit="episode", disable=not progress) as bar:
-            for step in timeline:
-                running = running + step.reward
-                lengths += step.valid & (left > 0)
-                if lengths.max() > self._max_steps:
-                    raise UserError(f"An episode outlasted --max_episode_steps={self._max_steps}.")
-                for index in np.flatnonzero(step.last & (left > 0)):
-                    scores.append(np.roll(running[index], -seats[index]))
-                    steps += int(lengths[index])
-                    running[index], lengths[index], left[index] = 0, 0, left[index] - 1
-                    bar.update()
-                if not left.any():
-                    break
-        totals = np.array(scores)
-        if totals.shape[1] < self._game.spec.players:  # against the player inside the game
-            totals = np.hstack([totals, -totals])
-        return totals, steps
+        lengths = np.zeros(self._count, int)
+        for moment in self._start(agent, opponent, noise)[1]:
+            lengths = (lengths + 1) * moment.step.valid * (left > 0)
+            if lengths.max() > self._max_steps:
+                raise UserError(f"An episode outlasted --max_episode_steps={self._max_steps}.")
+            yield moment._replace(counts=left > 0)
+            left = left - (moment.step.last & (left > 0))
+            if not left.any():
+                return
 
     def film(self, agent: Contestant, opponent: Contestant, steps: range) -> Iterator[np.ndarray]:
         """Pictures of a game with the agent in the first seat; none if the game cannot draw.
 
         It stops at the first end of an episode from `steps.start` on, or else at `steps.stop`.
         """
-        pool, _, timeline = self._start(agent, opponent)
-        for index, step in zip(range(steps.stop), timeline, strict=False):
+        pool, timeline = self._start(agent, opponent)
+        for index, (step, *_) in zip(range(steps.stop), timeline, strict=False):
             if (picture := pool.render()) is None:
                 return
             yield picture
@@ -84,28 +118,35 @@ class Referee(contextlib.ExitStack):
                 return
 
     def _start(
-        self, agent: Contestant, opponent: Contestant
-    ) -> tuple[Pool, np.ndarray, Iterator[TimeStep]]:
-        """A pool, the agent's seat in each game, and their endless steps."""
-        solo = opponent == "scripted" and hasattr(self._game, "solo")
-        game = self._game.solo if solo else self._game  # type: ignore[union-attr]
-        if solo not in self._pools:
-            self._pools[solo] = open_pool(game, self._count, self._seed)
-            self.callback(self._pools[solo].close)
-        pool, players = self._pools[solo], game.spec.players
+        self, agent: Contestant, opponent: Contestant, noise: float = 0.0
+    ) -> tuple[Pool, Iterator[Moment]]:
+        """A pool and its endless moments."""
+        # A game may have a variant for its bot, which is inside it or needs to be shown more.
+        offers = {"solo": opponent, "for_bot": agent}
+        variant = "".join(v for v in offers if offers[v] == "scripted" and hasattr(self._game, v))
+        game = getattr(self._game, variant, self._game)
+        if variant not in self._pools:
+            self._pools[variant] = open_pool(game, self._count, self._seed)
+            self.callback(self._pools[variant].close)
+        pool, players = self._pools[variant], game.spec.players
         seats = np.arange(self._count) % players
+        own, rng = seats[:, None] == np.arange(players), np.random.default_rng([self._seed, 1])
         play = self._player(agent, players)
         if players > 1:
-            play = _together(seats[:, None] == np.arange(2), play, self._player(opponent, players))
+            play = _together(own, play, self._player(opponent, players))
 
-        def timeline() -> Iterator[TimeStep]:
+        def timeline() -> Iterator[Moment]:
             with explained("The game crashed"):
                 step = pool.reset()
                 while True:
-                    yield step
-                    step = pool.step(play(step))
+                    played = meant = play(step)
+                    if noise:
+                        slips = functools.partial(np.where, own & (rng.random(own.shape) < noise))
+                        played = jax.tree.map(slips, random_action(step, rng), meant)
+                    yield Moment(step, meant, played, seats, np.ones(self._count, bool))
+                    step = pool.step(played)
 
-        return pool, seats, timeline()
+        return pool, timeline()
 
     def _player(self, contestant: Contestant, players: int) -> _Player:
         seed = (2 * self._seed + self._players_made) % 2**32
@@ -137,7 +178,8 @@ class Referee(contextlib.ExitStack):
 
     @functools.cached_property
     def _bot(self) -> _Player:
-        return jax.jit(jax.vmap(self._game.scripted))  # type: ignore[union-attr]
+        bot = jax.jit(jax.vmap(self._game.scripted))  # type: ignore[union-attr]
+        return lambda step: jax.device_get(bot(step))
 
 
 def film(

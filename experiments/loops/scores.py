@@ -54,6 +54,8 @@ def results(scores: np.ndarray, spec: Spec) -> dict[str, float]:
         lead = own - scores[:, 1:].sum(axis=1)
         outcomes = {"win_rate": lead > 0, "draw_rate": lead == 0, "loss_rate": lead < 0}
         figures |= {name: outcome.mean() for name, outcome in outcomes.items()}
+    for bit, name in enumerate(spec.milestones):
+        figures[f"{name}_rate"] = (own.astype(int) >> bit & 1).mean()
     return {name: float(value) for name, value in figures.items()}
 
 

@@ -3,12 +3,11 @@
 import dataclasses
 from typing import Any, Self
 
-import optax
-
 import agents
-from agents.network import CRITICS, TORSO_NAMES
-from experiments.cli.options import Options, option
+from agents.network import CRITICS
+from experiments.cli.options import option
 from experiments.errors import UserError
+from experiments.loops.descent import Descent
 
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "ppo": {"unroll_length": 32, "epochs": 3, "minibatches": 4, "lambda_": 0.95},
@@ -24,6 +23,7 @@ _USED_BY = {
     "value_weight": ACTOR_CRITICS,
     "entropy_weight": ACTOR_CRITICS,
     "critic": ACTOR_CRITICS,
+    "critic_warmup_steps": ACTOR_CRITICS,
     "ppo_clip": ("ppo", "mappo"),
     "td_lambda": ("impala",),
     "upgo_weight": ("impala",),
@@ -38,21 +38,15 @@ _USED_BY = {
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Learning(Options):
-    """How a network learns, whatever the game, alone or in a league."""
+class Learning(Descent):
+    """How a network learns from rewards, whatever the game, alone or in a league."""
 
     workdir: str = option("", "The run folder; by default runs/GAME-ALGORITHM-SEED.", free=True)
-    seed: int = option(0, "Seeds the network, the actions and the games.", low=0, high=2**32 - 1)
     total_steps: int = option(100_000, "Agent steps; more extends a stored run.", low=1, grows=True)
     algorithm: str = option("ppo", "The objective.", choices=tuple(_DEFAULTS))
-
-    torso: str = option("auto", "By default, by the observation.", choices=("auto", *TORSO_NAMES))
-    width: int = option(0, "Of the dense layers; 0 is the paper's.", low=0, high=8192)
-    lstm: int = option(0, "The size of the LSTM; 0 is none.", low=0, high=8192)
     critic: str = option(
         "shared", "With the policy's torso, apart, or also seeing the opponent.", choices=CRITICS
     )
-    init_from: str = option("", "An agent to start from; it sets the network.")
 
     num_envs: int = option(16, "Games in play at once.", low=1, high=65_536)
     unroll_length: int | None = option(
@@ -62,13 +56,11 @@ class Learning(Options):
 
     epochs: int | None = option(None, "Passes over a batch; 3 for ppo, else 1.", low=1, high=1000)
     minibatches: int | None = option(None, "Updates per pass; ppo 4, mappo 8, else 1.", low=1)
-    learning_rate: float = option(5e-4, "Adam's, at the start.", low=0)
-    learning_rate_decay: float = option(0.9, "The share lost, linearly, by the end.", low=0, high=1)
-    max_gradient_norm: float = option(0.5, "Longer gradients are shortened.", low=1e-9)
 
     discount: float = option(0.99, "γ.", low=0, high=1)
     lambda_: float | None = option(None, "λ; 0.95 for ppo, 0.9 for mappo, else 1.", low=0, high=1)
     clip_rewards: bool = option(False, "Learn from rewards clipped to ±1.")
+    reward_scale: float = option(1.0, "Multiplies the game's rewards in training.", low=1e-9)
     shaping: float = option(0.0, "The weight of the game's potential in training rewards.", low=0)
     step_cost: float | None = option(None, "Taken off each reward in training.", low=0)
     value_weight: float = option(1.0, "Of half the squared value error.", low=0)
@@ -78,10 +70,6 @@ class Learning(Options):
     upgo_weight: float = option(0.0, "impala: adds UPGO.", low=0)
     clip_advantages: bool = option(False, "impala: drops negative advantages.")
     td_lambda: float | None = option(None, "impala: the value learns TD(λ).", low=0, high=1)
-
-    checkpoint_seconds: float = option(30.0, "Time between checkpoints.", low=0, free=True)
-    clip_seconds: float = option(30.0, "Of play in the report.", low=0, high=600, free=True)
-    tensorboard: bool = option(False, "Also log for TensorBoard.", free=True)
 
     def resolved(self) -> Self:
         """The same settings with the algorithm's defaults filled in, if they agree."""
@@ -95,9 +83,6 @@ class Learning(Options):
         defaults = _DEFAULTS[self.algorithm]
         unset = {name: defaults[name] for name in defaults if getattr(self, name) is None}
         return dataclasses.replace(self, **unset)
-
-    def learning_rate_at(self, steps: int) -> float:
-        return self.learning_rate * (1 - self.learning_rate_decay * steps / self.total_steps)
 
     def objective(self) -> agents.Objective:
         """For resolved settings."""
@@ -124,6 +109,7 @@ class Learning(Options):
             clip=self.clip_rewards,
             shaping=self.shaping,
             step_cost=self.step_cost or 0.0,
+            scale=self.reward_scale,
         )
 
 
@@ -132,6 +118,11 @@ class Training(Learning):
     """How one agent is trained. It may also replay old play, or learn action values."""
 
     actors: int = option(2, "Threads that share the games.", low=1, high=256)
+    critic_warmup_steps: int = option(0, "At first only a separate critic learns.", low=0)
+    max_repeat: int = option(
+        1, "Adds a step multiplier up to this; --total_steps then counts frames.", low=1, high=1000
+    )
+    previous_action: bool = option(False, "The network also sees its previous action.")
     policy_cloning_weight: float = option(0.0, "impala: CLEAR's KL on replayed play.", low=0)
     value_cloning_weight: float = option(0.0, "impala: CLEAR's value term.", low=0)
     replay_ratio: int = option(0, "impala, q_learning: replayed per fresh unroll.", low=0, high=255)
@@ -171,8 +162,6 @@ def make_learner(config: Learning, network: agents.Network) -> agents.Learner:
     return agents.Learner(
         network=network,
         objective=config.objective(),
-        optimiser=optax.chain(
-            optax.clip_by_global_norm(config.max_gradient_norm), optax.adam(1.0, eps=1e-5)
-        ),
+        optimiser=config.optimiser(),
         reference_period=config.target_period if isinstance(config, Training) else 0,
     )

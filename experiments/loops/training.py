@@ -1,5 +1,6 @@
 """The training loop: act, replay, learn, and hand each iteration to the run folder."""
 
+import dataclasses
 import math
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ import psutil
 from agents import Agent, LearnerState, make_network, replay
 from agents.acting import ActorState
 from agents.learner import learn
+from agents.objectives import CriticWarmUp
 from experiments.errors import RunError, UserError
 from experiments.loops.actors import Actors
 from experiments.loops.keys import split_in_three
@@ -37,6 +39,7 @@ def train(config: Training, game: Game, agent: Agent, key: jax.Array, journal: J
     spec, pure = game.spec, isinstance(game, JaxGame)
     network = make_network(spec, agent.architecture)
     learner = make_learner(config, network)
+    warm_up = dataclasses.replace(learner, objective=CriticWarmUp(rewards=config.rewards()))
     key, games_key = jax.random.split(key)
     fresh_scores = Scoreboard.empty(config.num_envs, spec.players)
 
@@ -58,22 +61,27 @@ def train(config: Training, game: Game, agent: Agent, key: jax.Array, journal: J
             if config.replay_ratio:
                 buffer = replay.add(buffer or replay.empty(fresh, config.replay_capacity), fresh)
                 batch = replay.mix(buffer, fresh, replay_key, config.replay_ratio)
+            warming = journal.steps < config.critic_warmup_steps
             learnt, metrics = learn(
-                learner,
+                warm_up if warming else learner,
                 state.learner,
                 batch,
-                rate := config.learning_rate_at(journal.steps),
+                rate := config.learning_rate_at(0 if warming else journal.steps),
                 learn_key,
                 epochs=config.epochs,
                 minibatches=config.minibatches,
             )
             check_finite(metrics, journal.steps)
+            steps = int(np.asarray(fresh.steps.valid)[1:].sum()) // spec.players + actors.repeats
+            if warming and journal.steps + steps >= config.critic_warmup_steps:
+                # Adam's bias correction is spent, and the actor's moments are still zero.
+                learnt = learnt._replace(optimiser=learner.init(learnt.params).optimiser)
 
             state = State(learnt, key, state.scores.record(fresh.steps), actors.states * pure)
             journal.record(
                 state,
                 learnt.params,
-                steps=int(np.asarray(fresh.steps.valid)[1:].sum()) // spec.players,
+                steps=steps,
                 results=state.scores.figures(spec) | {"updates": int(learnt.updates)},
                 metrics=metrics | {"learning_rate": rate},
             )
@@ -97,7 +105,9 @@ def check_sizes(config: Training, spec: Spec) -> None:
     check_memory(spec, (batch + stored) * (config.unroll_length + 1))
 
 
-def check_memory(spec: Spec, steps: int) -> None:
+def check_memory(
+    spec: Spec, steps: int, advice: str = "Lower --num_envs, --unroll_length or --replay_capacity."
+) -> None:
     """Refuses to hold so many of one player's steps if they would take half of the memory."""
     step_bytes = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(spec.observation))
     step_bytes += 5 * sum(spec.actions.values())  # logits and legal actions
@@ -105,9 +115,8 @@ def check_memory(spec: Spec, steps: int) -> None:
     memory = psutil.virtual_memory().total
     if needed > memory / 2:
         raise UserError(
-            f"The batch and replay need {needed / 1e9:,.1f} GB, and the limit is half of this "
-            f"machine's {memory / 1e9:.1f} GB. Lower --num_envs, --unroll_length or "
-            "--replay_capacity."
+            f"The steps held in memory need {needed / 1e9:,.1f} GB, and the limit is half of this "
+            f"machine's {memory / 1e9:.1f} GB. {advice}"
         )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import jinja2
 
-from experiments.reports import league_plots, neural_plots, plots
+from experiments.reports import league_plots, milestones, neural_plots, plots
 from experiments.reports.records import Record, by_settings
 from experiments.reports.standings import Standings, standings
 from experiments.runs import files
@@ -15,7 +15,10 @@ from experiments.runs import files
 MAX_LEAGUES = 4
 """A page about more runs shows the heat maps and ratings of only the first ones."""
 
-_COLUMNS = ("steps", "seconds", "steps_per_second", "episodes", "mean_return", "win_rate")
+_COLUMNS = (
+    *("steps", "seconds", "steps_per_second", "held_out_loss"),
+    *("episodes", "mean_return", "win_rate"),
+)
 _LEAGUE_COLUMNS = (
     "iterations",
     "updates",
@@ -41,7 +44,8 @@ def write(path: Path, records: Sequence[Record]) -> None:
         notes=dict.fromkeys(note for record in records for note in record.summary.get("notes", ())),
         columns=[name for name in columns if any(name in record.summary for record in records)],
         flags={name: [record.flags.get(name, "") for record in records] for name in flags},
-        overview=agents and overview(agents),
+        overview=agents and plots.overview(agents),
+        shares=_shares([record for record in records if record.shares]),
         details=agents and plots.details(agents),
         exploitability=matrices and overview(matrices),
         leagues=[_league(record) for record in leagues[:MAX_LEAGUES]],
@@ -62,8 +66,15 @@ def _league(record: Record) -> tuple[str, dict[str, bytes], Standings]:
     return record.name, pictures, standings(record.population)
 
 
+def _shares(records: Sequence[Record]) -> bytes:
+    groups = {label: [r.shares for r in group] for label, group in by_settings(records).items()}
+    return milestones.shares(groups) if groups else b""
+
+
 def overview(records: Sequence[Record]) -> bytes:
-    """The main plot: exploitability if all the runs are leagues, and else the score."""
+    """The main plot: milestones or exploitability if all the runs have them, and else the score."""
+    if all(record.shares for record in records):
+        return _shares(records)
     if not all(record.league for record in records):
         return plots.overview(records)
     names = ("iterations", "updates", "nash_conv")

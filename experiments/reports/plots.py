@@ -39,7 +39,7 @@ def overview(records: Sequence[Record]) -> bytes:
 def details(records: Sequence[Record]) -> bytes:
     """A small plot for each other metric."""
     logged = {name: None for record in records for row in record.rows for name in row}
-    names = [name for name in logged if name not in _NOT_CURVES][:24]
+    names = [name for name in logged if name not in _NOT_CURVES][:32]
     rows = max(math.ceil(len(names) / 4), 1)
     figure = Figure(figsize=(10, 2 * rows), layout="constrained")
     for index, name in enumerate(names, start=1):
@@ -68,6 +68,10 @@ def bands(groups: Mapping[str, Sequence[Record]]) -> bytes:
 
 
 def _headline(records: Sequence[Record]) -> tuple[str, str]:
+    if all("demonstrations" in record.flags for record in records):
+        if all(len(record.curve("held_out_loss")[0]) for record in records):
+            return "held_out_loss", "Cross-entropy on the held-out episodes"
+        return "loss", "Cross-entropy in training"
     if not all(record.population for record in records):
         return "mean_return", "Score in training (mean of the last 50 episodes)"
     titles = {

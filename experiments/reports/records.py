@@ -14,12 +14,13 @@ from experiments.runs import files, folder, league_files, metrics
 
 @dataclasses.dataclass(frozen=True)
 class Record:
-    """One run, finished or not."""
+    """One run, finished or not. `shares` are of the episodes that reach each milestone."""
 
     name: str
     flags: dict[str, str]
     rows: list[metrics.Row]
     summary: dict[str, Any]
+    shares: dict[str, float]
     clip: bytes | None
     league: league_files.StoredLeague | None
     population: league_files.SampledLeague | None
@@ -58,13 +59,29 @@ def _read(path: Path, name: str) -> Record:
     flags = (
         flag.removeprefix("--").partition("=") for _, flag in flagfile.read(path / "flags.cfg")
     )
-    summary, clip = path / "summary.json", path / "clip.mp4"
+    summary, clip = _json(path / "summary.json"), path / "clip.mp4"
     return Record(
         name=name,
         flags={flag: value for flag, _, value in flags},
         rows=metrics.read(path / "metrics.jsonl"),
-        summary=files.read_json(summary) if summary.exists() else {},
+        summary=summary,
+        shares=_shares(path, summary),
         clip=clip.read_bytes() if clip.exists() else None,
         league=league_files.load(path),
         population=league_files.load_sampled(path),
     )
+
+
+def _shares(path: Path, summary: dict[str, Any]) -> dict[str, float]:
+    """From an evaluation in the run's folder, if one is newer than the agent, or else the run's."""
+    agent, evaluation = path / "agent" / "agent.json", path / "evaluate.json"
+    if not isinstance(spec := _json(agent).get("spec"), dict) or not spec.get("milestones"):
+        return {}
+    if evaluation.exists() and evaluation.stat().st_mtime >= agent.stat().st_mtime:
+        summary = _json(evaluation)
+    rates = {str(name): summary.get(f"{name}_rate") for name in spec["milestones"]}
+    return {name: rate for name, rate in rates.items() if isinstance(rate, int | float)}
+
+
+def _json(path: Path) -> dict[str, Any]:
+    return files.read_json(path) if path.exists() else {}

@@ -12,6 +12,7 @@ from flax import traverse_util
 from agents import Agent, Architecture, make_network
 from experiments.errors import UserError, suggest
 from experiments.runs import files
+from experiments.runs.specs import spec_from_json, spec_to_json
 from games import Spec
 
 FORMAT = 1
@@ -45,7 +46,7 @@ def save(folder: Path, stored: Stored, steps: int) -> None:
         "per_seat": agent.second_seat is not None,
         "epsilon": agent.epsilon,
         "architecture": dataclasses.asdict(agent.architecture),
-        "spec": _spec_to_json(agent.spec),
+        "spec": spec_to_json(agent.spec),
     }
     files.write_json(folder / "agent.json", description)
 
@@ -56,8 +57,7 @@ def load(name: str | Path) -> Stored:
     description = files.read_json(folder / "agent.json")
     files.check_format(folder / "agent.json", description, FORMAT)
     try:
-        spec = description["spec"]
-        spec = Spec(**spec | {"observation": _shapes_from_json(spec["observation"])})
+        spec = spec_from_json(description["spec"])
         architecture = Architecture(**description["architecture"])
         expected = jax.eval_shape(make_network(spec, architecture).init, jax.random.key(0))
         epsilon = None if description["epsilon"] is None else float(description["epsilon"])
@@ -75,7 +75,7 @@ def load(name: str | Path) -> Stored:
 
 def check_fits(agent: Agent, spec: Spec, name: str) -> None:
     """Refuses a game whose observations or actions are not those that the agent was built for."""
-    ours, theirs = _spec_to_json(agent.spec), _spec_to_json(spec)
+    ours, theirs = spec_to_json(agent.spec), spec_to_json(spec)
     for part in ("observation", "actions"):
         if ours[part] != theirs[part]:
             raise UserError(
@@ -114,19 +114,3 @@ def read_params(path: Path, expected: Any) -> Any:
         if not np.isfinite(flat[name]).all():
             raise UserError(f"{path} is damaged: {name} is not finite.")
     return jax.device_put(traverse_util.unflatten_dict(flat, sep="/"))
-
-
-def _spec_to_json(spec: Spec) -> dict[str, Any]:
-    return vars(spec) | {
-        "observation": jax.tree.map(
-            lambda x: [np.dtype(x.dtype).name, *map(int, x.shape)], spec.observation
-        ),
-        "actions": {head: int(size) for head, size in spec.actions.items()},
-    }
-
-
-def _shapes_from_json(shapes: Any) -> Any:
-    if isinstance(shapes, dict):
-        return {name: _shapes_from_json(part) for name, part in shapes.items()}
-    dtype, *shape = shapes
-    return jax.ShapeDtypeStruct(shape, np.dtype(dtype))

@@ -15,14 +15,14 @@ from experiments.runs import checkpoints, files
 
 FORMAT = 1
 _OWN_FILES = ("metrics.jsonl", "summary.json", "checkpoints", "agent", "report.html", "clip.mp4")
-_OWN_FILES_OF = {"self_play": ("players",)}
+_OWN_FILES_OF = {"self_play": ("players",), "demonstrate": ("episodes", "demonstrations.json")}
 
 
 @contextlib.contextmanager
 def open_run(folder: Path, config: Any, script: str, game: str | None = None) -> Iterator[None]:
     """Locks the folder, and starts a run in it or checks that `config` continues the one there.
 
-    `game` is a fingerprint of the content of a game that a file holds.
+    `game` is a fingerprint of the content of a game that a file holds, or of demonstrations.
     A failed write inside the block, such as on a full disk, becomes a `RunError`.
     """
     if folder.exists() and not folder.is_dir():
@@ -31,10 +31,11 @@ def open_run(folder: Path, config: Any, script: str, game: str | None = None) ->
         folder.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(folder / ".lock", blocking=False):
             _check_owner(folder, script)
-            if checkpoints.steps(folder / "checkpoints"):
+            if checkpoints.steps(folder / "checkpoints") or _has_episodes(folder, script):
                 _check_flags(folder, config)
                 if describe(folder).get("game") != game:
-                    raise UserError(f"{folder} holds a run on another game. Change --workdir.")
+                    what = "other demonstrations" if script == "imitate" else "another game"
+                    raise UserError(f"{folder} holds a run on {what}. Change --workdir.")
             files.write_json(
                 folder / "run.json", {"format": FORMAT, "script": script, "game": game}
             )
@@ -73,6 +74,10 @@ def describe(folder: Path) -> dict[str, Any]:
 def write_summary(folder: Path, summary: dict[str, Any], script: str) -> None:
     """Stores the result of a script that does not train, sparing a run's own summary."""
     files.write_json(folder / (f"{script}.json" if is_run(folder) else "summary.json"), summary)
+
+
+def _has_episodes(folder: Path, script: str) -> bool:
+    return script == "demonstrate" and any(folder.glob("episodes/*.npz"))
 
 
 def _check_owner(folder: Path, script: str) -> None:

@@ -95,6 +95,8 @@ class Journal(contextlib.ExitStack):
             self._bar.set_postfix_str(f"score {results['mean_return']:+.2f}", refresh=False)
         if "players" in results and "win_rate" in results:
             self._bar.set_postfix_str(f"beats the bot {results['win_rate']:.0%}", refresh=False)
+        if "held_out_loss" in results:
+            self._bar.set_postfix_str(f"held out {results['held_out_loss']:.3f}", refresh=False)
         if "nash_conv" in results:
             self._bar.set_postfix_str(f"NashConv {results['nash_conv']:.2g}", refresh=False)
         self._bar.update(min(self.steps, self._total_steps) - self._bar.n)

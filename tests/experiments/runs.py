@@ -34,6 +34,13 @@ def recipes_of(script):
 
 
 def _script(recipe):
+    for script in ("demonstrate", "imitate"):
+        if f"_{script}" in recipe.stem:
+            return script
+    if recipe.stem.startswith("diamond_study"):
+        return "imitation_study"
+    if any(flag.startswith("--init_from=runs/") for _, flag in flagfile.read(recipe)):
+        return "fine-tuning"
     if recipe.stem.startswith("ministar_study"):
         return "league_study"
     if recipe.stem.startswith(("ministar", "kuhn", "leduc", "ice_hockey_league")):

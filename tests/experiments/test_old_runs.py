@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from experiments import evaluate, matrix_game, reinforce, report
+from experiments import demonstrate, evaluate, matrix_game, reinforce, report
 from experiments.cli import parsing
+from experiments.demos import store
+from experiments.demos.selection import Selection
 from tests.experiments.runs import rows
 
 STORED = Path(__file__).with_name("format_1")
@@ -31,3 +33,12 @@ def test_an_old_run_is_reported_and_extended(tmp_path, capsys, script, name, lon
 
 def test_an_old_agent_plays():
     assert evaluate.run(evaluate.Config(agent=STORED / "catch", episodes=4))["steps"] == 24
+
+
+def test_an_old_set_of_demonstrations_is_read_whole_and_extended(tmp_path):
+    folder = shutil.copytree(STORED / "catch_demos", tmp_path / "set")
+    data = Selection(demonstrations=folder, min_rating=1200, outcome="win", held_out=0).select()
+    episodes = [store.read(path, data.description.spec) for path in data.training]
+    assert [(each.action["step_multiplier"] + 1).sum() for each in episodes] == [6, 6, 6]
+    flags = [f"--flagfile={folder / 'flags.cfg'}", f"--workdir={folder}", "--episodes=4"]
+    assert demonstrate.run(parsing.parse(demonstrate.Config, flags))["episodes"] == 4

@@ -1,0 +1,1 @@
+"""Sets of demonstrations: their format, their sources, and reading them as batches."""

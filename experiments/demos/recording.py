@@ -1,0 +1,57 @@
+"""Records the play of a bot or an agent as episodes."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import jax
+import numpy as np
+
+from experiments.loops import matches
+from games import Spec, TimeStep
+from games.contract import Action
+from games.episodes import Episode
+
+type Row = tuple[TimeStep, Action, Action]
+"""A step of N games, and the actions that were meant and played after it."""
+
+_BYTES_AT_ONCE = 200_000
+
+
+def games_at_once(spec: Spec) -> int:
+    """Episodes in progress are held in memory, so large observations get fewer."""
+    size = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(spec.observation))
+    return int(np.clip(_BYTES_AT_ONCE // max(size, 1), 1, matches.MAX_GAMES_AT_ONCE))
+
+
+def record(moments: Iterable[matches.Moment], spec: Spec) -> Iterator[Episode]:
+    """The agent's side of each episode that counts, as soon as it ends."""
+    rows: dict[int, list[Row]] = {}
+    for step, meant, played, seats, counts in moments:
+        row = (step, meant, played)
+        for game in np.flatnonzero(counts).tolist():
+            rows.setdefault(game, []).append(row)
+        for game in np.flatnonzero(counts & step.last).tolist():
+            yield episode(rows.pop(game), [game], int(seats[game]), spec)
+
+
+def episode(rows: Sequence[Row], games: Sequence[int], seat: int, spec: Spec) -> Episode:
+    """One seat's episode, from T + 1 rows and its game in each of them, or in all."""
+    places = np.broadcast_to(games, len(rows)).tolist()
+    steps, meant, played = jax.tree.map(
+        lambda *leaves: np.array([leaf[game] for leaf, game in zip(leaves, places, strict=True)]),
+        *rows,
+    )
+    observation = steps.observation
+    if isinstance(observation, dict):  # a bot may have been shown more
+        observation = {part: observation[part] for part in spec.observation}
+    totals = steps.reward.sum(axis=0, dtype=float)
+    return Episode(
+        observation=jax.tree.map(lambda x: x[:, seat], observation),
+        action={head: choice[:-1, seat].astype(np.int32) for head, choice in played.items()},
+        label={head: choice[:-1, seat].astype(np.int32) for head, choice in meant.items()},
+        reward=steps.reward[1:, seat],
+        legal={head: legal[:, seat] for head, legal in steps.legal.items()},
+        terminated=bool(steps.terminated[-1]),
+        score=float(totals[seat]),
+        outcome=float(np.sign(2 * totals[seat] - totals.sum())) if spec.has_winner else np.nan,
+        frames=len(rows) - 1,
+    )

@@ -1,0 +1,29 @@
+"""A game's spec as JSON."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+from games import Spec
+
+
+def spec_to_json(spec: Spec) -> dict[str, Any]:
+    return vars(spec) | {
+        "observation": jax.tree.map(
+            lambda x: [np.dtype(x.dtype).name, *map(int, x.shape)], spec.observation
+        ),
+        "actions": {head: int(size) for head, size in spec.actions.items()},
+    }
+
+
+def spec_from_json(content: dict[str, Any]) -> Spec:
+    """Raises `KeyError`, `TypeError` or `ValueError` if it is damaged."""
+    return Spec(**content | {"observation": _shapes(content["observation"])})
+
+
+def _shapes(shapes: Any) -> Any:
+    if isinstance(shapes, dict):
+        return {name: _shapes(part) for name, part in shapes.items()}
+    dtype, *shape = shapes
+    return jax.ShapeDtypeStruct(shape, np.dtype(dtype))
