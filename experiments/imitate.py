@@ -49,8 +49,8 @@ def run(config: Config) -> script.Summary:
     folder = Path(config.workdir).expanduser()
     total_steps = config.total_steps or math.ceil(config.epochs * sum(data.training.values()))
 
-    longest = max((data.training | data.held_out).values())
-    rows = config.batch_size * (2 * longest + config.unroll_length)
+    lengths = sorted([*data.training.values()] * math.ceil(config.batch_size / len(data.training)))
+    rows = sum(lengths[-config.batch_size :]) + config.batch_size * config.unroll_length
     training.check_memory(spec, rows, "Lower --batch_size, or cut episodes with --max_length.")
     if additions(config, spec, folder)[1] or config.previous_action:
         spec = wrappers.spec_with_previous(spec)

@@ -51,7 +51,7 @@ def train(config: Settings, data: Selected, agent: Agent, journal: Journal) -> P
         Stream, spec=spec, length=config.unroll_length, previous_action=previous_action
     )
     stream, blank = reader([*data.training], seed=config.seed), network.initial_memory
-    fresh = State(learner.init(agent.params), Cursor.start(size := config.batch_size), blank(size))
+    fresh = State(learner.init(agent.params), stream.start(size := config.batch_size), blank(size))
     state, held_out = journal.resume(fresh), dict[str, float]()
 
     while not journal.finished:
@@ -76,7 +76,7 @@ def train(config: Settings, data: Selected, agent: Agent, journal: Journal) -> P
 
 def _measure(network: Network, params: Params, stream: Stream, columns: int) -> dict[str, float]:
     """The loss and each head's accuracy over all the steps of a stream."""
-    cursor, memory, batches = Cursor.start(columns), network.initial_memory(columns), []
+    cursor, memory, batches = stream.start(columns), network.initial_memory(columns), []
     while not stream.finished(cursor):
         cursor, unroll = stream.read(cursor, memory)
         figures, memory = _judge(network, params, unroll)

@@ -27,10 +27,6 @@ class Cursor(NamedTuple):
     draws: np.ndarray
     rows: np.ndarray
 
-    @classmethod
-    def start(cls, columns: int) -> "Cursor":
-        return cls(np.arange(columns), np.zeros(columns, int))
-
 
 class Stream:
     """Each column runs through whole episodes, one after another, so an LSTM can follow it.
@@ -54,6 +50,16 @@ class Stream:
         self._order = functools.lru_cache(2)(self._shuffled)
         leaves, self._structure = jax.tree.flatten(self._rows(paths[0]))
         self._blank = [np.zeros((length + 1, *x.shape[1:]), x.dtype) for x in leaves]
+
+    def start(self, columns: int) -> Cursor:
+        """With a seed, each column starts anywhere in its first episode.
+
+        Columns would otherwise move through a small set in step, and a short run would see only
+        the episodes' beginnings.
+        """
+        lengths = [len(self._episode(column, column)[0]) for column in range(columns)]
+        rows = np.random.default_rng(self._seed or 0).integers(lengths)
+        return Cursor(np.arange(columns), rows * (self._seed is not None))
 
     def finished(self, cursor: Cursor) -> bool:
         return self._seed is None and cursor.draws.min() >= len(self._paths)

@@ -55,11 +55,10 @@ def first_agent(config: Descent, spec: games.Spec, folder: Path, key: jax.Array)
         wanted["torso"] = usual_torso(spec) if config.torso == "auto" else config.torso
         return _new_agent(spec, Architecture(**wanted), key)
 
-    agent = _origin(config, folder)
-    agent_files.check_fits(agent, spec, config.init_from)
+    origin = _origin(config, folder)
+    agent_files.check_fits(agent := origin.agent, spec, f"{config.init_from} of {origin.game}")
     if agent.architecture.critic == "shared" != (critic := wanted.get("critic", "shared")):
-        grown = _new_agent(spec, dataclasses.replace(agent.architecture, critic=critic), key)
-        agent = dataclasses.replace(grown, params=grown.params | {"actor": agent.params})
+        agent = _with_critic(agent, critic, key)
     for name, value in wanted.items():
         if value not in ((stored := getattr(agent.architecture, name)), getattr(Learning, name)):
             raise UserError(f"--{name} contradicts --init_from, whose agent has {stored}.")
@@ -75,14 +74,21 @@ def wrapped(game: Game, config: Training, folder: Path) -> Game:
 
 def additions(config: Descent, bare: games.Spec, folder: Path) -> tuple[int, bool]:
     """What the agent in `--init_from` adds to a game; see `wrappers.added`."""
-    return wrappers.added(_origin(config, folder).spec if config.init_from else bare, bare)
+    return wrappers.added(_origin(config, folder).agent.spec if config.init_from else bare, bare)
 
 
-def _origin(config: Descent, folder: Path) -> Agent:
+def _origin(config: Descent, folder: Path) -> agent_files.Stored:
     """A run that has begun has its own agent, and no longer needs the one it began from."""
     own = folder / "agent" / "agent.json"
     begun = own.exists() and checkpoints.steps(folder / "checkpoints")
-    return agent_files.load(own.parent if begun else config.init_from).agent
+    return agent_files.load(own.parent if begun else config.init_from)
+
+
+def _with_critic(agent: Agent, critic: str, key: jax.Array) -> Agent:
+    """The same policy beside an untrained critic."""
+    grown = _new_agent(agent.spec, dataclasses.replace(agent.architecture, critic=critic), key)
+    first, second = (p and grown.params | {"actor": p} for p in (agent.params, agent.second_seat))
+    return dataclasses.replace(grown, params=first, second_seat=second)
 
 
 def _new_agent(spec: games.Spec, architecture: Architecture, key: jax.Array) -> Agent:

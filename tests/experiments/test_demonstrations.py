@@ -14,7 +14,7 @@ from experiments import demonstrate, imitate
 from experiments.cli import parsing
 from experiments.demos import store
 from experiments.demos.selection import Selection
-from experiments.demos.stream import Cursor, Stream
+from experiments.demos.stream import Stream
 from experiments.loops.beginning import GameChoice
 from games import Spec
 from games.episodes import Episode
@@ -47,7 +47,7 @@ def write_set(folder, lengths, size=2, **facts):
 def test_a_pass_gives_every_transition_once(tmp_path_factory, lengths, columns, length):
     paths, spec = write_set(tmp_path_factory.mktemp("set"), lengths)
     stream = Stream(paths, spec, length=length, previous_action=True)
-    cursor, found = Cursor.start(columns), []
+    cursor, found = stream.start(columns), []
     while not stream.finished(cursor):
         cursor, unroll = stream.read(cursor, ())
         seen = jax.tree.map(lambda x, mask=unroll.mask: x[:-1][mask], unroll.steps.observation)
@@ -60,10 +60,17 @@ def test_a_pass_gives_every_transition_once(tmp_path_factory, lengths, columns, 
 
 def test_each_epoch_has_every_episode_in_a_new_order(tmp_path):
     paths, spec = write_set(tmp_path, [1] * 8)
-    _, unroll = Stream(paths, spec, length=31, seed=0).read(Cursor.start(1), ())
+    stream = Stream(paths, spec, length=31, seed=0)
+    _, unroll = stream.read(stream.start(1), ())
     first, second = unroll.steps.observation[::2, 0, 0].reshape(2, 8).tolist()
     assert sorted(first) == sorted(second) == list(range(8))
     assert first != second
+
+
+def test_columns_start_all_over_a_small_set(tmp_path):
+    stream = Stream(*write_set(tmp_path, [99]), length=1, seed=0)
+    rows = stream.read(stream.start(32), ())[1].steps.observation[0, :, 1]
+    assert np.histogram(rows, 4, (0, 100))[0].min() > 0
 
 
 def test_ten_times_the_data_takes_less_than_twice_the_memory(tmp_path):
@@ -71,7 +78,8 @@ def test_ten_times_the_data_takes_less_than_twice_the_memory(tmp_path):
         write_set(tmp_path / str(count), [100] * count, size=1000)
         tracemalloc.start()
         data = Selection(demonstrations=tmp_path / str(count), held_out=0).select()
-        stream, cursor = Stream([*data.training], data.description.spec, length=20), Cursor.start(2)
+        stream = Stream([*data.training], data.description.spec, length=20)
+        cursor = stream.start(2)
         while not stream.finished(cursor):
             cursor, _ = stream.read(cursor, ())
         most = tracemalloc.get_traced_memory()[1]
