@@ -95,7 +95,7 @@ def _variants(config: Config, flags: str, choice: GameChoice) -> list[tuple[str,
     steps, batch = config.total_steps or run.total_steps, run.num_envs * (1 + run.replay_ratio)
     run = dataclasses.replace(
         run,
-        **vars(choice) | {"sticky_actions": run.sticky_actions},
+        **{flag: getattr(choice, flag) for flag in store.GAME_FLAGS},
         total_steps=steps,
         critic_warmup_steps=run.critic_warmup_steps * steps // run.total_steps,
         synchronous=True,  # with one core, learning from stale play would gain nothing

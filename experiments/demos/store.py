@@ -17,7 +17,7 @@ from games.episodes import MAX_BYTES, Damaged, Episode, integers, numbers, read_
 
 FORMAT = 1
 DESCRIPTION, EPISODES = "demonstrations.json", "episodes"
-_GAME_FLAGS = ("game", "observation", "team_size", "sight")
+GAME_FLAGS = ("game", "observation", "team_size", "sight")
 _FACTS = ("score", "outcome", "rating", "frames")
 
 
@@ -67,7 +67,7 @@ def describe(folder: Path) -> Description:
     content = files.read_json(path)
     files.check_format(path, content, FORMAT)
     try:
-        choice = GameChoice(**{name: content[name] for name in _GAME_FLAGS})
+        choice = GameChoice(**{name: content[name] for name in GAME_FLAGS})
         spec = spec_from_json(content["spec"])
         if not all(type(size) is int and 0 < size <= 10**6 for size in spec.actions.values()):
             raise ValueError("a head has from 1 to a million choices")
@@ -77,7 +77,7 @@ def describe(folder: Path) -> Description:
 
 
 def write_description(folder: Path, description: Description) -> None:
-    content = {name: getattr(description.choice, name) for name in _GAME_FLAGS}
+    content = {name: getattr(description.choice, name) for name in GAME_FLAGS}
     content |= {"source": description.source, "spec": spec_to_json(description.spec)}
     files.write_json(folder / DESCRIPTION, {"format": FORMAT} | content)
 

@@ -46,7 +46,7 @@ def choose(view: jax.Array, inventory: jax.Array, status: jax.Array) -> jax.Arra
 
     at_rock = (view[..., Tile.STONE] & (_DISTANCE <= 2)).any()
     builds = me.crafts & (me.wood >= 3) & (me.wood_pickaxe | at_rock)
-    rules = [
+    rules: list[tuple[jax.Array, jax.Array | int]] = [
         (fights, go),
         (me.at_table & ~me.wood_pickaxe & (me.wood > 0), Act.WOOD_PICKAXE),
         (me.at_table & me.carves & ~me.stone_pickaxe, Act.STONE_PICKAXE),
