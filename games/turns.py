@@ -10,9 +10,10 @@ import numpy as np
 from games import extras
 from games.contract import Action, Spec, TimeStep
 
+# Without the prefix, two of these would be the names of Atari games.
 NAMES = (
-    *("animal_shogi", "backgammon", "chess", "connect_four", "gardner_chess", "go_9x9", "go_19x19"),
-    *("hex", "kuhn_poker", "leduc_holdem", "othello", "shogi", "tic_tac_toe"),
+    *("animal_shogi", "chess", "connect_four", "gardner_chess", "go_9x9", "go_19x19", "hex"),
+    *("kuhn_poker", "leduc_holdem", "pgx_backgammon", "pgx_othello", "shogi", "tic_tac_toe"),
 )
 
 
@@ -38,7 +39,7 @@ class State(NamedTuple):
 
 
 def make(name: str) -> "Turns":
-    return Poker(name) if name in POKER else Turns(name)
+    return Poker(name) if name in POKER else Turns(name.removeprefix("pgx_"))
 
 
 class Turns:

@@ -19,7 +19,8 @@ def spec_to_json(spec: Spec) -> dict[str, Any]:
 
 def spec_from_json(content: dict[str, Any]) -> Spec:
     """Raises `KeyError`, `TypeError` or `ValueError` if it is damaged."""
-    return Spec(**content | {"observation": _shapes(content["observation"])})
+    observation, milestones = _shapes(content["observation"]), tuple(content.get("milestones", ()))
+    return Spec(**content | {"observation": observation, "milestones": milestones})
 
 
 def _shapes(shapes: Any) -> Any:

@@ -103,6 +103,7 @@ def test_the_papers_recipe_runs_from_minerl_folders_to_fine_tuning(tmp_path):
 
     game = "--game=tests.recordings:minecraft"
     tiny = ["--num_envs=1", "--unroll_length=2", "--replay_ratio=1", "--replay_capacity=4"]
+    tiny += ["--critic=shared"]
     tiny += ["--critic_warmup_steps=0", "--total_steps=30", f"--init_from={tmp_path / 'a'}", game]
     summary = run(
         reinforce, tmp_path / "b", "--flagfile=minerl_finetune", *tiny, "--clip_seconds=0"

@@ -65,7 +65,7 @@ def test_each_seat_moves_its_own_skater_up_its_own_screen():
             pool.step({"action": np.zeros((5, 2), int)})
         for _ in range(3):
             pool.step({"action": np.array([[0, 0], [up, 0], [down, 0], [0, up], [0, down]])})
-        state = np.stack([console.ale.getRAM() for console in pool._consoles])
+        state = np.stack([ale.getRAM() for ale in pool._consoles._ales])
     for view, games_ in ((state, [1, 2]), (ram.mirrored(state), [3, 4])):
         heights = ram.positions(view)[:, [0, 2], 1].sum(axis=1)
         assert np.sign(heights[games_] - heights[0]).tolist() == [1, -1]
