@@ -19,8 +19,9 @@ def spec_to_json(spec: Spec) -> dict[str, Any]:
 
 def spec_from_json(content: dict[str, Any]) -> Spec:
     """Raises `KeyError`, `TypeError` or `ValueError` if it is damaged."""
-    observation, milestones = _shapes(content["observation"]), tuple(content.get("milestones", ()))
-    return Spec(**content | {"observation": observation, "milestones": milestones})
+    fields: dict[str, Any] = content | {"observation": _shapes(content["observation"])}
+    fields["milestones"] = tuple(fields.get("milestones", ()))
+    return Spec(**fields)
 
 
 def _shapes(shapes: Any) -> Any:
