@@ -44,10 +44,6 @@ class Facts(NamedTuple):
     rating: float
     frames: int
 
-    @classmethod
-    def of(cls, episode: Episode) -> "Facts":
-        return cls(len(episode.reward), *(getattr(episode, name) for name in _FACTS))
-
 
 class Skipped(dict[Path, str]):
     """The damaged episodes, each of which is named once."""
