@@ -15,7 +15,7 @@ from experiments.cli.options import Options, option
 from experiments.demos import store
 from experiments.errors import UserError
 from experiments.loops import entrants, jobs
-from experiments.loops.beginning import GameChoice
+from experiments.loops.beginning import GAME_FLAGS, GameChoice
 from experiments.reports import milestones, page, plots, records
 from experiments.runs import files, folder
 
@@ -95,7 +95,7 @@ def _variants(config: Config, flags: str, choice: GameChoice) -> list[tuple[str,
     steps, batch = config.total_steps or run.total_steps, run.num_envs * (1 + run.replay_ratio)
     run = dataclasses.replace(
         run,
-        **{flag: getattr(choice, flag) for flag in store.GAME_FLAGS},
+        **{flag: getattr(choice, flag) for flag in GAME_FLAGS},
         total_steps=steps,
         critic_warmup_steps=run.critic_warmup_steps * steps // run.total_steps,
         synchronous=True,  # with one core, learning from stale play would gain nothing

@@ -8,6 +8,7 @@ sticky actions at 0.25).
 
 import dataclasses
 import functools
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -78,6 +79,11 @@ def names() -> list[str]:
     """The games that envpool has a ROM for, such as `Pong`."""
     registry = envpool.registration.registry.specs
     return [task.removesuffix("-v5") for task in registry if registry[task][0] == "envpool.atari"]
+
+
+def snake_case(name: str) -> str:
+    """`ice_hockey` for `IceHockey`, which is also its ROM's name."""
+    return re.sub(r"\B([A-Z])", r"_\1", name).lower()
 
 
 def emulators(

@@ -1,7 +1,6 @@
 """Atari consoles on multi-agent-ale-py, which unlike envpool has two joysticks and saved states."""
 
 import concurrent.futures
-import re
 import weakref
 from collections.abc import Sequence
 from pathlib import Path
@@ -32,7 +31,7 @@ class Consoles:
     def __init__(
         self, name: str, seeds: Sequence[int], sticky_actions: float, mode: int | None = None
     ) -> None:
-        rom = Path(atari_rom_path) / (re.sub(r"\B([A-Z])", r"_\1", name).lower() + ".bin")
+        rom = Path(atari_rom_path) / f"{atari.snake_case(name)}.bin"
         self._ales = [_start(rom, seed, sticky_actions, mode) for seed in seeds]
         self._rngs = [np.random.default_rng(seed) for seed in seeds]
         self._shares = np.array_split(np.arange(len(seeds)), min(cores(), len(seeds)))

@@ -127,11 +127,11 @@ def _diamond(observation: str) -> Game:
 
 
 def _gymnasium(name: str) -> Game:
-    from games import gym
+    from games import atari, gym
 
     if name in gym.names():
         return gym.registered(name)
-    snake_case = [re.sub(r"\B([A-Z])", r"_\1", game).lower() for game in _atari_names().values()]
+    snake_case = [atari.snake_case(game) for game in _atari_names().values()]
     atari_ids = [f"{game}-v5" for game in _atari_names().values()]
     known = [*_OWN, *snake_case, *atari_ids, *gym.names()]
     raise GameError(f"There is no game {name!r}.{_hint(name, known)}")

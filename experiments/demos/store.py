@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from experiments.errors import UserError
-from experiments.loops.beginning import GameChoice
+from experiments.loops.beginning import GAME_FLAGS, GameChoice
 from experiments.runs import files
 from experiments.runs.specs import spec_from_json, spec_to_json
 from games import Spec
@@ -17,7 +17,6 @@ from games.episodes import MAX_BYTES, Damaged, Episode, integers, numbers, read_
 
 FORMAT = 1
 DESCRIPTION, EPISODES = "demonstrations.json", "episodes"
-GAME_FLAGS = ("game", "observation", "team_size", "sight")
 _FACTS = ("score", "outcome", "rating", "frames")
 
 

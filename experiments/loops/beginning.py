@@ -18,6 +18,9 @@ from experiments.runs import agent_files, checkpoints, files
 from games import wrappers
 from games.contract import Game
 
+GAME_FLAGS = ("game", "observation", "team_size", "sight")
+"""Those of `GameChoice` that are stored with an agent or a set of demonstrations."""
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class GameChoice(Options):

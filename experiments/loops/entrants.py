@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 
 from experiments.errors import UserError
-from experiments.loops.beginning import GameChoice
+from experiments.loops.beginning import GAME_FLAGS, GameChoice
 from experiments.loops.matches import Contestant, has_bot
 from experiments.runs import agent_files
 from games import wrappers
@@ -46,7 +46,6 @@ def _completed(choice: GameChoice, stored: agent_files.Stored | None, first: str
             raise UserError(f"--agent={first} needs a --game.")
         return choice
     check_named(stored.game, choice.game, "This agent")
-    names = ("game", "observation", "team_size", "sight")
     return dataclasses.replace(
-        choice, **{name: getattr(choice, name) or getattr(stored, name) for name in names}
+        choice, **{name: getattr(choice, name) or getattr(stored, name) for name in GAME_FLAGS}
     )
