@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -9,9 +10,9 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from agents.network import Network, Params
+from agents.network import Network, Output, Params
 from agents.objectives import Metrics, Objective
-from agents.unroll import Unroll, select
+from agents.unroll import Unroll, review, select
 
 
 class LearnerState(NamedTuple):
@@ -60,18 +61,19 @@ class Learner:
         unroll: Unroll,
         learning_rate: float,
         entropy_bonus: float | None = None,
+        advice: Output | None = None,
     ) -> tuple[LearnerState, Metrics]:
         """One gradient step. The old state stays valid, so actors may go on using it.
 
         `entropy_bonus` adds to the objective's weight, and can change without a compile.
+        A teacher's `advice` reaches the objective in place of a reference network's output.
         """
-        memory = jax.tree.map(lambda x: x[0], unroll.memory)
-        frozen = None
+        frozen = advice
         if state.reference is not None:
-            frozen, _ = self.network.apply(state.reference, unroll.steps, memory)
+            frozen, _ = review(self.network, state.reference, unroll)
 
         def loss_fn(params: Params) -> tuple[jax.Array, Metrics]:
-            output, _ = self.network.apply(params, unroll.steps, memory)
+            output, _ = review(self.network, params, unroll)
             loss, metrics = self.objective(output, unroll, frozen)
             if entropy_bonus is not None:
                 loss -= entropy_bonus * metrics["entropy"]
@@ -97,11 +99,13 @@ def learn(
     *,
     epochs: int,
     minibatches: int,
+    advice: Output | None = None,
 ) -> tuple[LearnerState, dict[str, float]]:
     """Steps through shuffled minibatches of whole columns, and averages the metrics."""
     shuffled = jax.device_get(_shuffle(key, unroll.value.shape[1], epochs, minibatches))
     batches = (select(unroll, columns) if minibatches > 1 else unroll for columns in shuffled)
-    return descend(learner, state, batches, learning_rate)
+    advised = (select(advice, columns) for columns in shuffled) if advice else ()
+    return descend(learner, state, batches, learning_rate, advice=advised)
 
 
 def descend(
@@ -110,14 +114,15 @@ def descend(
     batches: Iterable[Unroll],
     learning_rate: float,
     entropy_bonus: float | None = None,
+    advice: Iterable[Output] = (),
 ) -> tuple[LearnerState, dict[str, float]]:
-    """One step on each batch, and the mean of the metrics.
+    """One step on each batch, with any teacher's advice on it, and the mean of the metrics.
 
     The loop stays in Python: on a CPU, a convolution inside a scan is many times slower.
     """
     history = []
-    for batch in batches:
-        state, metrics = learner.step(state, batch, learning_rate, entropy_bonus)
+    for batch, advised in itertools.zip_longest(batches, advice):
+        state, metrics = learner.step(state, batch, learning_rate, entropy_bonus, advised)
         history.append(metrics)
     return state, jax.tree.map(lambda *values: sum(map(float, values)) / len(values), *history)
 

@@ -1,6 +1,7 @@
 """A torso, an optional LSTM, a head for each part of the action, and a value."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -9,14 +10,18 @@ import jax
 import jax.numpy as jnp
 
 from agents import recurrent, team
+from agents.alphastar import core
+from agents.alphastar.network import AlphaStarNetwork
+from agents.alphastar.sizes import SIZES
 from agents.torsos import SMALL, TORSOS, Funnel, Mlp
-from games.contract import Spec, TimeStep
+from games import commands
+from games.contract import Action, Spec, TimeStep
 
 type Params = Any
 type Memory = Any
 """A pytree of `[B, ...]`; empty for a network without an LSTM."""
 
-TORSO_NAMES = (*TORSOS, "team")
+TORSO_NAMES = (*TORSOS, "team", *SIZES)
 CRITICS = ("shared", "separate", "opponent")
 
 
@@ -28,6 +33,7 @@ class Architecture:
         torso: `mlp`, `nature_cnn`, `impala_resnet`, `minerl`, or `team` for one actor shared by
             many units. Beside a convolutional torso, the parts of an observation that are not
             images go through an `mlp`. `minerl` is the ResNet with layers of 256 and 64 for those.
+            `alphastar_small` and `alphastar_paper` are whole networks, for `games.commands`.
         width: Of the torso's dense layers; 0 is the width in its paper.
         lstm: The size of the LSTM; 0 is none.
         critic: The value comes from the policy's `shared` torso, from a `separate` network, or
@@ -69,17 +75,22 @@ class Network:
         initial_memory: The memory of a batch of this size.
         sees_opponent: Whether `apply` wants each observation paired with the opponent's, as
             `(own, opponent)`. Only the value depends on the second.
+        autoregressive: Whether a head depends on the choices before it. `apply` then takes a
+            fourth argument: those choices, or the noise by which to make them.
     """
 
     init: Callable[[jax.Array], Params]
-    apply: Callable[[Params, TimeStep, Memory], tuple[Output, Memory]]
+    apply: Callable[..., tuple[Output, Memory]]
     initial_memory: Callable[[int], Memory]
     sees_opponent: bool = False
+    autoregressive: bool = False
 
 
 def make_network(spec: Spec, architecture: Architecture) -> Network:
     """Builds a network for a game. Raises `ValueError` if the torso does not suit it."""
     _check(spec, architecture)
+    if architecture.torso in SIZES:
+        return _alphastar(spec, architecture)
     heads, sees_opponent = tuple(sorted(spec.actions.items())), architecture.critic == "opponent"
     shared = architecture.critic == "shared"
     module = _body(architecture, heads) if shared else _ActorAndCritic(architecture, heads)
@@ -92,8 +103,7 @@ def make_network(spec: Spec, architecture: Architecture) -> Network:
         return of_body(1) if shared else (of_body(1), of_body(1 + sees_opponent))
 
     def init(key: jax.Array) -> Params:
-        blank = jax.tree.map(lambda x: jnp.zeros((1, 1, *x.shape), x.dtype), spec.observation)
-        views = (blank,) * (1 + sees_opponent)
+        views = (_blank(spec),) * (1 + sees_opponent)
         return module.init(key, views, jnp.ones((1, 1), bool), initial_memory(1))["params"]
 
     def apply(params: Params, steps: TimeStep, memory: Memory) -> tuple[Output, Memory]:
@@ -107,6 +117,37 @@ def make_network(spec: Spec, architecture: Architecture) -> Network:
     )
 
 
+def _alphastar(spec: Spec, architecture: Architecture) -> Network:
+    """Its values are part of it, so seeing the opponent changes no parameter."""
+    size = SIZES[architecture.torso]
+    size = size._replace(
+        hidden=architecture.width or size.hidden, lstm=architecture.lstm or size.lstm
+    )
+    module, sees_opponent = AlphaStarNetwork(size), architecture.critic == "opponent"
+
+    def init(key: jax.Array) -> Params:
+        legal = {head: jnp.ones((1, 1, count), bool) for head, count in spec.actions.items()}
+        first, lead = jnp.ones((1, 1), bool), dict.fromkeys(legal, jnp.zeros((1, 1), int))
+        return module.init(key, (_blank(spec),), first, core.blank(size, 1), legal, lead)["params"]
+
+    def apply(params: Params, steps: TimeStep, memory: Memory, lead: Action) -> Any:
+        views = steps.observation if sees_opponent else (steps.observation,)
+        return module.apply({"params": params}, views, ~steps.valid, memory, steps.legal, lead)
+
+    return Network(
+        # Hundreds of small draws are made once: optimising them would take most of a minute.
+        init=jax.jit(init, compiler_options={"xla_backend_optimization_level": 0}),
+        apply=apply,
+        initial_memory=functools.partial(core.blank, size),
+        sees_opponent=sees_opponent,
+        autoregressive=True,
+    )
+
+
+def _blank(spec: Spec) -> Any:
+    return jax.tree.map(lambda x: jnp.zeros((1, 1, *x.shape), x.dtype), spec.observation)
+
+
 def has_images(spec: Spec, side: int = 1) -> bool:
     """Whether a convolutional torso has anything to look at, at least `side` high and wide."""
     shapes = [part.shape for part in jax.tree.leaves(spec.observation)]
@@ -115,6 +156,8 @@ def has_images(spec: Spec, side: int = 1) -> bool:
 
 def usual_torso(spec: Spec) -> str:
     """The torso that suits a game's observation."""
+    if commands.has_form(spec):
+        return "alphastar_small"
     return "team" if team.is_team(spec) else "nature_cnn" if has_images(spec, 36) else "mlp"
 
 
@@ -126,6 +169,10 @@ def _check(spec: Spec, architecture: Architecture) -> None:
         raise ValueError(f"There is no critic {architecture.critic!r}; choose from {CRITICS}.")
     if torso == "team" and not team.is_team(spec):
         raise ValueError("The team torso needs a game of units, such as MiniStar.")
+    if torso in SIZES and not commands.has_form(spec):
+        raise ValueError(f"{torso} needs a game of commands, such as minicraft.")
+    if torso in SIZES and architecture.critic == "separate":
+        raise ValueError(f"The values of {torso} share its core: the critic is shared or opponent.")
     if torso not in ("mlp", "team") and not has_images(spec):
         raise ValueError(f"The {torso} needs images, but this game shows vectors.")
     if architecture.inventory_heads:

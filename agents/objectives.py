@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 
 import losses
+from agents.alphastar.network import Commanded
 from agents.network import Output
 from agents.policy import log_probs
 from agents.unroll import Rewards, Unroll
@@ -38,7 +39,7 @@ class _PolicyAndValue:
         self, policy_loss: jax.Array, targets: jax.Array, output: Output, unroll: Unroll
     ) -> tuple[jax.Array, Metrics]:
         value_loss = losses.value_loss(output.value[:-1], targets, mask=unroll.mask)
-        entropy = -losses.entropy_loss(_acting(output), legal=unroll.legal, mask=unroll.mask)
+        entropy = -losses.entropy_loss(acting_logits(output), legal=unroll.legal, mask=unroll.mask)
         loss = policy_loss + self.value_weight * value_loss - self.entropy_weight * entropy
         return loss, {"policy_loss": policy_loss, "value_loss": value_loss, "entropy": entropy}
 
@@ -59,7 +60,7 @@ class ActorCritic(_PolicyAndValue):
         returns = losses.td_lambda_returns(
             *self.rewards(unroll), v_t, self.lambda_, truncated_t=unroll.truncated
         )
-        log_pi_a = _joint(log_probs(_acting(output), unroll.action, unroll.legal))
+        log_pi_a = _joint(log_probs(acting_logits(output), unroll.action, unroll.legal))
         policy_loss = losses.policy_gradient_loss(log_pi_a, returns - v_tm1, mask=unroll.mask)
         return self._total(policy_loss, returns, output, unroll)
 
@@ -89,7 +90,7 @@ class Impala(_PolicyAndValue):
     ) -> tuple[jax.Array, Metrics]:
         mask, truncated_t = unroll.mask, unroll.truncated
         path = (output.value[:-1], output.value[1:], *self.rewards(unroll))
-        log_pi_a = log_probs(_acting(output), unroll.action, unroll.legal)
+        log_pi_a = log_probs(acting_logits(output), unroll.action, unroll.legal)
         log_mu_a = log_probs(unroll.logits, unroll.action, unroll.legal)
         log_rho = _joint(log_pi_a) - _joint(log_mu_a)
 
@@ -112,7 +113,10 @@ class Impala(_PolicyAndValue):
             loss += self.upgo_weight * metrics["upgo_loss"]
         if self.policy_cloning_weight:
             metrics["policy_cloning_loss"] = losses.policy_cloning_loss(
-                _acting(output), unroll.logits, legal=unroll.legal, mask=mask & unroll.replayed
+                acting_logits(output),
+                unroll.logits,
+                legal=unroll.legal,
+                mask=mask & unroll.replayed,
             )
             loss += self.policy_cloning_weight * metrics["policy_cloning_loss"]
         if self.value_cloning_weight:
@@ -143,7 +147,7 @@ class PPO(_PolicyAndValue):
         advantages = losses.gae(
             v_tm1, v_t, *self.rewards(unroll), self.lambda_, truncated_t=unroll.truncated
         )
-        log_pi_a = log_probs(_acting(output), unroll.action, unroll.legal)
+        log_pi_a = log_probs(acting_logits(output), unroll.action, unroll.legal)
         log_mu_a = log_probs(unroll.logits, unroll.action, unroll.legal)
         log_rho = jnp.stack([log_pi_a[head] - log_mu_a[head] for head in log_pi_a])
         log_rho = log_rho if self.per_head else log_rho.sum(axis=0, keepdims=True)
@@ -172,7 +176,7 @@ class QLearning:
         self, output: Output, unroll: Unroll, reference: Output | None
     ) -> tuple[jax.Array, Metrics]:
         r_t, discount_t = self.rewards(unroll)
-        q_tm1, q_t = _acting(output), (output if reference is None else reference).logits
+        q_tm1, q_t = acting_logits(output), (output if reference is None else reference).logits
         per_head = [
             losses.q_learning_loss(
                 q_tm1[head],
@@ -217,7 +221,7 @@ class Imitation:
     def __call__(
         self, output: Output, unroll: Unroll, reference: Output | None
     ) -> tuple[jax.Array, Metrics]:
-        logits, legal = _acting(output), unroll.legal
+        logits, legal = acting_logits(output), unroll.legal
         used = {head: label >= 0 for head, label in unroll.action.items()}
         labels = {head: jnp.maximum(label, 0) for head, label in unroll.action.items()}
         loss = losses.imitation_loss(logits, labels, legal=legal, used=used, mask=unroll.mask)
@@ -228,7 +232,7 @@ class Imitation:
         return loss, metrics
 
 
-def _acting(output: Output) -> dict[str, jax.Array]:
+def acting_logits(output: Output | Commanded) -> dict[str, jax.Array]:
     """The logits of the T steps on which an action was taken."""
     return {head: logits[:-1] for head, logits in output.logits.items()}
 

@@ -1,7 +1,7 @@
-"""From a network's output to an action. Heads are independent, so their log-probabilities add."""
+"""From a network's output to an action. The log-probabilities of its heads add."""
 
 import dataclasses
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -21,6 +21,7 @@ class Agent:
         params: A nested dict of arrays.
         epsilon: None samples from the policy. A number is ε-greedy on action values.
         second_seat: If each seat has parameters of its own, the second seat's.
+        race: In a game with races, the place of the one that it plays; −1 is any.
     """
 
     spec: Spec
@@ -28,6 +29,7 @@ class Agent:
     params: Params
     epsilon: float | None = None
     second_seat: Params | None = None
+    race: int = -1
 
     def params_in(self, seat: int) -> Params:
         """The parameters that play in a seat."""
@@ -57,12 +59,28 @@ def decide(
     epsilon: float | jax.Array | None = None,
 ) -> tuple[Decision, Memory]:
     """Draws a legal action for each of the B players in `step`."""
-    output, memory = network.apply(params, jax.tree.map(lambda x: x[None], step), memory)
+    steps = jax.tree.map(lambda x: x[None], step)
+    keys = dict(zip(sorted(step.legal), jax.random.split(key, len(step.legal)), strict=True))
+    if network.autoregressive:
+        return _decide_in_turn(network, params, steps, memory, keys, greedy=epsilon is not None)
+    output, memory = network.apply(params, steps, memory)
     output = jax.tree.map(lambda x: x[0], output)
     logits = behaviour(output.logits, step.legal, epsilon)
-    keys = dict(zip(sorted(logits), jax.random.split(key, len(logits)), strict=True))
     action = jax.tree.map(_draw, keys, logits)
     return Decision(action, logits, output.value), memory
+
+
+def _decide_in_turn(
+    network: Network, params: Params, steps: TimeStep, memory: Memory, keys: Action, greedy: bool
+) -> tuple[Decision, Memory]:
+    """The network chooses, head after head, by the noise that it is given."""
+    noise = {head: jax.random.gumbel(keys[head], x.shape) for head, x in steps.legal.items()}
+    output: Any
+    output, memory = network.apply(
+        params, steps, memory, jax.tree.map(jnp.zeros_like, noise) if greedy else noise
+    )
+    decision = Decision(output.action, behaviour(output.logits, steps.legal, None), output.value)
+    return jax.tree.map(lambda x: x[0], decision), memory
 
 
 def _draw(key: jax.Array, logits: jax.Array) -> jax.Array:

@@ -12,11 +12,13 @@ def blank(size: int, *batch: int) -> Any:
     return (jnp.zeros((*batch, size)),) * 2 if size else ()
 
 
-def remember(size: int, x: jax.Array, first: jax.Array, memory: Any) -> tuple[jax.Array, Any]:
+def remember(
+    size: int, x: jax.Array, first: jax.Array, memory: Any, name: str = "lstm"
+) -> tuple[jax.Array, Any]:
     """The outputs and the next memory, inside a compact module. A size of 0 passes `x` on."""
     if size:
         scan = nn.scan(_Step, variable_broadcast="params", split_rngs={"params": False})
-        memory, x = scan(size, name="lstm")(memory, (x, first))
+        memory, x = scan(size, name=name)(memory, (x, first))
     return x, memory
 
 

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 
 from agents.network import Memory, Network, Output, Params
-from games.contract import TimeStep
+from games.contract import Action, TimeStep
 
 
 @jax.jit
@@ -38,9 +38,11 @@ def seated(network: Network, tables: int) -> Network:
 
         return jax.tree.map(one, tree)
 
-    def apply(params: Params, steps: TimeStep, memory: Memory) -> tuple[Output, Memory]:
+    def apply(
+        params: Params, steps: TimeStep, memory: Memory, *lead: Action
+    ) -> tuple[Output, Memory]:
         output, memory = jax.vmap(jax.vmap(network.apply))(
-            params, split(steps, 1), split(memory, 0)
+            params, split(steps, 1), split(memory, 0), *split(lead, 1)
         )
         return merge(output, 1), merge(memory, 0)
 

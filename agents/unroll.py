@@ -2,12 +2,12 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-from agents.network import Memory
+from agents.network import Memory, Network, Output, Params
 from games.contract import Action, Array, TimeStep
 
 
@@ -37,6 +37,12 @@ class Unroll(NamedTuple):
     def legal(self) -> dict[str, Array]:
         """`{head: [T, B, A]}`: the actions that were on offer."""
         return {head: legal[:-1] for head, legal in self.steps.legal.items()}
+
+    @property
+    def own_observation(self) -> Any:
+        """`[T + 1, B]` of a game whose observation is a dict, without any opponent's beside it."""
+        seen = self.steps.observation
+        return seen[0] if isinstance(seen, tuple) else seen
 
     @property
     def mask(self) -> Array:
@@ -80,6 +86,23 @@ class Rewards:
         return jnp.where(unroll.mask, r_t, 0), jnp.where(unroll.mask, discount_t, 0)
 
 
+def review(
+    network: Network, params: Params, unroll: Unroll, memory: Memory = None, last_step: bool = True
+) -> tuple[Output, Memory]:
+    """A network's output on an unroll, by default from the memory that is stored in it.
+
+    Heads that depend on earlier ones are given the unroll's actions.
+    """
+    steps = unroll.steps if last_step else jax.tree.map(lambda x: x[:-1], unroll.steps)
+    if memory is None:
+        memory = jax.tree.map(lambda x: x[0], unroll.memory)
+    if not network.autoregressive:
+        return network.apply(params, steps, memory)
+    rows = [(0, int(last_step)), (0, 0)]
+    taken = {head: jnp.pad(jnp.maximum(a, 0), rows) for head, a in unroll.action.items()}
+    return network.apply(params, steps, memory, taken)
+
+
 @jax.jit
 def join(unrolls: Sequence[Unroll]) -> Unroll:
     """Puts unrolls side by side."""
@@ -87,6 +110,6 @@ def join(unrolls: Sequence[Unroll]) -> Unroll:
 
 
 @jax.jit
-def select(unroll: Unroll, columns: Array) -> Unroll:
+def select[T: (Unroll, Output)](unroll: T, columns: Array) -> T:
     """Some players' columns, whole, so that a recurrent network can replay them."""
     return jax.tree.map(lambda leaf: leaf[:, columns], unroll)

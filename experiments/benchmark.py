@@ -18,7 +18,13 @@ from typing import Any, NamedTuple
 import jax
 
 from experiments import reinforce
-from experiments.benchmarks import combat_speed, league_speed, neural_speed, training_speed
+from experiments.benchmarks import (
+    alphastar_speed,
+    combat_speed,
+    league_speed,
+    neural_speed,
+    training_speed,
+)
 from experiments.cli import flagfile, parsing, script
 from experiments.cli.options import Options, option
 from experiments.errors import UserError
@@ -50,7 +56,8 @@ _PACES = {
     "matrix_game": (league_speed.iterations_per_second, 100, 4.0, "P-PSRO's script, as reported"),
 }
 _LEAGUES = ("mho", "alphastar")
-_NAMES = ("losses", *_RACES, *_PACES, "ministar", "league_training", "league_size")
+_NAMES: tuple[str, ...] = ("losses", *_RACES, *_PACES, "ministar", "league_training", "league_size")
+_NAMES += ("minicraft", "alphastar_small", "alphastar_paper")
 # The libraries of the peers group that a benchmark needs.
 _NEEDS = {name: "stable_baselines3" for name, race in _RACES.items() if race.peer != "envpool"}
 _NEEDS["ministar"] = "jaxmarl"
@@ -109,11 +116,27 @@ def _ministar(config: Config) -> script.Summary:
     steps = max(round(400 * config.length), 1)
     peer = combat_speed.smax(steps, config.seed)
     each = {
-        race: _compare(combat_speed.ministar(race, steps, config.seed), peer, config.rounds)
+        race: _compare(
+            combat_speed.ours(f"ministar_{race}", steps, config.seed), peer, config.rounds
+        )
         for race in RACES
     }
     worst = _worst(each)
     return {"peer": "JaxMARL's SMAX", "steps_per_second": worst["ours"]} | worst
+
+
+def _minicraft(config: Config) -> script.Summary:
+    steps = max(round(100 * config.length), 1)
+    ours, peer = (combat_speed.ours(name, steps, config.seed) for name in ("minicraft", "ministar"))
+    result = _compare(ours, peer, config.rounds)
+    return {"peer": "MiniStar", "steps_per_second": result["ours"]} | result
+
+
+def _alphastar(timers: Callable[..., Any], repeats: int, config: Config) -> script.Summary:
+    ours, peer, size = timers(max(round(repeats * config.length), 1), config.seed)
+    result = _compare(ours, peer, config.rounds)
+    figures = {"steps_per_second": result["ours"], "parameters": size}
+    return {"peer": "its forward pass"} | figures | result
 
 
 def _league_training(config: Config) -> script.Summary:
@@ -141,11 +164,14 @@ def _league_size(config: Config) -> script.Summary:
     return {"peer": "10 frozen players, against 500", "memory_mb": max(memory)} | _worst(each)
 
 
-_OTHERS = {
+_OTHERS: dict[str, Callable[[Config], script.Summary]] = {
     "losses": _losses,
     "ministar": _ministar,
     "league_training": _league_training,
     "league_size": _league_size,
+    "minicraft": _minicraft,
+    "alphastar_small": functools.partial(_alphastar, alphastar_speed.small, 40),
+    "alphastar_paper": functools.partial(_alphastar, alphastar_speed.paper, 2),
 }
 
 

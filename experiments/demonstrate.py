@@ -19,7 +19,8 @@ from experiments.cli.options import option
 from experiments.demos import recording, search, sources, store
 from experiments.errors import UserError
 from experiments.loops import entrants, matches, scores
-from experiments.loops.beginning import GameChoice
+from experiments.loops.beginning import GAME_FLAGS, GameChoice
+from experiments.loops.personas import is_scripted
 from experiments.runs import files, process
 from experiments.runs.folder import default_workdir, open_run
 from games import Spec, wrappers
@@ -29,8 +30,8 @@ from games.subsampling import Subsampling
 __all__ = ["Config", "main", "run"]
 
 _FOR_RECORDING = (
-    *("game", "sticky_actions", "team_size", "sight", "demonstrator", "opponent", "episodes"),
-    *("noise", "search_width"),
+    *(flag for flag in GAME_FLAGS if flag != "observation"),
+    *("sticky_actions", "demonstrator", "opponent", "episodes", "noise", "search_width"),
 )
 
 
@@ -115,12 +116,12 @@ def _importer(config: Config) -> tuple[store.Description, Subsampling, int, _Mak
 
 
 def _recorder(config: Config) -> tuple[store.Description, Subsampling, int, _Maker]:
-    if not config.game and config.demonstrator in ("", "scripted", "random"):
+    if not config.game and entrants.is_built_in(config.demonstrator or "random"):
         raise UserError("Name a --game to record, or a --source to import.")
     if config.treechop_logs:
         raise UserError("--treechop_logs needs a --source of MineRL's.")
     name = config.demonstrator or ("random" if config.search_width else "scripted")
-    if config.search_width and (config.noise or name == "scripted"):
+    if config.search_width and (config.noise or is_scripted(name)):
         raise UserError("Search draws from random play or an agent, and takes no --noise.")
     choice, game, (player, opponent) = entrants.gather([name, config.opponent or name], config)
     if config.opponent and game.spec.players == 1:
@@ -129,7 +130,7 @@ def _recorder(config: Config) -> tuple[store.Description, Subsampling, int, _Mak
     def play(count: int, seed: int) -> Iterator[Episode]:
         limit, at_once = config.max_episode_steps, recording.games_at_once(game.spec)
         if config.search_width:
-            assert player != "scripted"
+            assert not isinstance(player, str)
             yield from search.episodes(
                 game, player, config, count=count, seed=seed, max_steps=limit
             )

@@ -17,6 +17,7 @@ import scipy.stats
 from agents import Agent
 from experiments.cli import parsing, script
 from experiments.cli.options import option
+from experiments.demos import conditioning
 from experiments.errors import UserError
 from experiments.loops import entrants, matches, scores, tournament
 from experiments.loops.beginning import GameChoice
@@ -49,6 +50,7 @@ class Config(GameChoice):
     max_episode_steps: int = option(100_000, "Gives up on an episode this long.", low=1)
     exploiter_steps: int = option(0, "Trains a new network against --agent for so long.", low=0)
     exploiter_flagfile: str = option("", "Flags of self_play.py that say how it learns.")
+    z_from: tuple[str, ...] = option((), "Sets whose wins give --agent a z, each in its turn.")
     video: str = option("", "An .mp4 file for one more episode.")
     workdir: str = option("", "A folder for the summary, and for a tournament's page.")
 
@@ -79,6 +81,10 @@ def run(config: Config) -> script.Summary:
     ) as referee:
         if config.agents:
             summary |= tournament.play(referee, dict(zip(names, players, strict=True)), game.spec)
+        elif config.z_from:
+            summary |= conditioning.measure(
+                game, players, config.z_from, episodes=config.episodes, seed=config.seed
+            )
         else:
             summary |= _match(referee, game, players[0], players[1])
             summary |= _exploitability(
@@ -96,13 +102,15 @@ def _check(config: Config) -> None:
         raise UserError(f"--video must name an .mp4 file, not {config.video}.")
     if config.exploiter_flagfile and not config.exploiter_steps:
         raise UserError("--exploiter_flagfile needs --exploiter_steps.")
-    if config.exploiter_steps and config.agent in ("random", "scripted"):
+    if config.exploiter_steps and entrants.is_built_in(config.agent):
         raise UserError(f"An exploiter copies --agent's architecture, and {config.agent} has none.")
     if config.exploiter_steps and config.greedy:
         raise UserError("An exploiter trains against the agent's policy; leave out --greedy.")
+    if config.z_from and (config.exploiter_steps or config.video):
+        raise UserError("--z_from measures build orders; leave out --exploiter_steps and --video.")
     if not config.agents:
         return
-    for flag in ("agent", "opponent", "exploiter_steps", "video"):
+    for flag in ("agent", "opponent", "exploiter_steps", "video", "z_from"):
         if getattr(config, flag):
             raise UserError(f"--{flag} has no place in a tournament of --agents.")
     if not 2 <= len(set(config.agents)) == len(config.agents) <= tournament.MAX_ENTRANTS:

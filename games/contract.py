@@ -104,6 +104,21 @@ class TimeStep(NamedTuple):
         return self.terminated | self.truncated
 
 
+class Cast(NamedTuple):
+    """Who is to sit at a game that has races.
+
+    Attributes:
+        race: `[P]`, a place in the game's `races`, or −1 for any.
+        guided: `[P]`, whether the player may be given a strategy to follow.
+    """
+
+    race: Array
+    guided: Array
+
+    def at(self, index: Array) -> "Cast":
+        return Cast(self.race[index], self.guided[index])
+
+
 @runtime_checkable
 class JaxGame(Protocol):
     """One game as pure functions. Batching and resets are added from outside.
@@ -112,6 +127,8 @@ class JaxGame(Protocol):
     A game for two may have a bot, `scripted(step)`, which gives an action for both seats.
     If observations are costly, `step_or_restart(state, last, action, key)` can choose between
     `init` and `step` before it makes one; `step_batch` otherwise computes both.
+    One with `races` has `recast(state, cast)`, and its `step_or_restart` then starts all further
+    episodes with that `Cast`. Several bots are offered by `bot(name)`, as in `games.minicraft`.
     """
 
     @property

@@ -6,12 +6,12 @@ from typing import Any
 from games.contract import GameError
 
 
-def load(module: str, extra: str) -> Any:
+def load(module: str, extra: str, who: str = "This game") -> Any:
     """The module, or one line that says how to install it."""
     try:
         return importlib.import_module(module)
     except ImportError:
         raise GameError(
-            f'This game needs {module}: in the checkout, `pip install ".[{extra}]"` or '
+            f'{who} needs {module}: in the checkout, `pip install ".[{extra}]"` or '
             f"`uv run --extra {extra}`."
         ) from None

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from games.contract import Action, Game, JaxGame, Pool, TimeStep, init_batch, step_batch
+from games.contract import Action, Cast, Game, JaxGame, Pool, TimeStep, init_batch, step_batch
 
 
 def open_pool(game: Game, count: int, seed: int | Sequence[int]) -> Pool:
@@ -41,7 +41,13 @@ def cores() -> int:
 
 
 class _JaxPool:
-    """Holds the state of JAX games, for callers that step from Python."""
+    """Holds the state of JAX games, for callers that step from Python.
+
+    Attributes:
+        cast: For a game with races, who plays in each game from the next `reset` on.
+    """
+
+    cast: Cast | None = None
 
     def __init__(self, game: JaxGame, seeds: Sequence[int]) -> None:
         self._game = game
@@ -50,6 +56,8 @@ class _JaxPool:
         self._step = jax.jit(functools.partial(step_batch, game))
 
     def reset(self) -> TimeStep:
+        if self.cast is not None:
+            return self._reset_as_cast()
         self._key, key = jax.random.split(self._key)
         self._state, step = self._init(key)
         self._last = step.last
@@ -79,6 +87,14 @@ class _JaxPool:
 
     def close(self) -> None:
         """JAX games hold nothing but arrays."""
+
+    def _reset_as_cast(self) -> TimeStep:
+        """A restart keeps nothing of a state but its cast, so `init` need not be compiled."""
+        state, step = jax.eval_shape(self._init, self._key)
+        blank = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), state)
+        self._state = jax.vmap(self._game.recast)(blank, self.cast)  # type: ignore[attr-defined]
+        self._last = np.ones(step.valid.shape, bool)
+        return self.step(dict.fromkeys(step.legal, np.zeros(step.reward.shape, np.int32)))
 
 
 class _Singles:

@@ -10,13 +10,17 @@ from typing import Any
 from games import turns
 from games.catch import Catch
 from games.contract import Game, GameError, HostGame, JaxGame
+from games.minicraft.game import Minicraft
+from games.minicraft.interface import Limits
 from games.ministar.game import MiniStar
 from games.ministar.units import RACES
 
 _MINISTAR = {"ministar": "terran"} | {f"ministar_{race}": race for race in RACES}
+_MINICRAFT = {"minicraft": ("terran",), "minicraft_mixed": tuple(RACES)}
+_MINICRAFT |= {f"minicraft_{race}": (race,) for race in RACES}
 _TWO_PLAYER_HOCKEY = "ice_hockey_2p"
 DIAMOND, MINERL = "obtain_diamond", "minerl"
-_OWN = ("catch", *_MINISTAR, *turns.NAMES, _TWO_PLAYER_HOCKEY, DIAMOND)
+_OWN = ("catch", *_MINISTAR, *_MINICRAFT, *turns.NAMES, _TWO_PLAYER_HOCKEY, DIAMOND)
 
 
 def make(
@@ -26,11 +30,15 @@ def make(
     sticky_actions: float = 0.0,
     team_size: int = 0,
     sight: float = 0.0,
+    reaction: int = 0,
+    max_actions: int = 0,
+    camera: int = 0,
 ) -> Game:
     """Makes a game.
 
     Args:
         name: `catch`; `ministar_terran` (or `ministar`), `ministar_zerg` or `ministar_protoss`;
+            `minicraft`, with the same endings, or `minicraft_mixed` for all three races;
             one of pgx's games for two, as `kuhn_poker`; an Atari game, as `ice_hockey` or
             `IceHockey-v5`; `ice_hockey_2p`; `obtain_diamond`; a Gymnasium id; a PettingZoo
             environment, as `pettingzoo/classic/rps_v2`; or `module:factory`, a function of no
@@ -41,12 +49,17 @@ def make(
         sticky_actions: For Atari, the chance that a frame repeats the previous action.
         team_size: For MiniStar, the units on each side; 0 is 5.
         sight: For MiniStar, how far a unit sees; 0 is the whole map.
+        reaction: For minicraft, the steps before a command takes effect.
+        max_actions: For minicraft, the most commands in any 10 steps; 0 is no cap.
+        camera: For minicraft, the cells that are shown around the camera; 0 is no camera.
 
     Raises:
         GameError: There is no such game, or it lacks these options.
     """
     if (team_size or sight) and name not in _MINISTAR:
         raise GameError(f"Only MiniStar takes team_size and sight; {name} does not.")
+    if (reaction or max_actions or camera) and name not in _MINICRAFT:
+        raise GameError(f"Only minicraft takes reaction, max_actions and camera; {name} does not.")
     game: Game
     if is_factory(name):
         game = _from_factory(name)
@@ -54,6 +67,8 @@ def make(
         game = Catch()
     elif name in _MINISTAR:
         game = MiniStar(_MINISTAR[name], team_size or 5, sight)
+    elif name in _MINICRAFT:
+        game = Minicraft(_MINICRAFT[name], Limits(reaction, max_actions, camera))
     elif name in turns.NAMES:
         game = turns.make(name)
     elif name.startswith("pettingzoo/"):

@@ -1,4 +1,4 @@
-"""Steps per second of MiniStar and of JaxMARL's SMAX, both 5 against 5.
+"""Steps per second of MiniStar and JaxMARL's SMAX, both 5 against 5, and of minicraft.
 
 Each plays random legal actions in one compiled loop, with its observations, masks and resets.
 """
@@ -13,16 +13,17 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+import games
 from games.contract import init_batch, step_batch
-from games.ministar.game import MiniStar
 
 GAMES = 256
 type _Step = Callable[[Any, jax.Array, jax.Array], Any]
 
 
-def ministar(race: str, steps: int, seed: int) -> Callable[[], float]:
-    """A timer, ready to run."""
-    game = MiniStar(race)
+def ours(name: str, steps: int, seed: int) -> Callable[[], float]:
+    """A timer for one of our JAX games, ready to run."""
+    game = games.make(name)
+    assert isinstance(game, games.JaxGame)
 
     def step(carry: Any, action_key: jax.Array, key: jax.Array) -> Any:
         state, seen = carry
@@ -48,10 +49,11 @@ def smax(steps: int, seed: int) -> Callable[[], float]:
 
 def _random(legal: dict[str, jax.Array], key: jax.Array) -> dict[str, jax.Array]:
     """One draw ranks the actions of every head, so that choosing costs both sides little."""
-    shape = next(iter(legal.values())).shape
-    luck = jax.random.uniform(key, (GAMES, *[1] * (len(shape) - 2), shape[-1]), minval=1e-6)
+    axes, most = max(x.ndim for x in legal.values()), max(x.shape[-1] for x in legal.values())
+    luck = jax.random.uniform(key, (GAMES, *[1] * (axes - 2), most), minval=1e-6)
     luck = jax.lax.optimization_barrier(luck)
-    return {head: (mask * luck).argmax(axis=-1).astype(jnp.int32) for head, mask in legal.items()}
+    ranked = {head: mask * luck[..., : mask.shape[-1]] for head, mask in legal.items()}
+    return {head: each.argmax(axis=-1).astype(jnp.int32) for head, each in ranked.items()}
 
 
 def _timer(init: Callable, step: _Step, steps: int, seed: int) -> Callable[[], float]:

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+import optax
 
 from agents import Agent, Imitation, Learner, LearnerState, Network, Unroll, make_network
 from agents.learner import descend
 from agents.network import Memory, Params
+from agents.unroll import review
 from experiments.cli.options import option
 from experiments.demos.selection import Selected
 from experiments.demos.stream import Cursor, Stream
@@ -32,6 +34,11 @@ class Settings(Descent):
     max_gradient_norm: float = option(100.0, "Longer gradients are shortened.", low=1e-9)
     previous_action: bool = option(False, "The network also sees its previous action.")
     measurements: int = option(10, "On the held-out episodes, in all.", low=1, free=True)
+    l2: float = option(0.0, "The weight of half the parameters' squared length.", low=0)
+
+    def optimiser(self) -> optax.GradientTransformation:
+        plain = super().optimiser()
+        return optax.chain(optax.add_decayed_weights(self.l2), plain) if self.l2 else plain
 
 
 class State(NamedTuple):
@@ -57,7 +64,7 @@ def train(config: Settings, data: Selected, agent: Agent, journal: Journal) -> P
     while not journal.finished:
         cursor, unroll = stream.read(state.cursor, state.memory)
         memory = state.memory
-        if agent.architecture.lstm:
+        if jax.tree.leaves(memory):
             memory = _memory_after(network, state.learner.params, unroll)
         rate = config.learning_rate_at(journal.steps)
         learnt, metrics = descend(learner, state.learner, [unroll], rate)
@@ -92,7 +99,7 @@ def _measure(network: Network, params: Params, stream: Stream, columns: int) -> 
 
 @functools.partial(jax.jit, static_argnums=0)
 def _judge(network: Network, params: Params, unroll: Unroll) -> tuple[dict[str, Any], Memory]:
-    output, _ = network.apply(params, unroll.steps, jax.tree.map(lambda x: x[0], unroll.memory))
+    output, _ = review(network, params, unroll)
     loss, metrics = Imitation()(output, unroll, None)
     return metrics | {"loss": loss}, _memory_after(network, params, unroll)
 
@@ -100,5 +107,4 @@ def _judge(network: Network, params: Params, unroll: Unroll) -> tuple[dict[str, 
 @functools.partial(jax.jit, static_argnums=0)
 def _memory_after(network: Network, params: Params, unroll: Unroll) -> Memory:
     """Before the unroll's last step, on which the next one starts."""
-    steps = jax.tree.map(lambda x: x[:-1], unroll.steps)
-    return network.apply(params, steps, jax.tree.map(lambda x: x[0], unroll.memory))[1]
+    return review(network, params, unroll, last_step=False)[1]

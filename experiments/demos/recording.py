@@ -25,12 +25,13 @@ def games_at_once(spec: Spec) -> int:
 def record(moments: Iterable[matches.Moment], spec: Spec) -> Iterator[Episode]:
     """The agent's side of each episode that counts, as soon as it ends."""
     rows: dict[int, list[Row]] = {}
-    for step, meant, played, seats, counts in moments:
+    for step, meant, played, seats, counts, ratings in moments:
         row = (step, meant, played)
         for game in np.flatnonzero(counts).tolist():
             rows.setdefault(game, []).append(row)
         for game in np.flatnonzero(counts & step.last).tolist():
-            yield episode(rows.pop(game), [game], int(seats[game]), spec)
+            finished = episode(rows.pop(game), [game], int(seats[game]), spec)
+            yield finished._replace(rating=float(ratings[game]))
 
 
 def episode(rows: Sequence[Row], games: Sequence[int], seat: int, spec: Spec) -> Episode:

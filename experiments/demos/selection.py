@@ -11,7 +11,6 @@ from tqdm import tqdm
 from experiments.cli.options import Options, option
 from experiments.demos import store
 from experiments.errors import UserError
-from experiments.runs.specs import spec_to_json
 from games.episodes import Damaged
 
 _OUTCOMES = {"": None, "win": (1,), "draw": (0,), "loss": (-1,), "win_or_draw": (0, 1)}
@@ -93,12 +92,6 @@ def _common_description(folders: list[Path]) -> store.Description:
     if not folders:
         raise UserError("--demonstrations is required: a folder that demonstrate.py wrote.")
     descriptions = [store.describe(folder) for folder in folders]
-    first = spec_to_json(descriptions[0].spec)
-    for folder, other in zip(folders, (spec_to_json(d.spec) for d in descriptions), strict=True):
-        for part in ("observation", "actions"):
-            if first[part] != other[part]:
-                raise UserError(
-                    f"{folders[0]} and {folder} cannot be mixed: one has {part} {first[part]}, "
-                    f"and the other {other[part]}."
-                )
+    for folder, other in zip(folders, descriptions, strict=True):
+        store.check_same(descriptions[0].spec, other.spec, f"{folders[0]} and {folder}")
     return descriptions[0]

@@ -11,7 +11,7 @@ import numpy as np
 from experiments.errors import UserError
 from experiments.loops.beginning import GAME_FLAGS, GameChoice
 from experiments.runs import files
-from experiments.runs.specs import spec_from_json, spec_to_json
+from experiments.runs.specs import difference, spec_from_json, spec_to_json
 from games import Spec
 from games.episodes import MAX_BYTES, Damaged, Episode, integers, numbers, read_arrays
 
@@ -62,13 +62,22 @@ def describe(folder: Path) -> Description:
     content = files.read_json(path)
     files.check_format(path, content, FORMAT)
     try:
-        choice = GameChoice(**{name: content[name] for name in GAME_FLAGS})
+        given = {name: content[name] for name in GAME_FLAGS[1:] if name in content}
+        choice = GameChoice(game=content["game"], **given)
         spec = spec_from_json(content["spec"])
         if not all(type(size) is int and 0 < size <= 10**6 for size in spec.actions.values()):
             raise ValueError("a head has from 1 to a million choices")
         return Description(choice, spec, str(content["source"]))
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise UserError(f"{path} is damaged: {error!r}") from None
+
+
+def check_same(first: Spec, second: Spec, whose: str) -> None:
+    """Refuses two specs whose observations or actions differ."""
+    if found := difference(first, second):
+        raise UserError(
+            "{} cannot be mixed: one has {} {}, and the other {}.".format(whose, *found)
+        )
 
 
 def write_description(folder: Path, description: Description) -> None:

@@ -10,9 +10,9 @@ import numpy as np
 
 from agents import Unroll
 from agents.network import Memory
-from experiments.demos import store
+from experiments.demos import store, strategies
 from experiments.errors import RunError
-from games import Spec, TimeStep, wrappers
+from games import Spec, TimeStep, commands, wrappers
 from games.episodes import Damaged
 
 
@@ -48,7 +48,7 @@ class Stream:
         self._previous_action, self._seed = previous_action, seed
         self._held: dict[int, tuple[int, list[np.ndarray]]] = {}
         self._order = functools.lru_cache(2)(self._shuffled)
-        leaves, self._structure = jax.tree.flatten(self._rows(paths[0]))
+        leaves, self._structure = jax.tree.flatten(self._rows(paths[0], 0))
         self._blank = [np.zeros((length + 1, *x.shape[1:]), x.dtype) for x in leaves]
 
     def start(self, columns: int) -> Cursor:
@@ -96,22 +96,26 @@ class Stream:
             epoch, place = divmod(draw, len(self._paths))
             if self._seed is None and epoch:
                 return self._blank
-            rows = self._rows(self._paths[self._order(epoch)[place]])
+            rows = self._rows(self._paths[self._order(epoch)[place]], draw)
             self._held[column] = draw, jax.tree.leaves(rows)
         return self._held[column][1]
 
     def _shuffled(self, epoch: int) -> np.ndarray:
         return np.random.default_rng([self._seed or 0, epoch]).permutation(len(self._paths))
 
-    def _rows(self, path: Path) -> Any:
+    def _rows(self, path: Path, draw: int) -> Any:
         try:
             episode = store.read(path, self._spec)
         except Damaged as error:
             raise RunError(f"{path} has changed since training began: {error}.") from None
-        observation, rows, heads = episode.observation, len(episode.reward) + 1, self._spec.actions
+        rows, heads = len(episode.reward) + 1, self._spec.actions
+        legal = {head: np.ones((rows, size), bool) for head, size in heads.items()} | episode.legal
+        if commands.has_form(self._spec):
+            luck = np.random.default_rng([self._seed or 0, draw, 1]).random(2)
+            episode = strategies.in_hindsight(episode._replace(legal=legal), luck)
+        observation = episode.observation
         if self._previous_action:
             previous = {head: np.append(-1, action) for head, action in episode.action.items()}
             observation = wrappers.with_previous(observation, previous, heads)
-        legal = {head: np.ones((rows, size), bool) for head, size in heads.items()} | episode.legal
         label = {head: np.append(each, np.int32(-1)) for head, each in episode.label.items()}
         return observation, legal, np.arange(rows) > 0, label

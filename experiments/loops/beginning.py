@@ -8,6 +8,7 @@ import jax
 
 import games
 from agents import Agent, Architecture, make_network
+from agents.alphastar.sizes import SIZES
 from agents.network import usual_torso
 from experiments.cli import flagfile
 from experiments.cli.options import Options, option
@@ -18,7 +19,7 @@ from experiments.runs import agent_files, checkpoints, files
 from games import wrappers
 from games.contract import Game
 
-GAME_FLAGS = ("game", "observation", "team_size", "sight")
+GAME_FLAGS = agent_files.Stored._fields[1:]
 """Those of `GameChoice` that are stored with an agent or a set of demonstrations."""
 
 
@@ -31,19 +32,17 @@ class GameChoice(Options):
     sticky_actions: float = option(0.0, "Atari: the chance of a repeated action.", low=0, high=1)
     team_size: int = option(0, "MiniStar: units on each side; 0 is 5.", low=0)
     sight: float = option(0.0, "MiniStar: how far a unit sees; 0 is everywhere.", low=0)
+    reaction: int = option(0, "minicraft: steps before a command takes effect.", low=0)
+    max_actions: int = option(0, "minicraft: commands in any 10 steps; 0 is no cap.", low=0)
+    camera: int = option(0, "minicraft: cells shown around the camera; 0 is no camera.", low=0)
 
     def make_game(self) -> Game:
-        return games.make(
-            self.game,
-            observation=self.observation,
-            sticky_actions=self.sticky_actions,
-            team_size=self.team_size,
-            sight=self.sight,
-        )
+        settings = {name: getattr(self, name) for name in GAME_FLAGS[1:]}
+        return games.make(self.game, sticky_actions=self.sticky_actions, **settings)
 
     def save_agent(self, folder: Path, agent: Agent, steps: int, flags: Any = None) -> None:
         """Stores an agent of this game, with the flags that made it: by default, these."""
-        stored = agent_files.Stored(agent, self.game, self.observation, self.team_size, self.sight)
+        stored = agent_files.Stored(agent, *(getattr(self, name) for name in GAME_FLAGS))
         agent_files.save(folder, stored, steps)
         files.write(folder / "flags.cfg", flagfile.dumps(flags or self))
 
@@ -54,18 +53,17 @@ def first_agent(config: Descent, spec: games.Spec, folder: Path, key: jax.Array)
     wanted = {name: getattr(config, name) for name in sorted(flags)}
     if wanted.get("critic") == "opponent" and spec.players == 1:
         raise UserError("--critic=opponent needs a game for two players.")
-    if not config.init_from:
+    if config.init_from:
+        agent = _stored_agent(config, spec, folder, wanted, key)
+    else:
         wanted["torso"] = usual_torso(spec) if config.torso == "auto" else config.torso
-        return _new_agent(spec, Architecture(**wanted), key)
-
-    origin = _origin(config, folder)
-    agent_files.check_fits(agent := origin.agent, spec, f"{config.init_from} of {origin.game}")
-    if agent.architecture.critic == "shared" != (critic := wanted.get("critic", "shared")):
-        agent = _with_critic(agent, critic, key)
-    for name, value in wanted.items():
-        if value not in ((stored := getattr(agent.architecture, name)), getattr(Learning, name)):
-            raise UserError(f"--{name} contradicts --init_from, whose agent has {stored}.")
-    return dataclasses.replace(agent, spec=spec, epsilon=None)
+        agent = _new_agent(spec, Architecture(**wanted), key)
+    algorithm, commands = vars(config).get("algorithm"), agent.architecture.torso in SIZES
+    if algorithm == "alphastar" and not commands:
+        raise UserError("--algorithm=alphastar needs AlphaStar's network, as on --game=minicraft.")
+    if algorithm == "q_learning" and commands:
+        raise UserError("AlphaStar's network has no action values; choose another --algorithm.")
+    return agent
 
 
 def wrapped(game: Game, config: Training, folder: Path) -> Game:
@@ -80,6 +78,19 @@ def additions(config: Descent, bare: games.Spec, folder: Path) -> tuple[int, boo
     return wrappers.added(_origin(config, folder).agent.spec if config.init_from else bare, bare)
 
 
+def _stored_agent(
+    config: Descent, spec: games.Spec, folder: Path, wanted: dict[str, Any], key: jax.Array
+) -> Agent:
+    origin = _origin(config, folder)
+    agent_files.check_fits(agent := origin.agent, spec, f"{config.init_from} of {origin.game}")
+    if agent.architecture.critic == "shared" != (critic := wanted.get("critic", "shared")):
+        agent = _with_critic(agent, critic, key)
+    for name, value in wanted.items():
+        if value not in ((stored := getattr(agent.architecture, name)), getattr(Learning, name)):
+            raise UserError(f"--{name} contradicts --init_from, whose agent has {stored}.")
+    return dataclasses.replace(agent, spec=spec, epsilon=None)
+
+
 def _origin(config: Descent, folder: Path) -> agent_files.Stored:
     """A run that has begun has its own agent, and no longer needs the one it began from."""
     own = folder / "agent" / "agent.json"
@@ -89,9 +100,12 @@ def _origin(config: Descent, folder: Path) -> agent_files.Stored:
 
 def _with_critic(agent: Agent, critic: str, key: jax.Array) -> Agent:
     """The same policy beside an untrained critic."""
-    grown = _new_agent(agent.spec, dataclasses.replace(agent.architecture, critic=critic), key)
+    architecture = dataclasses.replace(agent.architecture, critic=critic)
+    if architecture.torso in SIZES and critic == "opponent":  # its values were there all along
+        return dataclasses.replace(agent, architecture=architecture)
+    grown = _new_agent(agent.spec, architecture, key)
     first, second = (p and grown.params | {"actor": p} for p in (agent.params, agent.second_seat))
-    return dataclasses.replace(grown, params=first, second_seat=second)
+    return dataclasses.replace(grown, params=first, second_seat=second, race=agent.race)
 
 
 def _new_agent(spec: games.Spec, architecture: Architecture, key: jax.Array) -> Agent:

@@ -6,29 +6,40 @@ from collections.abc import Sequence
 from experiments.errors import UserError
 from experiments.loops.beginning import GAME_FLAGS, GameChoice
 from experiments.loops.matches import Contestant, has_bot
+from experiments.loops.personas import SCRIPTED, is_scripted
 from experiments.runs import agent_files
 from games import wrappers
 from games.contract import Game
 from games.registry import is_factory
 
-_WITH_BOTS = "MiniStar, ice_hockey_2p and obtain_diamond do."
-_BUILT_IN: dict[str, Contestant] = {"random": None, "scripted": "scripted"}
+_WITH_BOTS = "MiniStar, minicraft, ice_hockey_2p and obtain_diamond do."
 
 
 def gather(names: Sequence[str], choice: GameChoice) -> tuple[GameChoice, Game, list[Contestant]]:
     """The game's flags, the game and the players. Unset flags are the first stored agent's."""
-    stored = {name: agent_files.load(name) for name in names if name not in _BUILT_IN}
+    stored = {name: agent_files.load(name) for name in names if not is_built_in(name)}
     choice = _completed(choice, next(iter(stored.values()), None), names[0])
     game = choice.make_game()
-    if "scripted" in names and not has_bot(game):
-        raise UserError(f"{choice.game} has no scripted player. {_WITH_BOTS}")
+    for name in filter(is_scripted, names):
+        if not has_bot(game):
+            raise UserError(f"{choice.game} has no scripted player. {_WITH_BOTS}")
+        if hasattr(game, "bot"):
+            game.bot(name.partition(":")[2])
+        elif name != SCRIPTED:
+            raise UserError(f"There is no {name}: {choice.game} has one bot, named scripted.")
     if hasattr(game, "solo") and "scripted" in names[:-1]:
         raise UserError("Ice Hockey's built-in player can only be the opponent; name it last.")
     if names[0] in stored and game.spec.players == 1:
         game = wrappers.wrap(game, *wrappers.added(stored[names[0]].agent.spec, game.spec))
     for name, each in stored.items():
         agent_files.check_fits(each.agent, game.spec, name)
-    return choice, game, [stored[n].agent if n in stored else _BUILT_IN[n] for n in names]
+    players: dict[str, Contestant] = {name: each.agent for name, each in stored.items()}
+    return choice, game, [(players | {"random": None}).get(name, name) for name in names]
+
+
+def is_built_in(name: str) -> bool:
+    """Whether a name is that of the random player or of a scripted one."""
+    return name == "random" or is_scripted(name)
 
 
 def check_named(stored: str, given: str, what: str) -> None:

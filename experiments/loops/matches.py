@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Callable, Iterator
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -13,14 +13,15 @@ from agents import Agent, Architecture, Network, make_network
 from agents.acting import ActorState, act
 from experiments.errors import UserError
 from experiments.loops.actors import explained
+from experiments.loops.personas import SCRIPTED, Personas
 from games import Pool, TimeStep, open_pool
 from games.conformance import random_action
-from games.contract import Action, Game
+from games.contract import Action, Cast, Game
 
 MAX_GAMES_AT_ONCE = 64
 
-type Contestant = Agent | Literal["scripted"] | None
-"""None plays at random."""
+type Contestant = Agent | str | None
+"""A string names a scripted player, and None plays at random."""
 
 type _Player = Callable[[TimeStep], Action]
 """Chooses an action for every seat of every game."""
@@ -35,6 +36,7 @@ class Moment(NamedTuple):
         played: The same after noise.
         seats: `[N]`, the agent's.
         counts: `[N]`, false for a game that has played its share of the episodes.
+        ratings: `[N]`, the agent's if it is a rated bot, and else NaN.
     """
 
     step: TimeStep
@@ -42,11 +44,12 @@ class Moment(NamedTuple):
     played: Action
     seats: np.ndarray
     counts: np.ndarray
+    ratings: np.ndarray
 
 
 def has_bot(game: Game) -> bool:
     """Whether `scripted` can be the opponent."""
-    return hasattr(game, "scripted") or hasattr(game, "solo")
+    return any(hasattr(game, name) for name in ("scripted", "solo", "bot"))
 
 
 class Referee(contextlib.ExitStack):
@@ -73,7 +76,7 @@ class Referee(contextlib.ExitStack):
         """`[episodes, P]` total scores with the agent's first, and the steps that they took."""
         running, scores, steps = np.zeros(()), [], 0
         with tqdm(total=self._episodes, unit="episode", disable=not progress) as bar:
-            for step, _, _, seats, counts in self.moments(agent, opponent):
+            for step, _, _, seats, counts, _ in self.moments(agent, opponent):
                 running = running + step.reward
                 steps += int((step.valid & counts).sum())
                 for index in np.flatnonzero(step.last & counts):
@@ -123,7 +126,7 @@ class Referee(contextlib.ExitStack):
         """A pool and its endless moments."""
         # A game may have a variant for its bot, which is inside it or needs to be shown more.
         offers = {"solo": opponent, "for_bot": agent}
-        variant = "".join(v for v in offers if offers[v] == "scripted" and hasattr(self._game, v))
+        variant = "".join(v for v in offers if offers[v] == SCRIPTED and hasattr(self._game, v))
         game = getattr(self._game, variant, self._game)
         if variant not in self._pools:
             self._pools[variant] = open_pool(game, self._count, self._seed)
@@ -131,9 +134,13 @@ class Referee(contextlib.ExitStack):
         pool, players = self._pools[variant], game.spec.players
         seats = np.arange(self._count) % players
         own, rng = seats[:, None] == np.arange(players), np.random.default_rng([self._seed, 1])
-        play = self._player(agent, players)
+        play = first = self._player(agent, players)
         if players > 1:
             play = _together(own, play, self._player(opponent, players))
+
+        if hasattr(game, "recast"):
+            races = (each.race if isinstance(each, Agent) else -1 for each in (agent, opponent))
+            pool.cast = Cast(np.where(own, *races).astype(np.int32), own)  # type: ignore[attr-defined]
 
         def timeline() -> Iterator[Moment]:
             with explained("The game crashed"):
@@ -143,7 +150,8 @@ class Referee(contextlib.ExitStack):
                     if noise:
                         slips = functools.partial(np.where, own & (rng.random(own.shape) < noise))
                         played = jax.tree.map(slips, random_action(step, rng), meant)
-                    yield Moment(step, meant, played, seats, np.ones(self._count, bool))
+                    ratings = getattr(first, "ratings", np.full(own.shape, np.nan))[own]
+                    yield Moment(step, meant, played, seats, np.ones(self._count, bool), ratings)
                     step = pool.step(played)
 
         return pool, timeline()
@@ -153,8 +161,9 @@ class Referee(contextlib.ExitStack):
         self._players_made += 1
         if contestant is None:
             return functools.partial(random_action, rng=np.random.default_rng(seed))
-        if not isinstance(contestant, Agent):
-            return self._bot
+        if isinstance(contestant, str):
+            several = hasattr(self._game, "bot")
+            return Personas(self._game, contestant, seed) if several else self._bot
         if contestant.architecture not in self._networks:
             network = make_network(contestant.spec, contestant.architecture)
             self._networks[contestant.architecture] = network

@@ -4,7 +4,9 @@ import dataclasses
 from typing import Any, Self
 
 import agents
+from agents.alphastar.objective import AlphaStarLoss
 from agents.network import CRITICS
+from agents.teaching import Taught
 from experiments.cli.options import option
 from experiments.errors import UserError
 from experiments.loops.descent import Descent
@@ -14,9 +16,10 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "mappo": {"unroll_length": 32, "epochs": 1, "minibatches": 8, "lambda_": 0.9},
     "a2c": {"unroll_length": 8, "epochs": 1, "minibatches": 1, "lambda_": 1.0},
     "impala": {"unroll_length": 8, "epochs": 1, "minibatches": 1, "lambda_": 1.0},
+    "alphastar": {"unroll_length": 16, "epochs": 1, "minibatches": 1, "lambda_": 1.0},
     "q_learning": {"unroll_length": 8, "epochs": 1, "minibatches": 1},
 }
-ACTOR_CRITICS = ("ppo", "mappo", "a2c", "impala")
+ACTOR_CRITICS = ("ppo", "mappo", "a2c", "impala", "alphastar")
 # A flag that an algorithm would ignore is refused.
 _USED_BY = {
     "lambda_": ACTOR_CRITICS,
@@ -25,8 +28,11 @@ _USED_BY = {
     "critic": ACTOR_CRITICS,
     "critic_warmup_steps": ACTOR_CRITICS,
     "ppo_clip": ("ppo", "mappo"),
-    "td_lambda": ("impala",),
-    "upgo_weight": ("impala",),
+    "teacher_weight": ACTOR_CRITICS,
+    "td_lambda": ("impala", "alphastar"),
+    "upgo_weight": ("impala", "alphastar"),
+    "pseudo_weight": ("alphastar",),
+    "opening_weight": ("alphastar",),
     "clip_advantages": ("impala",),
     "policy_cloning_weight": ("impala",),
     "value_cloning_weight": ("impala",),
@@ -50,7 +56,7 @@ class Learning(Descent):
 
     num_envs: int = option(16, "Games in play at once.", low=1, high=65_536)
     unroll_length: int | None = option(
-        None, "Steps of each game per iteration; 32 for ppo and mappo, else 8.", low=1, high=10_000
+        None, "Steps per iteration; ppo and mappo 32, alphastar 16, else 8.", low=1, high=10_000
     )
     synchronous: bool = option(False, "Actors wait for the learner, so play is never stale.")
 
@@ -65,11 +71,16 @@ class Learning(Descent):
     step_cost: float | None = option(None, "Taken off each reward in training.", low=0)
     value_weight: float = option(1.0, "Of half the squared value error.", low=0)
     entropy_weight: float = option(0.01, "Of the entropy bonus.", low=0)
+    teacher_weight: float = option(0.0, "Of the KL to the agent in --init_from.", low=0)
 
     ppo_clip: float = option(0.2, "ppo, mappo: ε.", low=0, high=1)
-    upgo_weight: float = option(0.0, "impala: adds UPGO.", low=0)
+    upgo_weight: float = option(0.0, "impala, alphastar: adds UPGO.", low=0)
     clip_advantages: bool = option(False, "impala: drops negative advantages.")
-    td_lambda: float | None = option(None, "impala: the value learns TD(λ).", low=0, high=1)
+    td_lambda: float | None = option(
+        None, "impala: the value learns TD(λ). alphastar: that λ; unset, 0.8.", low=0, high=1
+    )
+    pseudo_weight: float = option(1.0, "alphastar: scales the losses for following z.", low=0)
+    opening_weight: float = option(0.0, "alphastar: more KL on early action types.", low=0)
 
     def resolved(self) -> Self:
         """The same settings with the algorithm's defaults filled in, if they agree."""
@@ -80,6 +91,10 @@ class Learning(Descent):
                     f"--{field.name} has no effect on --algorithm={self.algorithm}; it is for "
                     f"{' and '.join(users)}."
                 )
+        if self.teacher_weight and not self.init_from:
+            raise UserError("--teacher_weight needs a teacher; set --init_from.")
+        if self.opening_weight and not self.teacher_weight:
+            raise UserError("--opening_weight adds to the KL to a teacher; set --teacher_weight.")
         defaults = _DEFAULTS[self.algorithm]
         unset = {name: defaults[name] for name in defaults if getattr(self, name) is None}
         return dataclasses.replace(self, **unset)
@@ -96,6 +111,11 @@ class Learning(Descent):
             return agents.ActorCritic(**shared)
         if self.algorithm in ("ppo", "mappo"):
             return agents.PPO(**shared, epsilon=self.ppo_clip, per_head=self.algorithm == "mappo")
+        if self.algorithm == "alphastar":
+            shared |= {} if self.td_lambda is None else {"td_lambda": self.td_lambda}
+            return AlphaStarLoss(
+                **shared, upgo_weight=self.upgo_weight, pseudo_weight=self.pseudo_weight
+            )
         return agents.Impala(
             **shared,
             upgo_weight=self.upgo_weight,
@@ -136,6 +156,11 @@ class Training(Learning):
         config = super().resolved()
         if (self.policy_cloning_weight or self.value_cloning_weight) and not self.replay_ratio:
             raise UserError("CLEAR's cloning weights act on replayed play; set --replay_ratio.")
+        if self.teacher_weight and self.replay_ratio:
+            raise UserError(
+                "A teacher follows fresh play only. With --replay_ratio, use "
+                "--policy_cloning_weight in place of --teacher_weight."
+            )
         return config
 
     def epsilon_at(self, steps: int) -> float | None:
@@ -159,9 +184,14 @@ class Training(Learning):
 
 def make_learner(config: Learning, network: agents.Network) -> agents.Learner:
     """The learner for resolved settings."""
+    objective = config.objective()
+    if config.teacher_weight:
+        objective = Taught(
+            objective=objective, weight=config.teacher_weight, opening_weight=config.opening_weight
+        )
     return agents.Learner(
         network=network,
-        objective=config.objective(),
+        objective=objective,
         optimiser=config.optimiser(),
         reference_period=config.target_period if isinstance(config, Training) else 0,
     )

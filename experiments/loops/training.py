@@ -12,6 +12,7 @@ from agents import Agent, LearnerState, make_network, replay
 from agents.acting import ActorState
 from agents.learner import learn
 from agents.objectives import CriticWarmUp
+from agents.teaching import Teacher, advise
 from experiments.errors import RunError, UserError
 from experiments.loops.actors import Actors
 from experiments.loops.keys import split_in_three
@@ -29,6 +30,7 @@ class State(NamedTuple):
     key: jax.Array
     scores: Scoreboard
     actors: list[ActorState]
+    teacher: Teacher | None
 
 
 def train(config: Training, game: Game, agent: Agent, key: jax.Array, journal: Journal) -> Any:
@@ -42,11 +44,16 @@ def train(config: Training, game: Game, agent: Agent, key: jax.Array, journal: J
     warm_up = dataclasses.replace(learner, objective=CriticWarmUp(rewards=config.rewards()))
     key, games_key = jax.random.split(key)
     fresh_scores = Scoreboard.empty(config.num_envs, spec.players)
+    columns = np.arange(config.num_envs * spec.players)
+    teacher = None
+    if config.teacher_weight:
+        teacher = Teacher(agent.params, network.initial_memory(len(columns)))
 
     with Actors(game, network, config.unroll_length, config.synchronous) as actors:
         if pure:
             actors.start(config.num_envs, config.actors, games_key)
-        state = journal.resume(State(learner.init(agent.params), key, fresh_scores, actors.states))
+        state = State(learner.init(agent.params), key, fresh_scores, actors.states, teacher)
+        state = journal.resume(state)
         if pure:
             actors.states = state.actors
         elif not journal.finished:
@@ -61,6 +68,9 @@ def train(config: Training, game: Game, agent: Agent, key: jax.Array, journal: J
             if config.replay_ratio:
                 buffer = replay.add(buffer or replay.empty(fresh, config.replay_capacity), fresh)
                 batch = replay.mix(buffer, fresh, replay_key, config.replay_ratio)
+            advice, teacher = None, state.teacher
+            if teacher:
+                [advice], teacher = advise(network, teacher, fresh, [columns])
             warming = journal.steps < config.critic_warmup_steps
             learnt, metrics = learn(
                 warm_up if warming else learner,
@@ -70,6 +80,7 @@ def train(config: Training, game: Game, agent: Agent, key: jax.Array, journal: J
                 learn_key,
                 epochs=config.epochs,
                 minibatches=config.minibatches,
+                advice=advice,
             )
             check_finite(metrics, journal.steps)
             steps = int(np.asarray(fresh.steps.valid)[1:].sum()) // spec.players + actors.repeats
@@ -77,7 +88,8 @@ def train(config: Training, game: Game, agent: Agent, key: jax.Array, journal: J
                 # Adam's bias correction is spent, and the actor's moments are still zero.
                 learnt = learnt._replace(optimiser=learner.init(learnt.params).optimiser)
 
-            state = State(learnt, key, state.scores.record(fresh.steps), actors.states * pure)
+            scores = state.scores.record(fresh.steps)
+            state = State(learnt, key, scores, actors.states * pure, teacher)
             journal.record(
                 state,
                 learnt.params,

@@ -15,7 +15,7 @@ from agents.unroll import Unroll
 from experiments.loops.actors import explained
 from games import JaxGame, Pool, TimeStep, open_pool
 from games.conformance import check_shapes
-from games.contract import Action, Game, init_batch
+from games.contract import Action, Cast, Game, init_batch
 
 
 class Arena(contextlib.ExitStack):
@@ -54,11 +54,18 @@ class Arena(contextlib.ExitStack):
         state: ActorState,
         players: Sequence[Sequence[Params]],
         restart: np.ndarray,
+        cast: Cast | None = None,
     ) -> tuple[ActorState, Unroll]:
-        """The next unroll. The `[G]` tables to `restart` drop their games and begin new ones."""
+        """The next unroll. The `[G]` tables to `restart` drop their games and begin new ones.
+
+        In a game with races, new episodes follow the `[G, 2]` cast.
+        """
         params = seating.stack(players)
         with explained("A game crashed"):
             if isinstance(self._game, JaxGame):
+                if cast and hasattr(self._game, "recast"):
+                    each = cast.at(np.arange(self.tables).repeat(self.games // self.tables))
+                    state = state._replace(game=jax.vmap(self._game.recast)(state.game, each))
                 cut = np.asarray(state.step.truncated) | restart.repeat(self.games // self.tables)
                 step = state.step._replace(truncated=jax.device_put(cut))
                 return self._unroll(params, state._replace(step=step))

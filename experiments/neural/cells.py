@@ -11,6 +11,7 @@ from agents.network import Params
 from experiments.neural.arena import Arena
 from experiments.neural.bouts import Bouts
 from games import Spec
+from games.contract import Cast
 
 
 def most_needed(scheme: league.Scheme, state: league.League) -> np.ndarray:
@@ -43,6 +44,7 @@ def fill(
     *,
     games: int,
     budget: float,
+    cast: Cast | None = None,
 ) -> tuple[league.League, int]:
     """Plays `games` for each pair until `budget` steps are spent. Returns the steps it took.
 
@@ -68,7 +70,9 @@ def fill(
             return state, spent
         players = [[params_of(player) for player in table] for table in bouts.players.tolist()]
         restart = np.isin(np.arange(arena.tables), taken)
-        actor, unroll = arena.play("evaluation", actor, players, restart)
+        actor, unroll = arena.play(
+            "evaluation", actor, players, restart, cast and cast.at(bouts.players)
+        )
         bouts, results = bouts.score(unroll.steps, spec)
         state = league.record(state, *results)
         spent += arena.games * arena.length

@@ -4,7 +4,7 @@ import concurrent.futures
 import contextlib
 import dataclasses
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -13,7 +13,8 @@ import league
 from agents import Agent, LearnerState, make_network
 from agents.acting import ActorState
 from agents.learner import descend
-from agents.network import Params
+from agents.network import Output, Params
+from agents.teaching import Teacher, advise
 from agents.unroll import Unroll, select
 from experiments.loops.keys import split_in_three
 from experiments.loops.settings import make_learner
@@ -25,7 +26,7 @@ from experiments.neural.lineage import Lineage
 from experiments.neural.roster import Frozen
 from experiments.neural.settings import Settings
 from games import JaxGame
-from games.contract import Game
+from games.contract import Cast, Game
 from league.matchmaking import generator
 
 type Metrics = dict[str, float]
@@ -41,6 +42,7 @@ class State(NamedTuple):
         actor: The games in progress; None where they cannot be stored.
         steps: Of training.
         evaluation_steps: Simulated for evaluation, idle tables included.
+        teacher: With `--teacher_weight`, the agent of `--init_from`.
     """
 
     league: league.League
@@ -52,6 +54,7 @@ class State(NamedTuple):
     key: jax.Array
     steps: int
     evaluation_steps: int
+    teacher: Teacher | None
 
 
 class NeuralOracle(contextlib.ExitStack):
@@ -77,6 +80,7 @@ class NeuralOracle(contextlib.ExitStack):
         """A state of the right form, to be restored from a checkpoint or passed to `found`."""
         config, (state, _) = self._config, self._scheme.init(symmetric=not self._config.per_seat)
         key, games_key = jax.random.split(key)
+        memory = self._network.initial_memory(2 * config.num_envs)
         return State(
             league=state,
             lineage=Lineage.empty(),
@@ -87,6 +91,7 @@ class NeuralOracle(contextlib.ExitStack):
             key=key,
             steps=0,
             evaluation_steps=0,
+            teacher=Teacher(self._first.params, memory) if config.teacher_weight else None,
         )
 
     @property
@@ -121,7 +126,19 @@ class NeuralOracle(contextlib.ExitStack):
             self.params_of(state, state.lineage.grown_up(state.league, player))
             for player in players
         )
-        return dataclasses.replace(self._first, params=first, second_seat=next(iter(second), None))
+        race = self._race(state, self._scheme.champion(state.league))
+        return dataclasses.replace(
+            self._first, params=first, second_seat=next(iter(second), None), race=race
+        )
+
+    def _cast(self, state: State) -> Cast:
+        """`[N]`, for each player. As in AlphaStar, only the main agents follow strategies."""
+        players = state.league.players
+        races = players.race if players.race.any() else np.full_like(players.race, self._first.race)
+        return Cast(races.astype(np.int32), players.role == league.Role.MAIN)
+
+    def _race(self, state: State, player: int) -> int:
+        return int(self._cast(state).race[player])
 
     def _train(self, state: State) -> tuple[State, Metrics]:
         """Unless it is synchronous, one unroll is played while the one before is learnt from."""
@@ -130,15 +147,15 @@ class NeuralOracle(contextlib.ExitStack):
             key, match_key, learn_key = split_in_three(state.key)
             state, unroll, columns = self._play(state._replace(key=key), match_key)
             if lesson:
-                state = state._replace(learners=lesson.result()[0])
+                state = state._replace(**lesson.result()[0])
             lesson = self._thread.submit(self._learn, state, unroll, columns, learn_key)
             if config.synchronous:
-                state = state._replace(learners=lesson.result()[0])
+                state = state._replace(**lesson.result()[0])
             if state.steps >= config.total_steps:
                 break
         assert lesson
-        learners, metrics = lesson.result()
-        return state._replace(learners=learners), metrics
+        learnt, metrics = lesson.result()
+        return state._replace(**learnt), metrics
 
     def _play(self, state: State, key: jax.Array) -> tuple[State, Unroll, list[np.ndarray]]:
         """One unroll at all the tables, and which of its columns belong to each learner."""
@@ -148,7 +165,8 @@ class NeuralOracle(contextlib.ExitStack):
         seats = state.bouts.players
         players = [[self.params_of(state, player) for player in table] for table in seats.tolist()]
         assert state.actor
-        actor, unroll = self._arena.play("training", state.actor, players, restart)
+        cast = self._cast(state).at(seats)
+        actor, unroll = self._arena.play("training", state.actor, players, restart, cast)
         bouts, results = state.bouts.score(unroll.steps, self._game.spec)
 
         per_table = self._config.num_envs // self._config.tables
@@ -183,9 +201,9 @@ class NeuralOracle(contextlib.ExitStack):
 
     def _learn(
         self, state: State, unroll: Unroll, columns: Sequence[np.ndarray], key: jax.Array
-    ) -> tuple[tuple[LearnerState, ...], Metrics]:
-        """Minibatches have one size, so a learner with more data takes more steps."""
-        config, rng = self._config, generator(key)
+    ) -> tuple[dict[str, Any], Metrics]:
+        """The changes to the state. Minibatches have one size, so more data makes more steps."""
+        config, rng, teacher = self._config, generator(key), state.teacher
         assert config.epochs, "the settings have been resolved"
         assert config.minibatches
         size = config.num_envs // config.minibatches
@@ -195,11 +213,14 @@ class NeuralOracle(contextlib.ExitStack):
             order = np.concatenate([rng.permutation(own) for _ in range(config.epochs)])
             filled = np.resize(order, (-(-len(order) // size), size))  # the last wraps around
             batches = (select(unroll, batch) for batch in filled)
-            learnt.append(descend(self._learner, learner, batches, rate, bonus))
+            advice: list[Output] = []
+            if teacher:
+                advice, teacher = advise(self._network, teacher, unroll, list(filled))
+            learnt.append(descend(self._learner, learner, batches, rate, bonus, advice))
         learners, each = zip(*learnt, strict=True)
         metrics = jax.tree.map(lambda *values: sum(values) / len(values), *each)
         check_finite(metrics, state.steps)
-        return learners, metrics | {"learning_rate": rate}
+        return {"learners": learners, "teacher": teacher}, metrics | {"learning_rate": rate}
 
     def carry_out(self, state: State, orders: Sequence[league.Order]) -> State:
         """Gives players the parameters that the scheme has ordered."""
@@ -214,7 +235,7 @@ class NeuralOracle(contextlib.ExitStack):
             if order.player < len(learners):
                 learners[order.player] = self._learner.init(params)
             else:
-                self._roster.add(order.player, params, state.steps)
+                self._roster.add(order.player, params, state.steps, self._race(state, order.player))
             state = state._replace(
                 learners=tuple(learners),
                 lineage=state.lineage.after(order, state.steps),
@@ -245,5 +266,6 @@ class NeuralOracle(contextlib.ExitStack):
             key,
             games=self._config.evaluation_games,
             budget=budget,
+            cast=self._cast(state),
         )
         return state._replace(league=filled, evaluation_steps=state.evaluation_steps + spent)

@@ -12,7 +12,7 @@ from experiments.runs import agent_files
 class Frozen(Protocol):
     """Where an oracle keeps its frozen players."""
 
-    def add(self, player: int, params: Params, steps: int) -> None: ...
+    def add(self, player: int, params: Params, steps: int, race: int) -> None: ...
 
     def get(self, player: int) -> Params: ...
 
@@ -23,18 +23,22 @@ class Roster:
     Args:
         folder: The run's.
         like: Parameters of the right shapes.
-        save: Writes an agent folder, given its path, the parameters and the run's steps.
+        save: Writes an agent folder, given its path, the parameters, the run's steps and the race.
         capacity: How many players stay in memory.
     """
 
     def __init__(
-        self, folder: Path, like: Params, save: Callable[[Path, Params, int], None], capacity: int
+        self,
+        folder: Path,
+        like: Params,
+        save: Callable[[Path, Params, int, int], None],
+        capacity: int,
     ) -> None:
         self._folder, self._like, self._save = folder / "players", like, save
         self._cached = functools.lru_cache(capacity)(self._read)
 
-    def add(self, player: int, params: Params, steps: int) -> None:
-        self._save(self._folder / str(player), params, steps)
+    def add(self, player: int, params: Params, steps: int, race: int) -> None:
+        self._save(self._folder / str(player), params, steps, race)
 
     def get(self, player: int) -> Params:
         return self._cached(player)

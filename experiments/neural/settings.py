@@ -44,6 +44,9 @@ class Settings(Learning, Population, GameChoice):
     payoff_decay: float = option(0.99, "Of a pair's results, with each game.", low=0.5, high=1)
     cached_players: int = option(32, "Frozen players kept in memory.", low=1, free=True)
 
+    z_from: tuple[str, ...] = option((), "Demonstrations whose wins give main agents their z.")
+    z_share: float = option(1.0, "Of their episodes that draw a z.", low=0, high=1)
+
     measurements: int = option(20, "Against the bot, or of NashConv, in all.", low=0, free=True)
     bot_episodes: int = option(256, "Against the bot in each measurement.", low=1, free=True)
 
@@ -59,6 +62,8 @@ class Settings(Learning, Population, GameChoice):
             config = dataclasses.replace(
                 config, step_cost=0.02 * config.game.startswith("ministar")
             )
+        if config.z_share != 1 and not config.z_from:
+            raise UserError("--z_share has no effect without --z_from.")
         for name in ("tables", "minibatches"):
             if config.num_envs % getattr(config, name):
                 raise UserError(

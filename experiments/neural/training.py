@@ -7,6 +7,7 @@ import jax
 
 from agents import Agent
 from agents.network import Params
+from experiments.demos import strategies
 from experiments.errors import RunError, UserError
 from experiments.loops.training import check_memory
 from experiments.neural import cells
@@ -34,8 +35,9 @@ def check_game(config: Settings, spec: Spec) -> None:
 def open_roster(config: Settings, first: Agent, folder: Path) -> Roster:
     """The frozen players of the run in `folder`."""
 
-    def save(path: Path, params: Params, steps: int) -> None:
-        config.save_agent(path, dataclasses.replace(first, params=params, second_seat=None), steps)
+    def save(path: Path, params: Params, steps: int, race: int) -> None:
+        agent = dataclasses.replace(first, params=params, second_seat=None, race=race)
+        config.save_agent(path, agent, steps)
 
     return Roster(folder, first.params, save, config.cached_players)
 
@@ -47,8 +49,12 @@ def train(config: Settings, game: Game, first: Agent, folder: Path) -> tuple[Age
         config.save_agent(folder / "agent", oracle.champion(latest), steps)
         league_files.save(folder, _stored(latest))
 
+    guided = game
+    if config.z_from:
+        library = strategies.library(config.z_from, game.spec)
+        guided = strategies.guided(game, library, config.z_share, whole=False)
     with (
-        NeuralOracle(config, game, first, open_roster(config, first, folder)) as oracle,
+        NeuralOracle(config, guided, first, open_roster(config, first, folder)) as oracle,
         Monitor(config, game, oracle, first) as monitor,
         Journal(
             folder,

@@ -12,7 +12,7 @@ from flax import traverse_util
 from agents import Agent, Architecture, make_network
 from experiments.errors import UserError, suggest
 from experiments.runs import files
-from experiments.runs.specs import spec_from_json, spec_to_json
+from experiments.runs.specs import difference, spec_from_json, spec_to_json
 from games import Spec
 
 FORMAT = 1
@@ -28,6 +28,9 @@ class Stored(NamedTuple):
     observation: str
     team_size: int = 0
     sight: float = 0.0
+    reaction: int = 0
+    max_actions: int = 0
+    camera: int = 0
 
 
 def save(folder: Path, stored: Stored, steps: int) -> None:
@@ -38,13 +41,11 @@ def save(folder: Path, stored: Stored, steps: int) -> None:
         _write_params(folder / _SECOND_SEAT, agent.second_seat)
     description = {
         "format": FORMAT,
-        "game": stored.game,
-        "observation": stored.observation,
-        "team_size": stored.team_size,
-        "sight": stored.sight,
+        **{name: getattr(stored, name) for name in Stored._fields[1:]},
         "steps": steps,
         "per_seat": agent.second_seat is not None,
         "epsilon": agent.epsilon,
+        "race": agent.race,
         "architecture": dataclasses.asdict(agent.architecture),
         "spec": spec_to_json(agent.spec),
     }
@@ -62,26 +63,31 @@ def load(name: str | Path) -> Stored:
         expected = jax.eval_shape(make_network(spec, architecture).init, jax.random.key(0))
         epsilon = None if description["epsilon"] is None else float(description["epsilon"])
         game, observation = str(description["game"]), str(description["observation"])
-        settings = int(description.get("team_size", 0)), float(description.get("sight", 0))
+        settings = [type(x)(description.get(name, x)) for name, x in Stored._field_defaults.items()]
+        race = int(description.get("race", -1))
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise UserError(f"{folder / 'agent.json'} is damaged: {error!r}") from None
     params = read_params(folder / PARAMS, expected)
     second = read_params(folder / _SECOND_SEAT, expected) if description.get("per_seat") else None
     agent = Agent(
-        spec=spec, architecture=architecture, params=params, epsilon=epsilon, second_seat=second
+        spec=spec,
+        architecture=architecture,
+        params=params,
+        epsilon=epsilon,
+        second_seat=second,
+        race=race,
     )
     return Stored(agent, game, observation, *settings)
 
 
 def check_fits(agent: Agent, spec: Spec, name: str) -> None:
     """Refuses a game whose observations or actions are not those that the agent was built for."""
-    ours, theirs = spec_to_json(agent.spec), spec_to_json(spec)
-    for part in ("observation", "actions"):
-        if ours[part] != theirs[part]:
-            raise UserError(
-                f"The agent {name} does not fit this game: it was built for {part} {ours[part]}, "
-                f"and the game has {theirs[part]}."
-            )
+    if found := difference(agent.spec, spec):
+        part, ours, theirs = found
+        raise UserError(
+            f"The agent {name} does not fit this game: it was built for {part} {ours}, and the "
+            f"game has {theirs}."
+        )
 
 
 def _find(path: Path) -> Path:

@@ -29,3 +29,10 @@ def _shapes(shapes: Any) -> Any:
         return {name: _shapes(part) for name, part in shapes.items()}
     dtype, *shape = shapes
     return jax.ShapeDtypeStruct(shape, np.dtype(dtype))
+
+
+def difference(first: Spec, second: Spec) -> tuple[str, Any, Any] | None:
+    """The first part in which two games differ for a network, and what each has there."""
+    ours, theirs = spec_to_json(first), spec_to_json(second)
+    parts = (part for part in ("observation", "actions") if ours[part] != theirs[part])
+    return next(((part, ours[part], theirs[part]) for part in parts), None)

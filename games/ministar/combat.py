@@ -73,7 +73,7 @@ def fight(kinds: Sequence[Stats], units: Units, orders: Orders, loops: int, size
     stats = stats_of(kinds, units.kind)
     allowed = ((orders.target[:, None] == _index(units)) & can_target(stats, units)).any(axis=1)
     orders = orders._replace(target=jnp.where(allowed, orders.target, -1))
-    return jax.lax.fori_loop(0, loops, lambda _, now: _loop(stats, now, orders, size), units)
+    return jax.lax.fori_loop(0, loops, lambda _, now: loop(stats, now, orders, size), units)
 
 
 def can_target(stats: Stats, units: Units) -> jax.Array:
@@ -89,7 +89,8 @@ def about_to_burst(stats: Stats, units: Units) -> jax.Array:
     return (stats.blast > 0) & ~units.alive & ~units.burst
 
 
-def _loop(stats: Stats, units: Units, orders: Orders, size: float) -> Units:
+def loop(stats: Stats, units: Units, orders: Orders, size: float, seconds: float = LOOP) -> Units:
+    """One game loop, for orders whose targets are allowed. A weapon fires once in it at most."""
     dx, dy = units.x - units.x[:, None], units.y - units.y[:, None]
     aim = orders.target[:, None] == _index(units)
     at_x, at_y, girth, health, whole = (
@@ -116,17 +117,18 @@ def _loop(stats: Stats, units: Units, orders: Orders, size: float) -> Units:
     struck = (fires[:, None] & aim) | ((swept | blasted) & exposed)
 
     # A weapon that fires as soon as it can keeps the part of a loop that it had to wait.
-    cooldown = jnp.where(units.cooldown > 0, units.cooldown, LOOP)
-    cooldown = jnp.where(fires, units.cooldown + stats.cooldown, cooldown) - LOOP
+    cooldown = jnp.where(units.cooldown > 0, units.cooldown, seconds)
+    cooldown = jnp.where(fires, units.cooldown + stats.cooldown, cooldown) - seconds
 
     # A chaser goes a little further than it must, so that rounding cannot leave it short.
-    stride = stats.speed * LOOP * units.alive
+    stride = stats.speed * seconds * units.alive
     chase = jnp.where(engaged & ~in_reach, jnp.minimum(stride, short + 0.05), 0)
     push_x, push_y = _push(stats, units, dx, dy)
     x = units.x + push_x + jnp.where(engaged, chase * east, stride * orders.east)
     y = units.y + push_y + jnp.where(engaged, chase * north, stride * orders.north)
 
-    units = _wound(stats, _mend(stats, units, aim, in_reach * (whole - health)), struck)
+    units = _mend(stats, units, aim, in_reach * (whole - health), seconds)
+    units = _wound(stats, units, struck, seconds)
     return units._replace(
         x=x.clip(stats.radius, size - stats.radius),
         y=y.clip(stats.radius, size - stats.radius),
@@ -136,14 +138,14 @@ def _loop(stats: Stats, units: Units, orders: Orders, size: float) -> Units:
     )
 
 
-def _mend(stats: Stats, units: Units, aim: jax.Array, need: jax.Array) -> Units:
+def _mend(stats: Stats, units: Units, aim: jax.Array, need: jax.Array, seconds: float) -> Units:
     """Healing of what targets `need`, and what comes back: Zerg health, shields and energy."""
-    given = jnp.minimum(jnp.minimum(stats.heals * LOOP, HEALTH_PER_ENERGY * units.energy), need)
+    given = jnp.minimum(jnp.minimum(stats.heals * seconds, HEALTH_PER_ENERGY * units.energy), need)
     gain = (
-        _sum(aim & (stats.heals > 0)[:, None], given[:, None], 0) + stats.regrows * LOOP
+        _sum(aim & (stats.heals > 0)[:, None], given[:, None], 0) + stats.regrows * seconds
     ) * units.alive
-    energy = units.energy - given / HEALTH_PER_ENERGY + ENERGY_RATE * LOOP
-    recharge = SHIELD_RATE * LOOP * (units.alive & (units.calm >= SHIELD_DELAY))
+    energy = units.energy - given / HEALTH_PER_ENERGY + ENERGY_RATE * seconds
+    recharge = SHIELD_RATE * seconds * (units.alive & (units.calm >= SHIELD_DELAY))
     return units._replace(
         health=jnp.minimum(units.health + gain, stats.health),
         shield=jnp.minimum(units.shield + recharge, stats.shield),
@@ -151,7 +153,7 @@ def _mend(stats: Stats, units: Units, aim: jax.Array, need: jax.Array) -> Units:
     )
 
 
-def _wound(stats: Stats, units: Units, struck: jax.Array) -> Units:
+def _wound(stats: Stats, units: Units, struck: jax.Array, seconds: float) -> Units:
     """Shields absorb first. Armour is taken off each hit that passes them.
 
     The hits that a unit takes in one loop count as equally hard. That matters only if they
@@ -169,18 +171,22 @@ def _wound(stats: Stats, units: Units, struck: jax.Array) -> Units:
     return units._replace(
         health=jnp.maximum(units.health - loss, 0),
         shield=units.shield - absorbed,
-        calm=jnp.where(count > 0, 0, units.calm + LOOP),
+        calm=jnp.where(count > 0, 0, units.calm + seconds),
     )
 
 
 def _push(stats: Stats, units: Units, dx: jax.Array, dy: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """Two that overlap, both on the ground or both in the air, each give way by half."""
+    """Two that overlap, both on the ground or both in the air, each give way by half.
+
+    What has no speed stands firm.
+    """
     index = _index(units).astype(dx.dtype)
     dx += ((dx == 0) & (dy == 0)) * 1e-3 * (index - index[:, None])
     solid = units.alive[:, None] & units.alive & (stats.flies[:, None] == stats.flies)
     overlap = (stats.radius[:, None] + stats.radius) / jnp.sqrt(dx**2 + dy**2 + 1e-12) - 1
     share = -jnp.maximum(overlap, 0) / 2
-    return _sum(solid, share * dx, 1), _sum(solid, share * dy, 1)
+    yields = stats.speed > 0
+    return yields * _sum(solid, share * dx, 1), yields * _sum(solid, share * dy, 1)
 
 
 def _of_target(target: jax.Array, field: jax.Array) -> jax.Array:

@@ -1,0 +1,5 @@
+"""AlphaStar's network and objective, for any game in the form of `games.commands`.
+
+Vinyals et al., "Grandmaster level in StarCraft II using multi-agent reinforcement learning".
+Except in the core, the first axis M runs over all the steps of all the players.
+"""

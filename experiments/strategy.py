@@ -1,0 +1,90 @@
+"""Extracts AlphaStar's statistic z, with the race, the result and the rating of each player.
+
+python experiments/strategy.py game.SC2Replay
+python experiments/strategy.py runs/minicraft_demos Replays --min_rating=3 --workdir=runs/z
+"""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from tqdm import tqdm
+
+import games
+from experiments.cli import script
+from experiments.cli.options import Options, option
+from experiments.demos import store, strategies
+from experiments.errors import UserError
+from experiments.runs import folder
+from experiments.runs.specs import difference
+from games import Spec, starcraft
+from games.episodes import Damaged
+from games.minicraft import coach, rules
+from games.strategy import Played
+
+__all__ = ["Config", "main", "run"]
+
+_RESULTS = {1: "win", 0: "draw", -1: "loss"}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config(Options):
+    """The flags of this script; `--help` explains each."""
+
+    sources: tuple[str, ...] = option((), ".SC2Replay files, folders of them, or minicraft's sets.")
+    min_rating: float | None = option(None, "Leaves out lower and unrated players.")
+    workdir: str = option("", "A folder for the summary.")
+
+
+def run(config: Config) -> script.Summary:
+    """Returns `players`, in the order of the sources and of their files' names."""
+    if not config.sources:
+        raise UserError("Name a .SC2Replay file, a folder of them, or a set of minicraft's.")
+    readers = [pair for name in config.sources for pair in _readers(Path(name).expanduser())]
+    players, skipped = [], store.Skipped()
+    for index, (path, read) in enumerate(tqdm(readers, unit="game", delay=2)):
+        try:
+            # A game goes by its number, since a replay's file is often named after its players.
+            players += [{"game": index} | p._asdict() | {"z": p.z._asdict()} for p in read(path)]
+        except Damaged as error:
+            skipped.add(path, error)
+    if not players:
+        raise UserError(f"No game could be read, and {len(skipped)} were skipped.")
+    if config.min_rating is not None:
+        players = [p for p in players if p["rating"] and p["rating"] >= config.min_rating]
+    summary = {"games": len(readers) - len(skipped), "skipped": len(skipped), "players": players}
+    if config.workdir:
+        folder.write_summary(Path(config.workdir).expanduser(), summary, "strategy")
+    return summary
+
+
+def _readers(source: Path) -> list[tuple[Path, Callable[[Path], list[Played]]]]:
+    if (source / store.DESCRIPTION).is_file():
+        spec = store.describe(source).spec
+        if difference(spec, games.make("minicraft").spec):
+            raise UserError(f"{source} holds demonstrations of another game than minicraft.")
+        return [(path, functools.partial(_demonstrated, spec)) for path in store.paths(source)]
+    if source.is_file():
+        return [(source, starcraft.read)]
+    found = [p for p in sorted(source.rglob("[!.]*")) if p.suffix.lower() == starcraft.SUFFIX]
+    if not found:
+        raise UserError(f"There is no .SC2Replay file and no set of demonstrations at {source}.")
+    return [(path, starcraft.read) for path in found]
+
+
+def _demonstrated(spec: Spec, path: Path) -> list[Played]:
+    episode = store.read(path, spec)
+    race, z = rules.RACES[strategies.races(episode)[0]], coach.in_words(strategies.final(episode))
+    result = next((name for x, name in _RESULTS.items() if x == episode.outcome), "unknown")
+    return [Played(race, result, None if math.isnan(episode.rating) else episode.rating, z)]
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    """Runs the script on `argv`, or on the command line."""
+    script.execute(Config, run, argv, __doc__, positional="sources")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""minicraft: a small real-time strategy game in pure JAX, on MiniStar's combat."""
