@@ -12,6 +12,7 @@ from pathlib import Path
 import jax
 
 from experiments.cli import script
+from experiments.demos import strategies
 from experiments.loops import matches
 from experiments.loops.beginning import first_agent
 from experiments.neural import training
@@ -35,12 +36,15 @@ def run(config: Config) -> script.Summary:
     folder = Path(config.workdir).expanduser()
     process.cache_compilations()
 
-    game = config.make_game()
+    game = guided = config.make_game()
     training.check_game(config, game.spec)
     first = first_agent(config, game.spec, folder, jax.random.key(config.seed))
+    if config.z_from:
+        library = strategies.library(config.z_from, game.spec)
+        guided = strategies.guided(game, library, config.z_share, whole=False)
 
     with open_run(folder, config, "self_play"):
-        champion, summary = training.train(config, game, first, folder)
+        champion, summary = training.train(config, game, guided, first, folder)
         summary = {"game": config.game, "method": config.method} | summary
         files.write_json(folder / "summary.json", summary)
         opponent: matches.Contestant = "scripted" if matches.has_bot(game) else champion

@@ -35,7 +35,7 @@ def resized(types: int, delays: int, selections: int, entities: int, side: int) 
 
 
 def made_up(spec: Spec, length: int, batch: int, seed: int) -> TimeStep:
-    """`[length, batch]` random steps of one episode, in which a third of the entities are padding."""
+    """`[length, batch]` random steps of one episode. A third of the entities are padding."""
     rng, shape = np.random.default_rng(seed), (length, batch)
 
     def draw(like: Any) -> np.ndarray:

@@ -7,7 +7,6 @@ import jax
 
 from agents import Agent
 from agents.network import Params
-from experiments.demos import strategies
 from experiments.errors import RunError, UserError
 from experiments.loops.training import check_memory
 from experiments.neural import cells
@@ -42,17 +41,18 @@ def open_roster(config: Settings, first: Agent, folder: Path) -> Roster:
     return Roster(folder, first.params, save, config.cached_players)
 
 
-def train(config: Settings, game: Game, first: Agent, folder: Path) -> tuple[Agent, dict]:
-    """Starts or resumes the league, and returns its champion and the summary."""
+def train(
+    config: Settings, game: Game, guided: Game, first: Agent, folder: Path
+) -> tuple[Agent, dict]:
+    """Starts or resumes the league, and returns its champion and the summary.
+
+    It plays the game that is `guided` by any z, and is measured on the plain one.
+    """
 
     def save(_: object, steps: int) -> None:
         config.save_agent(folder / "agent", oracle.champion(latest), steps)
         league_files.save(folder, _stored(latest))
 
-    guided = game
-    if config.z_from:
-        library = strategies.library(config.z_from, game.spec)
-        guided = strategies.guided(game, library, config.z_share, whole=False)
     with (
         NeuralOracle(config, guided, first, open_roster(config, first, folder)) as oracle,
         Monitor(config, game, oracle, first) as monitor,

@@ -39,6 +39,8 @@ def _script(recipe):
             return script
     if recipe.stem.startswith("diamond_study"):
         return "imitation_study"
+    if recipe.stem.startswith("minicraft"):
+        return "self_play"
     if any(flag.startswith("--init_from=runs/") for _, flag in flagfile.read(recipe)):
         return "fine-tuning"
     if recipe.stem.startswith("ministar_study"):
