@@ -22,6 +22,7 @@ from experiments.benchmarks import (
     alphastar_speed,
     combat_speed,
     league_speed,
+    n64_speed,
     neural_speed,
     training_speed,
 )
@@ -57,10 +58,10 @@ _PACES = {
 }
 _LEAGUES = ("mho", "alphastar")
 _NAMES: tuple[str, ...] = ("losses", *_RACES, *_PACES, "ministar", "league_training", "league_size")
-_NAMES += ("minicraft", "alphastar_small", "alphastar_paper")
+_NAMES += ("minicraft", "alphastar_small", "alphastar_paper", "n64")
 # The libraries of the peers group that a benchmark needs.
 _NEEDS = {name: "stable_baselines3" for name, race in _RACES.items() if race.peer != "envpool"}
-_NEEDS["ministar"] = "jaxmarl"
+_NEEDS |= {"ministar": "jaxmarl", "n64": "stable_retro"}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -139,6 +140,19 @@ def _alphastar(timers: Callable[..., Any], repeats: int, config: Config) -> scri
     return {"peer": "its forward pass"} | figures | result
 
 
+def _n64(config: Config) -> script.Summary:
+    """The ratio is to stable-retro's environment. All speeds are frames per second."""
+    steps = max(round(1500 * config.length), 1)
+    ours = functools.partial(n64_speed.wrapped, steps, config.seed)
+    retro_env = functools.partial(n64_speed.retro_env, max(steps // 10, 1))
+    each = {
+        "retro_env": _compare(ours, retro_env, config.rounds),
+        "bare_core": _compare(ours, lambda: n64_speed.bare(steps, config.seed), config.rounds),
+        "two_workers": _compare(lambda: ours(workers=2), ours, config.rounds),
+    }
+    return {"peer": "stable-retro's RetroEnv"} | each["retro_env"] | {"each": each}
+
+
 def _league_training(config: Config) -> script.Summary:
     rounds = max(round(12 * config.length), 1)
     peer = functools.partial(neural_speed.plain, rounds, config.seed)
@@ -170,6 +184,7 @@ _OTHERS: dict[str, Callable[[Config], script.Summary]] = {
     "league_training": _league_training,
     "league_size": _league_size,
     "minicraft": _minicraft,
+    "n64": _n64,
     "alphastar_small": functools.partial(_alphastar, alphastar_speed.small, 40),
     "alphastar_paper": functools.partial(_alphastar, alphastar_speed.paper, 2),
 }

@@ -16,7 +16,8 @@ import envpool
 import jax
 import numpy as np
 
-from games.contract import Action, HostGame, Spec, TimeStep
+from games.contract import Action, GameError, HostGame, Spec, TimeStep
+from games.pads import REACH, Pad
 from games.pools import cores
 
 FRAME_SKIP = 4
@@ -25,6 +26,12 @@ MAX_STEPS = 108_000 // FRAME_SKIP
 
 # Their score is the player's points minus the built-in opponent's.
 _MATCHES = {"Boxing", "DoubleDunk", "FishingDerby", "IceHockey", "Pong", "Surround", "Tennis"}
+# The stick's x and y in the 18 actions, of which 1 and those from 10 on also fire.
+_DIRECTIONS = [(0, 1), (1, 0), (-1, 0), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)]
+_JOYSTICK = [
+    Pad(frozenset("A" * (index == 1 or index >= 10)), REACH * x, REACH * y)
+    for index, (x, y) in enumerate([(0, 0), (0, 0), *_DIRECTIONS, *_DIRECTIONS])
+]
 
 
 class Emulated(NamedTuple):
@@ -146,6 +153,11 @@ class Atari:
 
     def open(self, seeds: Sequence[int]) -> "_AtariPool":
         return _AtariPool(self, seeds)
+
+    def action_for(self, pad: Pad, seat: int) -> dict[str, int]:
+        if self.spec.actions["action"] != len(_JOYSTICK):
+            raise GameError(f"A person can play Atari games of all 18 actions; {self.name} is not.")
+        return {"action": pad.nearest(_JOYSTICK)}
 
 
 class _AtariPool:

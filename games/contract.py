@@ -13,15 +13,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from games.errors import GameError as GameError
+
 type Array = Any
 """A NumPy array in a host pool, and a JAX array in a JAX game."""
 
 type Action = dict[str, Array]
 """For each head, one integer per player: `{head: [P]}`."""
-
-
-class GameError(ValueError):
-    """A game cannot be made as asked, or breaks the contract."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -40,6 +38,8 @@ class Spec:
             in an episode. With 0, a league counts only who scored more.
         milestones: If the game pays only for reaching these, once each, 1 for the first and
             twice as much for each next. A score then tells which were reached.
+        judged: Whether the higher `potential` on the last step wins instead, for a game whose
+            rewards also pay for other things than winning.
     """
 
     observation: Any
@@ -49,6 +49,7 @@ class Spec:
     steps_per_second: float = 15.0
     stakes: float = 0.0
     milestones: Sequence[str] = ()
+    judged: bool = False
 
 
 class TimeStep(NamedTuple):
@@ -170,6 +171,8 @@ class HostGame(Protocol):
 
     A game for two may have a `solo`: the same game for one, against its built-in opponent.
     One whose pools cannot save may have a `savable`: the same game on an emulator that can.
+    One whose games are costly to open says in `at_once` how many an evaluation should.
+    A person can play one with `action_for(pad, seat)`, which gives a choice for each head.
     """
 
     @property

@@ -20,7 +20,8 @@ _MINICRAFT = {"minicraft": ("terran",), "minicraft_mixed": tuple(RACES)}
 _MINICRAFT |= {f"minicraft_{race}": (race,) for race in RACES}
 _TWO_PLAYER_HOCKEY = "ice_hockey_2p"
 DIAMOND, MINERL = "obtain_diamond", "minerl"
-_OWN = ("catch", *_MINISTAR, *_MINICRAFT, *turns.NAMES, _TWO_PLAYER_HOCKEY, DIAMOND)
+_N64 = ("smash64", *(f"n64_fighter{variant}" for variant in ("", "_2p", "_fixed", "_flat")))
+_OWN = ("catch", *_MINISTAR, *_MINICRAFT, *turns.NAMES, _TWO_PLAYER_HOCKEY, DIAMOND, *_N64)
 
 
 def make(
@@ -40,12 +41,13 @@ def make(
         name: `catch`; `ministar_terran` (or `ministar`), `ministar_zerg` or `ministar_protoss`;
             `minicraft`, with the same endings, or `minicraft_mixed` for all three races;
             one of pgx's games for two, as `kuhn_poker`; an Atari game, as `ice_hockey` or
-            `IceHockey-v5`; `ice_hockey_2p`; `obtain_diamond`; a Gymnasium id; a PettingZoo
-            environment, as `pettingzoo/classic/rps_v2`; or `module:factory`, a function of no
-            arguments that returns a game, or a Gymnasium or PettingZoo parallel environment.
+            `IceHockey-v5`; `ice_hockey_2p`; `obtain_diamond`; `n64_fighter`, or the .toml file of
+            a Nintendo 64 game; a Gymnasium id; a PettingZoo environment, as
+            `pettingzoo/classic/rps_v2`; or `module:factory`, a function of no arguments that
+            returns a game, or a Gymnasium or PettingZoo parallel environment.
         observation: For Atari, `pixels` (the default) or `ram`. Ice Hockey also has `detector`
             and `features` (its default). `obtain_diamond` has `symbolic` (the default) and
-            `pixels`.
+            `pixels`, and the Nintendo 64 `features` (the default) and `pixels`.
         sticky_actions: For Atari, the chance that a frame repeats the previous action.
         team_size: For MiniStar, the units on each side; 0 is 5.
         sight: For MiniStar, how far a unit sees; 0 is the whole map.
@@ -77,6 +79,10 @@ def make(
         game = zoo.registered(name)
     elif name == DIAMOND:
         game, observation = _diamond(observation or "symbolic"), ""
+    elif name in _N64 or _is_file(name):
+        from games.n64.game import N64
+
+        game, observation = N64(name, observation), ""
     elif name == MINERL:
         raise GameError(
             "Scrimmage has no Minecraft. Give --game a module:factory that returns "
@@ -89,13 +95,24 @@ def make(
     if sticky_actions:
         raise GameError(f"Only Atari games take sticky_actions; {name} does not.")
     if observation:
-        raise GameError(f"Only Atari games and {DIAMOND} take observation; {name} does not.")
+        raise GameError(f"Only Atari, N64 and {DIAMOND} take observation; {name} does not.")
     return game
 
 
 def is_factory(name: str) -> bool:
     """Whether making this game would import and run the user's code."""
-    return ":" in name
+    return ":" in name and not _is_file(name)
+
+
+def for_two(name: str) -> str:
+    """The version for two that an agent of this game can play, or else the same name."""
+    if name in ("n64_fighter", "n64_fighter_fixed"):
+        return "n64_fighter_2p"
+    return _TWO_PLAYER_HOCKEY if _plain(name) == "icehockey" else name
+
+
+def _is_file(name: str) -> bool:
+    return name.lower().endswith(".toml")
 
 
 def _plain(name: str) -> str:

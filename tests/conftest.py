@@ -1,4 +1,5 @@
 import gc
+import importlib.util
 import os
 import tempfile
 from pathlib import Path
@@ -26,6 +27,10 @@ hypothesis.settings.register_profile(
     suppress_health_check=[hypothesis.HealthCheck.too_slow],
 )
 hypothesis.settings.load_profile("seeded")
+
+needs_n64 = pytest.mark.skipif(
+    not importlib.util.find_spec("stable_retro"), reason="the n64 extra is not installed"
+)
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from experiments.decoding import read_text
 from experiments.errors import UserError, suggest
+from games.decoding import read_text
 
 SHIPPED = Path(__file__).parents[1] / "configs"
 MAX_BYTES = 100_000
@@ -46,7 +46,7 @@ def read(path: Path) -> list[tuple[str, str]]:
             raise UserError(f"The flagfile {path} includes itself.")
         if len(opened) > MAX_FILES:
             raise UserError(f"{opened[0]} includes more than {MAX_FILES} flagfiles.")
-        lines = read_text(path, MAX_BYTES, "a flagfile").splitlines()
+        lines = read_text(path, MAX_BYTES, "a flagfile", UserError).splitlines()
         for number, line in enumerate(lines, start=1):
             place = f"{path}, line {number}: "
             try:

@@ -1,11 +1,12 @@
 """Records the play of a bot or an agent as episodes."""
 
+import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 
 import jax
 import numpy as np
 
-from experiments.loops import matches
+from experiments.loops import matches, scores
 from games import Spec, TimeStep
 from games.contract import Action
 from games.episodes import Episode
@@ -44,7 +45,9 @@ def episode(rows: Sequence[Row], games: Sequence[int], seat: int, spec: Spec) ->
     observation = steps.observation
     if isinstance(observation, dict):  # a bot may have been shown more
         observation = {part: observation[part] for part in spec.observation}
-    totals = steps.reward.sum(axis=0, dtype=float)
+    players = steps.reward.shape[1]
+    totals = scores.from_seat(scores.tally(steps, spec).sum(axis=0, dtype=float), seat, players)
+    lead = scores.lead(totals, dataclasses.replace(spec, players=players))
     return Episode(
         observation=jax.tree.map(lambda x: x[:, seat], observation),
         action={head: choice[:-1, seat].astype(np.int32) for head, choice in played.items()},
@@ -52,7 +55,7 @@ def episode(rows: Sequence[Row], games: Sequence[int], seat: int, spec: Spec) ->
         reward=steps.reward[1:, seat],
         legal={head: legal[:, seat] for head, legal in steps.legal.items()},
         terminated=bool(steps.terminated[-1]),
-        score=float(totals[seat]),
-        outcome=float(np.sign(2 * totals[seat] - totals.sum())) if spec.has_winner else np.nan,
+        score=float(totals[0]),
+        outcome=float(np.sign(lead)) if spec.has_winner else np.nan,
         frames=len(rows) - 1,
     )

@@ -28,7 +28,7 @@ class GameChoice(Options):
     """The flags that name a game."""
 
     game: str = option("catch", "A name from docs/games.md, or module:factory.")
-    observation: str = option("", "Of Atari games and obtain_diamond; see docs/games.md.")
+    observation: str = option("", "Of Atari, N64 and obtain_diamond; see docs/games.md.")
     sticky_actions: float = option(0.0, "Atari: the chance of a repeated action.", low=0, high=1)
     team_size: int = option(0, "MiniStar: units on each side; 0 is 5.", low=0)
     sight: float = option(0.0, "MiniStar: how far a unit sees; 0 is everywhere.", low=0)

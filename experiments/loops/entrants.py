@@ -12,7 +12,7 @@ from games import wrappers
 from games.contract import Game
 from games.registry import is_factory
 
-_WITH_BOTS = "MiniStar, minicraft, ice_hockey_2p and obtain_diamond do."
+_WITH_BOTS = "MiniStar, minicraft, ice_hockey_2p, n64_fighter_2p and obtain_diamond do."
 
 
 def gather(names: Sequence[str], choice: GameChoice) -> tuple[GameChoice, Game, list[Contestant]]:
@@ -28,7 +28,7 @@ def gather(names: Sequence[str], choice: GameChoice) -> tuple[GameChoice, Game, 
         elif name != SCRIPTED:
             raise UserError(f"There is no {name}: {choice.game} has one bot, named scripted.")
     if hasattr(game, "solo") and "scripted" in names[:-1]:
-        raise UserError("Ice Hockey's built-in player can only be the opponent; name it last.")
+        raise UserError("A cartridge's built-in player can only be the opponent; name it last.")
     if names[0] in stored and game.spec.players == 1:
         game = wrappers.wrap(game, *wrappers.added(stored[names[0]].agent.spec, game.spec))
     for name, each in stored.items():

@@ -12,6 +12,7 @@ from tqdm import tqdm
 from agents import Agent, Architecture, Network, make_network
 from agents.acting import ActorState, act
 from experiments.errors import UserError
+from experiments.loops import scores
 from experiments.loops.actors import explained
 from experiments.loops.personas import SCRIPTED, Personas
 from games import Pool, TimeStep, open_pool
@@ -20,11 +21,11 @@ from games.contract import Action, Cast, Game
 
 MAX_GAMES_AT_ONCE = 64
 
-type Contestant = Agent | str | None
-"""A string names a scripted player, and None plays at random."""
-
 type _Player = Callable[[TimeStep], Action]
 """Chooses an action for every seat of every game."""
+
+type Contestant = Agent | str | _Player | None
+"""A string names a scripted player, and None plays at random."""
 
 
 class Moment(NamedTuple):
@@ -53,7 +54,11 @@ def has_bot(game: Game) -> bool:
 
 
 class Referee(contextlib.ExitStack):
-    """Holds a pool of games and the compiled players, so that further matches start at once."""
+    """Holds a pool of games and the compiled players, so that further matches start at once.
+
+    Attributes:
+        render: Once a match has begun, draws its first game.
+    """
 
     def __init__(
         self,
@@ -63,29 +68,31 @@ class Referee(contextlib.ExitStack):
         seed: int,
         max_steps: int = 100_000,
         at_once: int = MAX_GAMES_AT_ONCE,
+        first_seat: int = 0,
     ) -> None:
         super().__init__()
         self._game, self._episodes, self._seed, self._max_steps = game, episodes, seed, max_steps
-        self._count, self._players_made = min(episodes, at_once), 0
+        self._count = min(episodes, at_once, getattr(game, "at_once", at_once))
+        self._first_seat, self._players_made = first_seat, 0
         self._pools: dict[str, Pool] = {}
         self._networks: dict[Architecture, Network] = {}
 
     def play(
         self, agent: Contestant, opponent: Contestant, *, progress: bool = False
     ) -> tuple[np.ndarray, int]:
-        """`[episodes, P]` total scores with the agent's first, and the steps that they took."""
-        running, scores, steps = np.zeros(()), [], 0
+        """Each episode's `scores.tally` with the agent first, and the steps that they took."""
+        running, finished, steps, spec = np.zeros(()), [], 0, self._game.spec
         with tqdm(total=self._episodes, unit="episode", disable=not progress) as bar:
             for step, _, _, seats, counts, _ in self.moments(agent, opponent):
-                running = running + step.reward
+                running, players = running + scores.tally(step, spec), step.reward.shape[1]
                 steps += int((step.valid & counts).sum())
                 for index in np.flatnonzero(step.last & counts):
-                    scores.append(np.roll(running[index], -seats[index]))
+                    finished.append(scores.from_seat(running[index], seats[index], players))
                     running[index] = 0
                     bar.update()
-        totals = np.array(scores)
-        if totals.shape[1] < self._game.spec.players:  # against the player inside the game
-            totals = np.hstack([totals, -totals])
+        totals = np.array(finished)
+        if players < spec.players:  # against the player inside the game
+            totals = np.stack([totals, -totals], axis=-1).reshape(len(totals), -1)
         return totals, steps
 
     def moments(
@@ -132,7 +139,8 @@ class Referee(contextlib.ExitStack):
             self._pools[variant] = open_pool(game, self._count, self._seed)
             self.callback(self._pools[variant].close)
         pool, players = self._pools[variant], game.spec.players
-        seats = np.arange(self._count) % players
+        self.render = pool.render
+        seats = (self._first_seat + np.arange(self._count)) % players
         own, rng = seats[:, None] == np.arange(players), np.random.default_rng([self._seed, 1])
         play = first = self._player(agent, players)
         if players > 1:
@@ -164,6 +172,8 @@ class Referee(contextlib.ExitStack):
         if isinstance(contestant, str):
             several = hasattr(self._game, "bot")
             return Personas(self._game, contestant, seed) if several else self._bot
+        if not isinstance(contestant, Agent):
+            return contestant
         if contestant.architecture not in self._networks:
             network = make_network(contestant.spec, contestant.architecture)
             self._networks[contestant.architecture] = network

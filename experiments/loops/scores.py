@@ -14,8 +14,8 @@ class Scoreboard(NamedTuple):
     """The game's own scores during training.
 
     Attributes:
-        running: `[N, P]`, of the episodes in progress.
-        recent: `[WINDOW, P]`, of the latest finished episodes, newest last.
+        running: A `tally` for each of N episodes in progress.
+        recent: The same for the latest `WINDOW` finished episodes, newest last.
         episodes: How many have finished.
     """
 
@@ -24,19 +24,18 @@ class Scoreboard(NamedTuple):
     episodes: int
 
     @classmethod
-    def empty(cls, games: int, players: int) -> "Scoreboard":
-        return cls(np.zeros((games, players)), np.zeros((WINDOW, players)), 0)
+    def empty(cls, games: int, spec: Spec) -> "Scoreboard":
+        width = spec.players * (1 + spec.judged)
+        return cls(np.zeros((games, width)), np.zeros((WINDOW, width)), 0)
 
-    def record(self, steps: TimeStep) -> "Scoreboard":
+    def record(self, steps: TimeStep, spec: Spec) -> "Scoreboard":
         """Adds the `[T + 1, N·P]` steps of an unroll, whose first row has been counted before."""
-        shape = (-1, *self.running.shape)
-        rewards = np.asarray(steps.reward)[1:].reshape(shape)
-        ends = (np.asarray(steps.terminated) | np.asarray(steps.truncated))[1:].reshape(shape)
+        rewards, ends = by_game(steps, spec)
         running, finished = self.running, []
         for reward, last in zip(rewards, ends, strict=True):
             running = running + reward
-            finished.append(running[last[:, 0]])
-            running = np.where(last, 0, running)
+            finished.append(running[last])
+            running = np.where(last[:, None], 0, running)
         recent = np.concatenate([self.recent, *finished])[-WINDOW:]
         return Scoreboard(running, recent, self.episodes + sum(map(len, finished)))
 
@@ -46,13 +45,42 @@ class Scoreboard(NamedTuple):
         return {"episodes": int(self.episodes)} | (results(scores, spec) if len(scores) else {})
 
 
+def tally(step: TimeStep, spec: Spec) -> np.ndarray:
+    """`[..., P]` rewards. In a judged game, P more columns hold the potential of a last step."""
+    if not spec.judged:
+        return step.reward
+    return np.concatenate([step.reward, step.potential * step.last[..., None]], axis=-1)
+
+
+def by_game(steps: TimeStep, spec: Spec) -> tuple[np.ndarray, np.ndarray]:
+    """The `[T, N]` tallies and ends of an unroll's `[T + 1, N·P]` steps, without its first row."""
+    reward, potential, terminated, truncated = (
+        np.asarray(x)[1:].reshape(len(x) - 1, -1, spec.players)
+        for x in (steps.reward, steps.potential, steps.terminated, steps.truncated)
+    )
+    flags = {"terminated": terminated[..., 0], "truncated": truncated[..., 0]}
+    games = steps._replace(reward=reward, potential=potential, **flags)
+    return tally(games, spec), games.last
+
+
+def lead(tallies: np.ndarray, spec: Spec) -> np.ndarray:
+    """Player 0's, in what decides a match. A lone player has to beat 0."""
+    deciding = tallies[..., -spec.players :]
+    return deciding[..., 0] - deciding[..., 1:].sum(axis=-1)
+
+
+def from_seat(tallies: np.ndarray, seat: int, players: int) -> np.ndarray:
+    """One game's tally with that seat's columns first."""
+    return np.roll(tallies.reshape(-1, players), -seat, axis=1).ravel()
+
+
 def results(scores: np.ndarray, spec: Spec) -> dict[str, float]:
-    """Sums up `[episodes, P]` total scores for player 0. A match is won on its total."""
+    """Sums up whole episodes' tallies for player 0."""
     own = scores[:, 0]
     figures = {"mean_return": own.mean(), "max_return": own.max(), "min_return": own.min()}
     if spec.has_winner:
-        lead = own - scores[:, 1:].sum(axis=1)
-        outcomes = {"win_rate": lead > 0, "draw_rate": lead == 0, "loss_rate": lead < 0}
+        ahead = lead(scores, spec)
+        outcomes = {"win_rate": ahead > 0, "draw_rate": ahead == 0, "loss_rate": ahead < 0}
         figures |= {name: outcome.mean() for name, outcome in outcomes.items()}
     for bit, name in enumerate(spec.milestones):
         figures[f"{name}_rate"] = (own.astype(int) >> bit & 1).mean()

@@ -26,10 +26,10 @@ def play(referee: Referee, entrants: Mapping[str, Contestant], spec: Spec) -> di
     steps = 0
     for i, j in tqdm(list(itertools.combinations(range(size), 2)), unit="pair"):
         totals, played = referee.play(contestants[i], contestants[j])
-        outcome, both = scores.outcome(totals[:, 0] - totals[:, 1], spec), ([i, j], [j, i])
+        outcome, both = scores.outcome(scores.lead(totals, spec), spec), ([i, j], [j, i])
         games[both], draws[both] = len(outcome), (outcome == 0).mean()
         points[both] = (1 + outcome).sum() / 2, (1 - outcome).sum() / 2
-        returns[both] = totals.mean(axis=0)
+        returns[both] = totals[:, :2].mean(axis=0)
         steps += played
     rates = np.where(games, points / games.max(), 0.5)
     intervals = np.where(games[..., None], wilson(rates, games.max()), 0.5)

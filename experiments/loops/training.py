@@ -43,7 +43,7 @@ def train(config: Training, game: Game, agent: Agent, key: jax.Array, journal: J
     learner = make_learner(config, network)
     warm_up = dataclasses.replace(learner, objective=CriticWarmUp(rewards=config.rewards()))
     key, games_key = jax.random.split(key)
-    fresh_scores = Scoreboard.empty(config.num_envs, spec.players)
+    fresh_scores = Scoreboard.empty(config.num_envs, spec)
     columns = np.arange(config.num_envs * spec.players)
     teacher = None
     if config.teacher_weight:
@@ -88,7 +88,7 @@ def train(config: Training, game: Game, agent: Agent, key: jax.Array, journal: J
                 # Adam's bias correction is spent, and the actor's moments are still zero.
                 learnt = learnt._replace(optimiser=learner.init(learnt.params).optimiser)
 
-            scores = state.scores.record(fresh.steps)
+            scores = state.scores.record(fresh.steps, spec)
             state = State(learnt, key, scores, actors.states * pure, teacher)
             journal.record(
                 state,

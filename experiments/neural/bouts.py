@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from experiments.loops.scores import outcome
+from experiments.loops import scores
 from games import Spec, TimeStep
 
 
@@ -56,15 +56,15 @@ class Bouts(NamedTuple):
 
     def score(self, steps: TimeStep, spec: Spec) -> tuple["Bouts", Results]:
         """Follows the `[T + 1, 2 G M]` steps of an unroll."""
-        shape = (-1, *self.lead.shape, 2)
-        rewards = np.asarray(steps.reward, float)[1:].reshape(shape)
-        ends = (np.asarray(steps.terminated) | np.asarray(steps.truncated))[1:].reshape(shape)
+        tallies, ends = scores.by_game(steps, spec)
+        shape = (-1, *self.lead.shape)
+        gains = scores.lead(tallies.astype(float), spec).reshape(shape)
         lead, owed, tables, leads = self.lead, self.owed, [], []
-        for gain, last in zip(rewards[..., 0] - rewards[..., 1], ends[..., 0], strict=True):
+        for gain, last in zip(gains, ends.reshape(shape), strict=True):
             lead, counts = lead + gain, last & (owed > 0)
             tables.append(np.nonzero(counts)[0])
             leads.append(lead[counts])
             lead, owed = np.where(last, 0, lead), owed - counts
         first, second = self.players[np.concatenate(tables)].T
-        results = Results(first, second, outcome(np.concatenate(leads), spec))
+        results = Results(first, second, scores.outcome(np.concatenate(leads), spec))
         return self._replace(lead=lead, owed=owed), results

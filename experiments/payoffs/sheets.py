@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
-from experiments.decoding import read_text
 from experiments.errors import UserError
 from experiments.payoffs import cells, layout
 from experiments.payoffs.layout import Line
 from experiments.payoffs.table import MAX_STRATEGIES, Table, cell_name, check_shape
+from games.decoding import read_text
 
 MAX_BYTES = 50_000_000
 _MAX_LINES = MAX_STRATEGIES + 50  # leaves room for titles and labels
@@ -23,7 +23,7 @@ _SEPARATORS = ("\t", ";", ",", "|", " ")
 
 def read(path: Path) -> Table:
     """The table in a CSV or TSV file, or one in columns of spaces."""
-    text = read_text(path, MAX_BYTES, "a table in text; use .npy")
+    text = read_text(path, MAX_BYTES, "a table in text; use .npy", UserError)
     separator = max(_SEPARATORS, key=lambda separator: _numbers_under(text, separator))
     lines = list(itertools.islice(_lines(text, separator), _MAX_LINES + 1))
     if max([len(lines), *(len(line.cells) for line in lines)]) > _MAX_LINES:

@@ -15,7 +15,8 @@ from experiments.runs import checkpoints, files
 
 FORMAT = 1
 _OWN_FILES = ("metrics.jsonl", "summary.json", "checkpoints", "agent", "report.html", "clip.mp4")
-_OWN_FILES_OF = {"self_play": ("players",), "demonstrate": ("episodes", "demonstrations.json")}
+_A_SET = ("episodes", "demonstrations.json")
+_OWN_FILES_OF = {"self_play": ("players",), "demonstrate": _A_SET, "play": _A_SET}
 
 
 @contextlib.contextmanager

@@ -15,6 +15,7 @@ from games import atari, consoles
 from games.contract import Action, Spec, TimeStep
 from games.ice_hockey import features
 from games.ice_hockey import ram as layout
+from games.pads import Pad
 
 _MODE = 1  # two players at the regular speed
 # The 18 joystick actions with up and down exchanged.
@@ -42,6 +43,10 @@ class TwoPlayerIceHockey:
 
     def open(self, seeds: Sequence[int]) -> "_Pool":
         return _Pool(seeds, self.sticky_actions)
+
+    def action_for(self, pad: Pad, seat: int) -> dict[str, int]:
+        """A person sees the screen the right way up in either seat."""
+        return self.solo.action_for(pad._replace(y=-pad.y) if seat else pad, seat)
 
 
 class _Pool:

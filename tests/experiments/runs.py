@@ -39,7 +39,7 @@ def _script(recipe):
             return script
     if recipe.stem.startswith("diamond_study"):
         return "imitation_study"
-    if recipe.stem.startswith("minicraft"):
+    if recipe.stem.startswith(("minicraft", "n64_fighter_league")):
         return "self_play"
     if any(flag.startswith("--init_from=runs/") for _, flag in flagfile.read(recipe)):
         return "fine-tuning"

@@ -29,21 +29,23 @@ def test_scores_do_not_depend_on_where_unrolls_are_cut(timeline, length):
         total += reward
         if last:
             expected, total = [*expected, total], 0
-    board = scores.Scoreboard.empty(1, 1)
+    board = scores.Scoreboard.empty(1, spec := games.make("catch").spec)
     padded = np.array([(0, 0), *timeline])
     for start in range(0, len(timeline), length):
         reward, last = padded[start : start + length + 1].T[..., None]
-        board = board.record(games.TimeStep(None, reward, last < 0, last > 0, None, None, None))
+        steps = games.TimeStep(None, reward, last < 0, last > 0, None, None, reward)
+        board = board.record(steps, spec)
     assert board.episodes == len(expected)
     assert board.recent[50 - len(expected[-50:]) :, 0].tolist() == expected[-50:]
 
 
 def test_a_match_is_won_on_its_total_and_a_draw_is_no_win():
-    board = scores.Scoreboard.empty(1, 2)
+    board = scores.Scoreboard.empty(1, HighCard.spec)
     for rewards in ([1, 1, -1], [1, -1, 0], [-1, -1, 1], [1, 1, -1]):
         reward = np.outer([0, *rewards], [1, -1])
         last = np.outer([0, 0, 0, 1], [1, 1]) > 0
-        board = board.record(games.TimeStep(None, reward, last, last & False, None, None, None))
+        steps = games.TimeStep(None, reward, last, last & False, None, None, reward)
+        board = board.record(steps, HighCard.spec)
     figures = board.figures(HighCard.spec)
     assert (figures["win_rate"], figures["draw_rate"], figures["loss_rate"]) == (0.5, 0.25, 0.25)
 

@@ -178,7 +178,7 @@ def test_a_bout_counts_its_first_episodes_wherever_unrolls_are_cut(timeline, len
     for start in range(0, len(timeline), length):
         reward, last = padded[start : start + length + 1].T[..., None]
         last = last.repeat(2, axis=1) > 0
-        steps = games.TimeStep(None, reward * [1, -1], last, last & False, None, None, None)
+        steps = games.TimeStep(None, reward * [1, -1], last, last & False, None, None, 0 * last)
         bouts, results = bouts.score(steps, HighCard.spec)
         found += results.outcome.tolist()
         assert set(zip(results.first, results.second, strict=True)) <= {(4, 7)}

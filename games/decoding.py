@@ -4,15 +4,13 @@ import codecs
 import re
 from pathlib import Path
 
-from experiments.errors import UserError
 
-
-def read_text(path: Path, max_bytes: int, kind: str) -> str:
+def read_text(path: Path, max_bytes: int, kind: str, error: type[Exception]) -> str:
     """Reads UTF-8, UTF-16 or Windows-1252, with or without a byte-order mark."""
     with path.open("rb") as file:
         data = file.read(max_bytes + 1)
     if len(data) > max_bytes:
-        raise UserError(f"{path} is over {max_bytes:,} bytes, the limit for {kind}.")
+        raise error(f"{path} is over {max_bytes:,} bytes, the limit for {kind}.")
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         encodings = ["utf-16"]
     elif b"\0" in data[:2]:
@@ -26,4 +24,4 @@ def read_text(path: Path, max_bytes: int, kind: str) -> str:
             continue
         if "\0" not in text:
             return re.sub("[\ufeff\u200b\x1a]", "", text)  # invisible marks that editors leave
-    raise UserError(f"{path} is not a text file.")
+    raise error(f"{path} is not a text file.")

@@ -1,0 +1,80 @@
+"""Runs The Brute, a baseline that sees nothing and learns one sequence of actions.
+
+python experiments/brute.py --game=n64_fighter_fixed --total_steps=2e5
+"""
+
+import dataclasses
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from tqdm import tqdm
+
+from experiments.cli import script
+from experiments.cli.options import option
+from experiments.errors import UserError
+from experiments.loops import matches, scores
+from experiments.loops.beginning import GameChoice
+from experiments.loops.open_loop import Brute, History
+from experiments.runs import folder
+
+__all__ = ["Config", "main", "run"]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config(GameChoice):
+    """The flags of this script; `--help` explains each."""
+
+    total_steps: int = option(100_000, "Each takes up to 400 bytes.", low=1, high=10_000_000)
+    num_envs: int = option(2, "Games in play at once.", low=1, high=256)
+    exploration: float = option(
+        0.005, "A step is random with this chance, over log(1 + visits).", low=1e-9
+    )
+    episodes: int = option(100, "That score the best sequence.", low=1, high=1_000_000)
+    seed: int = option(0, "Seeds the games and the actions.", low=0, high=2**31 - 2)
+    workdir: str = option("", "A folder for the summary. A run is not resumed.")
+
+
+def run(config: Config) -> script.Summary:
+    """Returns the results of the best sequence in fresh games, and the return that it expected."""
+    game = config.make_game()
+    if game.spec.players > 1:
+        raise UserError(f"The Brute needs a game for one, and {config.game} has two seats.")
+    root, steps, start = History(), 0, time.monotonic()
+    learner = Brute(root, game.spec.actions, config.exploration, config.seed)
+    endless = config.total_steps * config.num_envs
+    with (
+        matches.Referee(
+            game, episodes=endless, seed=config.seed, at_once=config.num_envs
+        ) as referee,
+        tqdm(total=config.total_steps, unit="step", mininterval=1) as bar,
+    ):
+        for moment in referee.moments(learner, None):
+            steps += int(moment.step.valid.sum())
+            bar.set_postfix_str(f"best {root.value:+.2f}", refresh=False)
+            bar.update(min(steps, config.total_steps) - bar.n)
+            if steps >= config.total_steps:
+                break
+    summary: script.Summary = {
+        "steps": steps,
+        "steps_per_second": steps / (time.monotonic() - start),
+    }
+    summary |= {"training_episodes": root.visits, "expected_return": root.value}
+
+    with matches.Referee(game, episodes=config.episodes, seed=config.seed + 1) as referee:
+        totals, _ = referee.play(
+            Brute(root, game.spec.actions, 0, config.seed), None, progress=True
+        )
+    summary |= {"episodes": config.episodes} | scores.results(totals, game.spec)
+    if config.workdir:
+        folder.write_summary(Path(config.workdir).expanduser(), summary, "brute")
+    return summary
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    """Runs the script on `argv`, or on the command line."""
+    script.execute(Config, run, argv, __doc__)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,106 @@
+"""Plays a Nintendo 64 ROM in a window and prints its fields. F5 saves the starting state.
+
+python experiments/n64_setup.py --game=my_smash.toml
+python experiments/n64_setup.py --game=n64_fighter --nowindow --seconds=5
+"""
+
+import contextlib
+import dataclasses
+import gzip
+import itertools
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from experiments.cli import script
+from experiments.cli.options import Options, option
+from experiments.errors import UserError
+from experiments.person.window import KEYS, Window
+from experiments.runs.files import write
+from games import GameError
+from games.n64 import core, files
+from games.n64.description import Description
+from games.pads import Pad
+
+__all__ = ["Config", "main", "run"]
+
+_A_DAY = 86_400
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config(Options):
+    """The flags of this script; `--help` explains each."""
+
+    game: str = option("n64_fighter", "A game's .toml file, or a shipped one by its name.")
+    from_boot: bool = option(False, "Starts at power-on, although there is a starting state.")
+    window: bool = option(True, "Without one nobody plays, and --seconds is needed.")
+    seconds: int = option(0, "Of the game's time; 0 is until you stop.", low=0, high=_A_DAY)
+
+
+def run(config: Config) -> script.Summary:
+    """Returns each field's last value for each side, or None where it could not be read."""
+    if not config.window and not config.seconds:
+        raise UserError("--nowindow needs --seconds.")
+    game = files.describe(config.game)
+    rom, state, port = files.read_rom(game), Path(game.state), 0
+    with contextlib.ExitStack() as stack:
+        window = None
+        if config.window:
+            window = stack.enter_context(Window(config.game, core.FRAMES_PER_SECOND))
+            print(f"{KEYS} Tab takes the other pad. F5 saves the state.", file=sys.stderr)
+        console = stack.enter_context(core.Console(rom, game.ports[: game.players]))
+        if state.is_file() and not config.from_boot:
+            console.load(files.read_state(state))
+        pad, last = Pad(), (config.seconds or _A_DAY) * core.FRAMES_PER_SECOND
+        for frame in range(1, last + 1):
+            console.run(core.inputs(game.ports[port], pad))
+            if window:
+                window.show(np.asarray(console.picture()))
+                pad = window.read()
+                port = (port + window.tapped("TAB")) % game.players
+                if window.tapped("F5"):
+                    _save(console, game)
+                if window.closed:
+                    break
+            if frame % core.FRAMES_PER_SECOND == 0 and frame < last:
+                _fields(console, game)
+        return {"frames": frame, "fields": _fields(console, game)}
+
+
+def _fields(console: core.Console, game: Description) -> dict[str, list[float | None]]:
+    """Prints them too. In a menu, pointers lead nowhere."""
+    values: dict[str, list[float | None]] = {name: [] for name in game.fields}
+    for port in game.ports:
+        words = []
+        for name, sides in values.items():
+            try:
+                sides.append(game.place(name, port).read(console.ram))
+                words.append(f"{name}={sides[-1]:.6g}")
+            except GameError:
+                sides.append(None)
+                words.append(f"{name}=?")
+        print(f"port {port}:", *words, file=sys.stderr)
+    return values
+
+
+def _save(console: core.Console, game: Description) -> None:
+    """An earlier state is kept, under a numbered name."""
+    if not game.state:
+        print('Nothing saved: add a line state = "FILE.state" to a file of yours.', file=sys.stderr)
+        return
+    if (path := Path(game.state)).exists():
+        names = (path.with_name(f"{path.name}.{count}") for count in itertools.count(1))
+        write(next(name for name in names if not name.exists()), path.read_bytes())
+    write(path, gzip.compress(console.save(), compresslevel=6))
+    print(f"Saved {path}.", file=sys.stderr)
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    """Runs the script on `argv`, or on the command line."""
+    script.execute(Config, run, argv, __doc__)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,138 @@
+"""Lets you play against an agent or the game's own opponent, with a keyboard or a gamepad.
+
+python experiments/play.py --agent=ice_hockey
+python experiments/play.py --agent=n64_fighter --episodes=3
+python experiments/play.py --game=n64_fighter --workdir=runs/my_play
+"""
+
+import contextlib
+import dataclasses
+import itertools
+import secrets
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from experiments.cli import script
+from experiments.cli.options import option
+from experiments.demos import recording, store
+from experiments.errors import UserError
+from experiments.loops import entrants, matches
+from experiments.loops.beginning import GAME_FLAGS, GameChoice
+from experiments.person.window import KEYS, Window
+from experiments.runs import agent_files, files, process
+from experiments.runs.folder import open_run
+from games import Spec, TimeStep, registry
+from games.contract import Action
+from games.episodes import Episode
+
+__all__ = ["Config", "main", "run"]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config(GameChoice):
+    """The flags of this script; `--help` explains each."""
+
+    game: str = option("", "Ice Hockey or a Nintendo 64 game; by default the agent's, for two.")
+    agent: str = option("", "Your opponent, in the first seat; without one, the game's own.")
+    episodes: int = option(1, "To play, unless you stop first.", low=1, high=10_000)
+    seed: int | None = option(None, "Seeds the games; by default anew.", low=0, high=2**31 - 1)
+    workdir: str = option("", "Adds your play to the set of demonstrations in this folder.")
+    rating: float | None = option(None, "Stored with each episode, for --min_rating.")
+
+
+def run(config: Config) -> script.Summary:
+    """Returns your score and outcome in each episode. One that you stop has no outcome."""
+    process.cache_compilations()
+    choice, game, (opponent,) = entrants.gather([config.agent or "random"], _for_two(config))
+    if not hasattr(game, "action_for"):
+        raise UserError(f"{choice.game} has no controls. Ice Hockey and the Nintendo 64 have.")
+    if bool(config.agent) != (game.spec.players == 2):
+        advice = "so --agent has none" if config.agent else "so name an --agent, or random"
+        raise UserError(f"{choice.game} has {game.spec.players} seat(s), {advice}.")
+    seat = int(bool(config.agent) and opponent != "scripted")
+    seed = secrets.randbits(31) if config.seed is None else config.seed
+    folder, summary = Path(config.workdir).expanduser(), dict[str, Any](scores=[], outcomes=[])
+
+    with contextlib.ExitStack() as stack:
+        window = stack.enter_context(
+            Window(f"Scrimmage: {choice.game}", game.spec.steps_per_second)
+        )
+        if config.workdir:
+            _check_set(folder, choice, game.spec)
+            stack.enter_context(open_run(folder, config, "play"))
+            store.write_description(folder, store.Description(choice, game.spec, "person"))
+        stop = stack.enter_context(process.deferred_stop())
+        referee = stack.enter_context(
+            matches.Referee(game, episodes=config.episodes, seed=seed, at_once=1, first_seat=seat)
+        )
+
+        def person(step: TimeStep) -> Action:
+            window.show(referee.render())  # type: ignore[arg-type]
+            chosen = game.action_for(window.read(), seat)
+            window.closed |= stop.is_set()
+            return {head: np.full(step.reward.shape, a, np.int32) for head, a in chosen.items()}
+
+        print(KEYS, file=sys.stderr)
+        for episode in _episodes(referee.moments(person, opponent), window, game.spec):
+            print(f"You scored {episode.score:+.3g}.", file=sys.stderr)
+            summary["scores"].append(episode.score)
+            summary["outcomes"].append(None if np.isnan(episode.outcome) else episode.outcome)
+            if config.workdir:
+                rating = np.nan if config.rating is None else config.rating
+                store.write(_free_path(folder), episode._replace(rating=rating))
+                files.write_json(folder / "summary.json", summary)
+    return {"game": choice.game, "episodes": len(summary["scores"])} | summary
+
+
+def _for_two(config: Config) -> Config:
+    """An agent of a game for one meets a person in that game's version for two."""
+    if config.game:
+        return config
+    if entrants.is_built_in(config.agent or "random"):
+        raise UserError("Name an --agent to play against, or a --game.")
+    stored = agent_files.load(config.agent).game
+    entrants.check_named(stored, "", "This agent")
+    return dataclasses.replace(config, game=registry.for_two(stored))
+
+
+def _episodes(moments: Iterable[matches.Moment], window: Window, spec: Spec) -> Iterator[Episode]:
+    """An episode in which the person stops is kept up to there."""
+    stopped = False
+
+    def until_closed() -> Iterator[matches.Moment]:
+        nonlocal stopped
+        for moment in moments:
+            if stopped := bool(window.closed and (moment.step.valid & ~moment.step.last).all()):
+                moment = moment._replace(step=moment.step._replace(truncated=np.ones(1, bool)))
+            yield moment
+            if window.closed:
+                return
+
+    for episode in recording.record(until_closed(), spec):
+        yield episode._replace(outcome=np.nan) if stopped else episode
+
+
+def _check_set(folder: Path, choice: GameChoice, spec: Spec) -> None:
+    if store.paths(folder):
+        found = store.describe(folder)
+        store.check_same(found.spec, spec, f"{folder} and this game")
+        if any(getattr(found.choice, flag) != getattr(choice, flag) for flag in GAME_FLAGS):
+            raise UserError(f"{folder} holds play of another game or settings. Change --workdir.")
+
+
+def _free_path(folder: Path) -> Path:
+    paths = (folder / store.EPISODES / f"{index:06}.npz" for index in itertools.count())
+    return next(path for path in paths if not path.exists())
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    """Runs the script on `argv`, or on the command line."""
+    script.execute(Config, run, argv, __doc__)
+
+
+if __name__ == "__main__":
+    main()
