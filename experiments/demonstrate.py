@@ -130,7 +130,7 @@ def _recorder(config: Config) -> tuple[store.Description, Subsampling, int, _Mak
     def play(count: int, seed: int) -> Iterator[Episode]:
         limit, at_once = config.max_episode_steps, recording.games_at_once(game.spec)
         if config.search_width:
-            assert not isinstance(player, str)
+            assert player is None or isinstance(player, Agent)
             yield from search.episodes(
                 game, player, config, count=count, seed=seed, max_steps=limit
             )

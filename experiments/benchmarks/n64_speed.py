@@ -1,7 +1,6 @@
 """Frames per second of the homebrew ROM under random input: wrapped, bare and in stable-retro."""
 
 import contextlib
-import json
 import shutil
 import subprocess
 import sys
@@ -73,8 +72,8 @@ def retro_env(frames: int) -> float:
         (folder := Path(scratch) / "Fighter-N64").mkdir()
         shutil.copy(game.rom, folder / "rom.z64")
         (folder / "rom.sha").write_text(game.sha1)
-        for name, content in {"data": {"info": {}}, "scenario": {}, "metadata": {}}.items():
-            (folder / f"{name}.json").write_text(json.dumps(content))
+        for name, content in {"data": '{"info": {}}', "scenario": "{}", "metadata": "{}"}.items():
+            (folder / f"{name}.json").write_text(content)
         command = [sys.executable, "-c", _RETRO_ENV, scratch, str(frames)]
         output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
     return float(output.partition("frames per second:")[2].split()[0])

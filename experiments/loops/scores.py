@@ -58,8 +58,12 @@ def by_game(steps: TimeStep, spec: Spec) -> tuple[np.ndarray, np.ndarray]:
         np.asarray(x)[1:].reshape(len(x) - 1, -1, spec.players)
         for x in (steps.reward, steps.potential, steps.terminated, steps.truncated)
     )
-    flags = {"terminated": terminated[..., 0], "truncated": truncated[..., 0]}
-    games = steps._replace(reward=reward, potential=potential, **flags)
+    games = steps._replace(
+        reward=reward,
+        potential=potential,
+        terminated=terminated[..., 0],
+        truncated=truncated[..., 0],
+    )
     return tally(games, spec), games.last
 
 

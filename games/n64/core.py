@@ -134,7 +134,7 @@ class Console:
         """The latest, from the renderer's own buffer. After `load` it is stale until `run`."""
         address, width, height, pitch = self._frame
         pixels = (ctypes.c_ubyte * (pitch * height)).from_address(address)
-        return Image.frombytes("RGB", (width, height), memoryview(pixels), "raw", "BGRX", pitch)  # type: ignore[arg-type]
+        return Image.frombytes("RGB", (width, height), memoryview(pixels), "raw", "BGRX", pitch)
 
     def save(self) -> bytes:
         state = ctypes.create_string_buffer(self._core.retro_serialize_size())

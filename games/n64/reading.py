@@ -12,7 +12,8 @@ class Reader:
     def __init__(self, game: Description) -> None:
         self._game = game
         self._seen = {name: f for name, f in game.fields.items() if f.scale or f.classes}
-        used = {each.field for each in (*game.rewards.values(), *game.ends.values())}
+        used = {term.field for term in game.rewards.values()}
+        used |= {end.field for end in game.ends.values()}
         self._names = [name for name in game.fields if name in {*self._seen, *used, game.winner}]
         self._places = [
             {name: game.place(name, port) for name in self._names} for port in game.ports
