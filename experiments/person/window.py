@@ -49,6 +49,7 @@ class Window(contextlib.ExitStack):
             self.close()
             raise UserError("There is no display to open a window on. Check DISPLAY.")
         self._controllers.init()
+        self.callback(self._controllers.quit)  # pygame.quit leaves it half open for the next window
         pygame.display.set_caption(title)
         self._period, self._due = 1 / per_second, 0.0
         self._gamepad: Any = None

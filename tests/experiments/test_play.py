@@ -125,7 +125,8 @@ def test_fields_are_printed_without_a_window_and_a_bad_one_is_marked(tmp_path, c
     assert capsys.readouterr().err.count(" x=? ") == 4
 
 
-def test_a_gamepad_gives_the_stick_and_buttons(monkeypatch):
+@pytest.mark.parametrize("window_in_this_process", range(3))
+def test_a_gamepad_gives_the_stick_and_buttons(monkeypatch, window_in_this_process):
     """It is one of SDL's virtual gamepads."""
     bundled = list(Path(pygame.__file__).parents[1].glob("pygame_ce.libs/libSDL2-2*"))
     if not bundled:
