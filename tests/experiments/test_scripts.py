@@ -146,3 +146,9 @@ def test_every_shipped_flagfile_trains(tmp_path, recipe):
 
 def test_the_shipped_agent_beats_the_human_tester():
     assert evaluate.run(evaluate.Config(agent="ice_hockey", episodes=2))["min_return"] > 10
+
+
+def test_the_shipped_agent_gets_diamonds():
+    summary = evaluate.run(evaluate.Config(agent="obtain_diamond", episodes=24))
+    assert summary["diamond_rate"] > 0
+    assert summary["mean_return"] > 300
