@@ -17,7 +17,7 @@ def score(workdir, game, **flags):
     [
         {"algorithm": "a2c"},
         {"algorithm": "a2c", "synchronous": True},
-        {"algorithm": "ppo"},
+        {"algorithm": "ppo", "total_steps": 30_000},
         {"algorithm": "impala", "upgo_weight": 1.0, "replay_ratio": 1, "replay_capacity": 256},
         {"algorithm": "q_learning"},
         {"algorithm": "q_learning", "target_period": 10, "replay_ratio": 1},
@@ -25,12 +25,12 @@ def score(workdir, game, **flags):
     ids=str,
 )
 def test_each_algorithm_learns_catch(tmp_path, flags):
-    assert score(tmp_path, "catch", total_steps=100_000, **flags) > 0.8  # random play: −0.6
+    assert score(tmp_path, "catch", **{"total_steps": 100_000} | flags) > 0.8  # random play: −0.6
 
 
 def test_only_a_network_with_memory_learns_to_recall(tmp_path):
-    assert score(tmp_path / "lstm", "tests.toy_games:Recall", total_steps=20_000, lstm=16) > 0.9
-    assert score(tmp_path / "plain", "tests.toy_games:Recall", total_steps=20_000) < 0.3
+    assert score(tmp_path / "lstm", "tests.toy_games:Recall", total_steps=8_000, lstm=16) > 0.9
+    assert score(tmp_path / "plain", "tests.toy_games:Recall", total_steps=8_000) < 0.3
 
 
 @pytest.mark.parametrize("flags", [{}, {"algorithm": "q_learning", "epsilon_steps": 5000}], ids=str)

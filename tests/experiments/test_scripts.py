@@ -132,7 +132,11 @@ def test_the_loss_benchmark_times_equal_computations():
             np.testing.assert_allclose(a, b, rtol=1e-3, atol=1e-4 * np.abs(b).max())
 
 
-def test_a_benchmark_gives_ours_over_the_peers():
+def test_a_benchmark_gives_ours_over_the_peers(tmp_path, monkeypatch):
+    (few := tmp_path / "few.cfg").write_text("--flagfile=ice_hockey\n--num_envs=4")
+    monkeypatch.setitem(
+        benchmark._RACES, "envpool", benchmark._RACES["envpool"]._replace(flagfile=few)
+    )
     summary = benchmark.run(benchmark.Config(only="envpool", rounds=1, length=0.01))
     assert summary["ratio"] == pytest.approx(summary["ours"] / summary["theirs"])
 
@@ -141,11 +145,12 @@ def test_a_benchmark_gives_ours_over_the_peers():
 def test_every_shipped_flagfile_trains(tmp_path, recipe):
     config = parsing.parse(reinforce.Config, [f"--flagfile={recipe}"])
     tiny = {"num_envs": 4, "unroll_length": 4, "total_steps": 32, "width": 8, "clip_seconds": 0}
+    tiny["minibatches"] = config.minibatches and min(config.minibatches, 4)
     assert reinforce.run(dataclasses.replace(config, workdir=tmp_path, **tiny))["steps"] == 32
 
 
-def test_the_shipped_agent_beats_the_human_tester():
-    assert evaluate.run(evaluate.Config(agent="ice_hockey", episodes=2))["min_return"] > 10
+def test_the_shipped_agent_beats_the_papers_best_game():
+    assert evaluate.run(evaluate.Config(agent="ice_hockey", episodes=1))["min_return"] > 17
 
 
 def test_the_shipped_agent_gets_diamonds():

@@ -66,7 +66,7 @@ def finished(tmp_path_factory):
 def test_every_scheme_grows_a_league_whose_champion_has_learnt(tmp_path, method):
     config, game = settings(tmp_path, method, "--checkpoint_seconds=1e6"), HighCard()
     first = first_agent(config, game.spec, tmp_path, jax.random.key(0))
-    _, summary = training.train(config, game, first, tmp_path)
+    _, summary = training.train(config, game, game, first, tmp_path)
     stored = league_files.load_sampled(tmp_path)
     frozen = np.flatnonzero(stored.learner != np.arange(summary["players"]))
     assert len(frozen) >= 3
@@ -244,7 +244,7 @@ def test_ministar_trains_is_measured_against_the_bot_and_filmed(tmp_path):
     summary = self_play.run(settings(tmp_path, "self_play", *small))
     assert summary["win_rate"] + summary["draw_rate"] + summary["loss_rate"] == 1
     assert "<video" in (tmp_path / "report.html").read_text()
-    assert agent_files.load(tmp_path)[1:] == ("ministar_zerg", "", 1, 9)
+    assert agent_files.load(tmp_path)[1:5] == ("ministar_zerg", "", 1, 9)
 
 
 def test_psro_brings_kuhn_pokers_nash_conv_down(tmp_path):
