@@ -139,6 +139,18 @@ def test_a_state_of_one_process_goes_on_in_another():
         assert np.array_equal([pool.step(jab).observation[0] for _ in range(30)], expected)
 
 
+def test_an_emulator_keeps_no_memory_of_its_episodes(tmp_path):
+    steps, rng = int(os.environ.get("N64_STEPS", 1500)), np.random.default_rng(0)
+    with opened(variant(tmp_path, "max_steps = 250")) as pool:
+        step, process, sizes = pool.reset(), psutil.Process(pool.workers[0].process.pid), []
+        for count in (600, steps):
+            for _ in range(count):
+                step = pool.step(random_action(step, rng))
+            sizes.append(process.memory_info().rss / 1e6)
+    print(f"MB before and after {steps} steps: {sizes}")
+    assert sizes[1] - sizes[0] < 2  # one saved state is several times that
+
+
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP], ids=["crash", "hang"])
 def test_a_lost_worker_costs_one_episode_and_no_process_stays(blow, capsys):
     game = games.make("n64_fighter")
