@@ -30,7 +30,7 @@ def test_each_algorithm_learns_catch(tmp_path, flags):
 
 def test_only_a_network_with_memory_learns_to_recall(tmp_path):
     assert score(tmp_path / "lstm", "tests.toy_games:Recall", total_steps=8_000, lstm=16) > 0.9
-    assert score(tmp_path / "plain", "tests.toy_games:Recall", total_steps=8_000) < 0.3
+    assert score(tmp_path / "plain", "tests.toy_games:Recall", total_steps=20_000) < 0.3
 
 
 @pytest.mark.parametrize("flags", [{}, {"algorithm": "q_learning", "epsilon_steps": 5000}], ids=str)

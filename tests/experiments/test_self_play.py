@@ -244,7 +244,7 @@ def test_ministar_trains_is_measured_against_the_bot_and_filmed(tmp_path):
     summary = self_play.run(settings(tmp_path, "self_play", *small))
     assert summary["win_rate"] + summary["draw_rate"] + summary["loss_rate"] == 1
     assert "<video" in (tmp_path / "report.html").read_text()
-    assert agent_files.load(tmp_path)[1:5] == ("ministar_zerg", "", 1, 9)
+    assert agent_files.load(tmp_path)[1:] == ("ministar_zerg", "", 1, 9, 0, 0, 0)
 
 
 def test_psro_brings_kuhn_pokers_nash_conv_down(tmp_path):
