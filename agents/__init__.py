@@ -1,8 +1,8 @@
 """Networks, objectives, and the one learner step that serves them all."""
 
-from agents.architecture import Architecture
 from agents.learner import Learner, LearnerState
-from agents.network import Network, Output, make_network
+from agents.networks.architecture import Architecture
+from agents.networks.network import Network, Output, make_network
 from agents.objectives import PPO, ActorCritic, Imitation, Impala, Objective, QLearning
 from agents.policy import Agent
 from agents.unroll import Rewards, Unroll

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from agents.network import Memory, Network, Params
+from agents.networks.network import Memory, Network, Params
 from agents.policy import Decision, decide
 from agents.unroll import Unroll
 from games.contract import Action, JaxGame, Pool, TimeStep, init_batch, step_batch

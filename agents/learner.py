@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from agents.network import Network, Output, Params
+from agents.networks.network import Network, Output, Params
 from agents.objectives import Metrics, Objective
 from agents.seeds import Seeds
 from agents.unroll import Unroll, review, select

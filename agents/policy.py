@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 
 import losses
-from agents.architecture import Architecture
-from agents.network import Memory, Network, Params
+from agents.networks.architecture import Architecture
+from agents.networks.network import Memory, Network, Params
 from games.contract import Action, Spec, TimeStep
 
 

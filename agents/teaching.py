@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 
 import losses
-from agents.network import Memory, Network, Output, Params
+from agents.networks.network import Memory, Network, Output, Params
 from agents.objectives import Metrics, Objective, acting_logits
 from agents.unroll import Unroll, review, select
 from games.commands import TYPE

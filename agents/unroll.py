@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from agents.network import Memory, Network, Output, Params
+from agents.networks.network import Memory, Network, Output, Params
 from games.contract import Action, Array, TimeStep
 
 

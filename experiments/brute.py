@@ -10,12 +10,12 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from experiments.cli import script
-from experiments.cli.options import option
 from experiments.errors import UserError
-from experiments.loops import matches, scores
+from experiments.evaluation import matches, scores
+from experiments.evaluation.open_loop import Brute, History
+from experiments.flags import script
+from experiments.flags.options import option
 from experiments.loops.beginning import GameChoice
-from experiments.loops.open_loop import Brute, History
 from experiments.runs import folder
 
 __all__ = ["Config", "main", "run"]

@@ -14,13 +14,14 @@ import numpy as np
 from tqdm import tqdm
 
 from agents import Agent
-from experiments.cli import script
-from experiments.cli.options import option
-from experiments.demos import recording, search, sources, store
+from experiments.data.demonstrations import recording, search, sources, store
 from experiments.errors import UserError
-from experiments.loops import entrants, matches, scores
+from experiments.evaluation import matches, scores
+from experiments.evaluation.personas import is_scripted
+from experiments.flags import script
+from experiments.flags.options import option
+from experiments.loops import entrants
 from experiments.loops.beginning import GAME_FLAGS, GameChoice
-from experiments.loops.personas import is_scripted
 from experiments.runs import files, process
 from experiments.runs.folder import default_workdir, open_run
 from games import Spec, wrappers

@@ -15,18 +15,18 @@ import numpy as np
 import scipy.stats
 
 from agents import Agent
-from experiments.cli import parsing, script
-from experiments.cli.options import option
-from experiments.demos import conditioning
 from experiments.errors import UserError
-from experiments.loops import entrants, matches, scores, tournament
+from experiments.evaluation import conditioning, matches, scores, tournament
+from experiments.evaluation.exact import Judge
+from experiments.flags import parsing, script
+from experiments.flags.options import option
+from experiments.loops import entrants
 from experiments.loops.beginning import GameChoice
-from experiments.neural import exploiter
-from experiments.neural.exact import Judge
 from experiments.neural.settings import Settings
 from experiments.reports import heat_maps, page, video
 from experiments.runs import folder, process
-from games import tree
+from experiments.training import exploiter
+from games.capabilities import HasOpenings
 from games.contract import Game
 
 __all__ = ["Config", "main", "run"]
@@ -136,7 +136,7 @@ def _exploitability(
     if not isinstance(agent, Agent):
         return {}
     found: script.Summary = {}
-    if tree.has_tree(game):
+    if isinstance(game, HasOpenings):
         found["nash_conv"] = Judge(game, agent).nash_conv_of(agent)
     if config.exploiter_steps:
         flags = [f"--flagfile={config.exploiter_flagfile}"] * bool(config.exploiter_flagfile)

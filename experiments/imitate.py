@@ -13,13 +13,14 @@ from typing import Any
 import jax
 
 from agents import Agent
-from experiments.cli import script
-from experiments.cli.options import option
 from experiments.cluster import hosts
-from experiments.demos import imitation, store
-from experiments.demos.selection import Selection
+from experiments.data.demonstrations import store
+from experiments.data.demonstrations.selection import Selection
 from experiments.errors import UserError
-from experiments.loops import checks, matches, scores
+from experiments.evaluation import matches, scores
+from experiments.flags import checks, script
+from experiments.flags.options import option
+from experiments.loops import imitation
 from experiments.loops.beginning import additions, first_agent
 from experiments.reports import clips, page
 from experiments.runs import agent_files, process

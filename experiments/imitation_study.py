@@ -9,15 +9,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from experiments import evaluate, imitate, reinforce
-from experiments.cli import flagfile, parsing, script
-from experiments.cli.options import Options, option
-from experiments.demos import store
+from experiments.data.demonstrations import store
 from experiments.errors import UserError
-from experiments.loops import entrants, jobs
+from experiments.evaluation.estimates import estimates
+from experiments.flags import flagfile, parsing, script
+from experiments.flags.options import Options, option
+from experiments.loops import entrants
 from experiments.loops.beginning import GAME_FLAGS, GameChoice
-from experiments.loops.estimates import estimates
 from experiments.reports import milestones, page, plots, records
 from experiments.runs import files
+from experiments.studies import jobs
 
 __all__ = ["Config", "main", "run"]
 

@@ -14,15 +14,16 @@ from pathlib import Path
 import numpy as np
 
 from experiments import evaluate, self_play
-from experiments.cli import flagfile, parsing, script
-from experiments.cli.options import Options, option
 from experiments.errors import UserError
-from experiments.loops import jobs, matches
-from experiments.loops.estimates import estimates
-from experiments.loops.schemes import variant_flag
+from experiments.evaluation import matches
+from experiments.evaluation.estimates import estimates
+from experiments.flags import flagfile, parsing, script
+from experiments.flags.options import Options, option
+from experiments.flags.schemes import variant_flag
 from experiments.neural.training import check_game
 from experiments.reports import heat_maps, page, plots, records
 from experiments.runs import files, folder
+from experiments.studies import jobs
 
 __all__ = ["Config", "main", "run"]
 

@@ -13,17 +13,16 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from experiments.cli import script
-from experiments.cli.options import option
+from experiments.data.tables.game import MatrixGame
 from experiments.errors import RunError
-from experiments.loops.schemes import Population, make_scheme
-from experiments.matrices import sources
-from experiments.matrices.oracle import ExactOracle, State
-from experiments.payoffs.game import MatrixGame
+from experiments.flags import matrix_source, script
+from experiments.flags.options import option
+from experiments.flags.schemes import Population, make_scheme
 from experiments.reports import page
 from experiments.runs import files, league_files, process
 from experiments.runs.folder import default_workdir, open_run
 from experiments.runs.journal import Journal
+from experiments.training.exact_oracle import ExactOracle, State
 
 __all__ = ["Config", "main", "run"]
 
@@ -31,7 +30,7 @@ MAX_PLAYERS = 5000
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(sources.Source, Population):
+class Config(matrix_source.Source, Population):
     """The flags of this script; `--help` explains each. A step is one update of one learner."""
 
     workdir: str = option("", "The run folder; by default runs/GAME-METHOD-SEED.", free=True)
@@ -45,7 +44,7 @@ class Config(sources.Source, Population):
 
 def run(config: Config) -> script.Summary:
     """Trains, or resumes, and returns the summary. NashConv is in the game's own payoffs."""
-    config, game = config.resolved(), sources.load(config)
+    config, game = config.resolved(), matrix_source.load(config)
     default = default_workdir(game.name, config.method, config.seed)
     config = dataclasses.replace(config, workdir=config.workdir or default)
     folder = Path(config.workdir).expanduser()

@@ -19,13 +19,12 @@ import numpy as np
 from tqdm import tqdm
 
 from experiments import matrix_game
-from experiments.cli import flagfile, parsing, script
-from experiments.cli.options import Options, option
+from experiments.data.tables.game import SUFFIXES, MatrixGame
 from experiments.errors import UserError
-from experiments.loops.estimates import estimate
-from experiments.loops.schemes import variant_flag
-from experiments.matrices import sources
-from experiments.payoffs.game import SUFFIXES, MatrixGame
+from experiments.evaluation.estimates import estimate
+from experiments.flags import flagfile, matrix_source, parsing, script
+from experiments.flags.options import Options, option
+from experiments.flags.schemes import variant_flag
 from experiments.reports import league_plots, page
 from experiments.reports.league_plots import Curve
 from experiments.runs import files
@@ -115,11 +114,11 @@ def _games(config: Config) -> dict[str, MatrixGame]:
         if path.is_dir() and not inside:
             raise UserError(f"{path} holds no file that ends in {', '.join(SUFFIXES)}.")
         paths += inside or [path]
-    wanted = [sources.Source(payoff=str(path), key=config.key) for path in paths]
-    wanted += [sources.Source(game=name) for name in config.games]
+    wanted = [matrix_source.Source(payoff=str(path), key=config.key) for path in paths]
+    wanted += [matrix_source.Source(game=name) for name in config.games]
     games: dict[str, MatrixGame] = {}
     seen = set()
-    for source, game in zip(wanted, map(sources.load, wanted), strict=True):
+    for source, game in zip(wanted, map(matrix_source.load, wanted), strict=True):
         if (fingerprint := game.fingerprint()) not in seen:
             seen.add(fingerprint)
             name = f"{game.name} (synthetic)" if source.game else game.name

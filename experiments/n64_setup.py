@@ -14,10 +14,10 @@ from pathlib import Path
 
 import numpy as np
 
-from experiments.cli import script
-from experiments.cli.options import Options, option
 from experiments.errors import UserError
-from experiments.person.window import KEYS, Window
+from experiments.evaluation.window import KEYS, Window
+from experiments.flags import script
+from experiments.flags.options import Options, option
 from experiments.runs.files import write
 from games import GameError
 from games.n64 import core, files

@@ -16,13 +16,14 @@ from typing import Any
 
 import numpy as np
 
-from experiments.cli import script
-from experiments.cli.options import option
-from experiments.demos import recording, store
+from experiments.data.demonstrations import recording, store
 from experiments.errors import UserError
-from experiments.loops import entrants, matches
+from experiments.evaluation import matches
+from experiments.evaluation.window import KEYS, Window
+from experiments.flags import script
+from experiments.flags.options import option
+from experiments.loops import entrants
 from experiments.loops.beginning import GAME_FLAGS, GameChoice
-from experiments.person.window import KEYS, Window
 from experiments.runs import agent_files, files, process
 from experiments.runs.folder import open_run
 from games import Spec, TimeStep, registry

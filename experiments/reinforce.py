@@ -12,10 +12,11 @@ from typing import Any
 import jax
 
 from agents.seeds import Seeds
-from experiments.cli import script
 from experiments.cluster import hosts
 from experiments.errors import UserError
-from experiments.loops import checks, estimates, training
+from experiments.evaluation import estimates
+from experiments.flags import checks, script
+from experiments.loops import training
 from experiments.loops.beginning import GameChoice, first_agent, wrapped
 from experiments.loops.settings import Training
 from experiments.reports import clips, page

@@ -8,9 +8,9 @@ import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
-from experiments.cli import script
-from experiments.cli.options import Options, option
 from experiments.errors import UserError
+from experiments.flags import script
+from experiments.flags.options import Options, option
 from experiments.reports import page, records
 from experiments.runs import files
 

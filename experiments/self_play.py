@@ -10,10 +10,10 @@ from pathlib import Path
 
 import jax
 
-from experiments.cli import script
 from experiments.cluster import hosts
-from experiments.demos import strategies
-from experiments.loops import matches
+from experiments.data.demonstrations import strategies
+from experiments.evaluation import matches
+from experiments.flags import script
 from experiments.loops.beginning import first_agent
 from experiments.neural import training
 from experiments.neural.settings import Settings

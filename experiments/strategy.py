@@ -13,10 +13,10 @@ from pathlib import Path
 from tqdm import tqdm
 
 import games
-from experiments.cli import script
-from experiments.cli.options import Options, option
-from experiments.demos import store, strategies
+from experiments.data.demonstrations import store, strategies
 from experiments.errors import UserError
+from experiments.flags import script
+from experiments.flags.options import Options, option
 from experiments.runs import folder
 from experiments.runs.specs import difference
 from games import Spec, starcraft

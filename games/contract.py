@@ -13,6 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from games.capabilities import Restarts
 from games.errors import GameError as GameError
 
 type Array = Any
@@ -124,12 +125,7 @@ class Cast(NamedTuple):
 class JaxGame(Protocol):
     """One game as pure functions. Batching and resets are added from outside.
 
-    For video, it may also have `render(state)`, which gives a `uint8[H, W, 3]` picture.
-    A game for two may have a bot, `scripted(step)`, which gives an action for both seats.
-    If observations are costly, `step_or_restart(state, last, action, key)` can choose between
-    `init` and `step` before it makes one; `step_batch` otherwise computes both.
-    One with `races` has `recast(state, cast)`, and its `step_or_restart` then starts all further
-    episodes with that `Cast`. Several bots are offered by `bot(name)`, as in `games.minicraft`.
+    `games.capabilities` lists what else it may offer, such as a picture or a bot.
     """
 
     @property
@@ -145,11 +141,8 @@ class JaxGame(Protocol):
 class Pool(Protocol):
     """N running games, stepped together. Row i is always the same game.
 
-    The arrays that a pool returns are never written to again.
-
-    To make a step multiplier fast, a pool may have `step_only(action, moving)`, which leaves alone
-    the games where `moving` is false; their rows of the result are not read. For search, it may
-    have `save(index)`, which gives one game's state, and `restore(saved)`, which puts all in it.
+    The arrays that a pool returns are never written to again. `games.capabilities` lists what
+    else it may offer.
     """
 
     def reset(self) -> TimeStep:
@@ -169,10 +162,7 @@ class Pool(Protocol):
 class HostGame(Protocol):
     """A game that runs outside JAX, such as an emulator.
 
-    A game for two may have a `solo`: the same game for one, against its built-in opponent.
-    One whose pools cannot save may have a `savable`: the same game on an emulator that can.
-    One whose games are costly to open says in `at_once` how many an evaluation should.
-    A person can play one with `action_for(pad, seat)`, which gives a choice for each head.
+    `games.capabilities` lists what else it may offer, such as a built-in opponent.
     """
 
     @property
@@ -202,5 +192,5 @@ def step_batch(
             game.step(state, action, key),
         )
 
-    step = getattr(game, "step_or_restart", step)
-    return jax.vmap(step)(state, last, action, jax.random.split(key, len(last)))
+    one = game.step_or_restart if isinstance(game, Restarts) else step
+    return jax.vmap(one)(state, last, action, jax.random.split(key, len(last)))

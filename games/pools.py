@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from games.capabilities import Renders, StepsSeparately
 from games.contract import Action, Cast, Game, JaxGame, Pool, TimeStep, init_batch, step_batch
 
 
@@ -29,7 +30,7 @@ def open_with(game: Game, seeds: Sequence[int]) -> Pool:
 
 def open_separable(game: Game, seeds: Sequence[int]) -> Any:
     """A pool with `step_only`: the game's own, or else one made of a pool for each game."""
-    if hasattr(pool := open_with(game, seeds), "step_only"):
+    if isinstance(pool := open_with(game, seeds), StepsSeparately):
         return pool
     pool.close()
     return _Singles([open_with(game, [seed]) for seed in seeds])
@@ -81,7 +82,7 @@ class _JaxPool:
         self._state, self._last = saved
 
     def render(self) -> np.ndarray | None:
-        if not hasattr(self._game, "render"):
+        if not isinstance(self._game, Renders):
             return None
         return np.asarray(self._game.render(jax.tree.map(lambda leaf: leaf[0], self._state)))
 

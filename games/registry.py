@@ -1,13 +1,12 @@
 """Finds a game by its name. A game's library is imported only when it is asked for."""
 
+import contextlib
 import difflib
-import importlib
 import re
-import sys
-from pathlib import Path
+import weakref
 from typing import Any
 
-from games import turns
+from games import factories, turns
 from games.catch import Catch
 from games.contract import Game, GameError, HostGame, JaxGame
 from games.minicraft.game import Minicraft
@@ -22,6 +21,8 @@ _TWO_PLAYER_HOCKEY = "ice_hockey_2p"
 DIAMOND, MINERL = "obtain_diamond", "minerl"
 _N64 = ("smash64", *(f"n64_fighter{variant}" for variant in ("", "_2p", "_fixed", "_flat")))
 _OWN = ("catch", *_MINISTAR, *_MINICRAFT, *turns.NAMES, _TWO_PLAYER_HOCKEY, DIAMOND, *_N64)
+
+_MADE: dict[int, dict[str, Any]] = {}
 
 
 def make(
@@ -43,7 +44,7 @@ def make(
             one of pgx's games for two, as `kuhn_poker`; an Atari game, as `ice_hockey` or
             `IceHockey-v5`; `ice_hockey_2p`; `obtain_diamond`; `n64_fighter`, or the .toml file of
             a Nintendo 64 game; a Gymnasium id; a PettingZoo environment, as
-            `pettingzoo/classic/rps_v2`; or `module:factory`, a function of no arguments that
+            `pettingzoo/classic/rps_v2`; or `module:factory(arguments)`, a function that
             returns a game, or a Gymnasium or PettingZoo parallel environment.
         observation: For Atari, `pixels` (the default) or `ram`. Ice Hockey also has `detector`
             and `features` (its default). `obtain_diamond` has `symbolic` (the default) and
@@ -58,6 +59,31 @@ def make(
     Raises:
         GameError: There is no such game, or it lacks these options.
     """
+    settings: dict[str, Any] = {"observation": observation, "sticky_actions": sticky_actions}
+    settings |= {"team_size": team_size, "sight": sight}
+    settings |= {"reaction": reaction, "max_actions": max_actions, "camera": camera}
+    game = _make(name, **settings)
+    with contextlib.suppress(TypeError):  # a user's game may allow no weak reference
+        weakref.finalize(game, _MADE.pop, id(game), None)
+        _MADE[id(game)] = {"game": name} | settings
+    return game
+
+
+def settings_of(game: Game) -> dict[str, Any]:
+    """The `game` name and the options that `make` was given, or nothing for another object."""
+    return dict(_MADE.get(id(game), {}))
+
+
+def _make(
+    name: str,
+    observation: str,
+    sticky_actions: float,
+    team_size: int,
+    sight: float,
+    reaction: int,
+    max_actions: int,
+    camera: int,
+) -> Game:
     if (team_size or sight) and name not in _MINISTAR:
         raise GameError(f"Only MiniStar takes team_size and sight; {name} does not.")
     if (reaction or max_actions or camera) and name not in _MINICRAFT:
@@ -170,23 +196,8 @@ def _gymnasium(name: str) -> Game:
 
 
 def _from_factory(name: str) -> Game:
-    module_name, _, attribute = name.partition(":")
-    # A script's own folder is on the path, but users expect their working folder to be.
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-    try:
-        module = importlib.import_module(module_name)
-    except Exception as error:
-        raise GameError(f"Cannot import {module_name!r} for the game {name}: {error!r}") from error
-    factory = getattr(module, attribute, None)
-    if not callable(factory):
-        hint = _hint(attribute, dir(module))
-        raise GameError(f"{module_name} has no function {attribute!r}.{hint}")
-    try:
-        made = factory()
-    except Exception as error:
-        raise GameError(f"The factory {name} failed: {error!r}") from error
-
+    factory = factories.load(name, GameError)
+    made = factory()
     import gymnasium
 
     from games import gym, zoo

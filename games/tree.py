@@ -54,11 +54,6 @@ class Tree(NamedTuple):
         return sum(self.best_response_value(weights, seat) for seat in (0, 1))
 
 
-def has_tree(game: Any) -> bool:
-    """Whether a game lists its `openings`, after which it leaves nothing to chance."""
-    return hasattr(game, "openings")
-
-
 def grow(game: Any) -> Tree:
     """The tree of a zero-sum game with one head, which is called `action`."""
     step_once, key = jax.jit(game.step), jax.random.key(0)

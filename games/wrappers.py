@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from games.capabilities import CountsRepeats, SpreadsActions
 from games.contract import Action, Game, GameError, Pool, Spec, TimeStep
 from games.pools import open_separable, open_with
 
@@ -22,6 +23,11 @@ def wrap(game: Game, max_repeat: int = 1, previous_action: bool = False) -> Game
     if max_repeat > 1:
         game = _Repeating(game, spec_with_multiplier(game.spec, max_repeat))
     return _Reminding(game, spec_with_previous(game.spec)) if previous_action else game
+
+
+def for_agent(game: Game, spec: Spec) -> Game:
+    """The game as a stored agent with this spec knows it."""
+    return wrap(game, *added(spec, game.spec))
 
 
 def added(spec: Spec, bare: Spec) -> tuple[int, bool]:
@@ -94,7 +100,8 @@ class _RepeatingPool:
     def __init__(self, game: _Repeating, seeds: Sequence[int]) -> None:
         self._pool, self.repeats = open_separable(game.game, seeds), 0
         self.render, self.close = self._pool.render, self._pool.close
-        self._hidden = () if getattr(game.game, "spreads_actions", False) else (MULTIPLIER,)
+        spreads = isinstance(game.game, SpreadsActions) and game.game.spreads_actions
+        self._hidden = () if spreads else (MULTIPLIER,)
         self._legal = {MULTIPLIER: np.ones((len(seeds), 1, game.spec.actions[MULTIPLIER]), bool)}
 
     def reset(self) -> TimeStep:
@@ -122,7 +129,7 @@ class _RemindingPool:
 
     @property
     def repeats(self) -> int:
-        return getattr(self._pool, "repeats", 0)
+        return self._pool.repeats if isinstance(self._pool, CountsRepeats) else 0
 
     def reset(self) -> TimeStep:
         return self._reminded(self._pool.reset(), dict.fromkeys(self._heads, -1))

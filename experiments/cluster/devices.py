@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding
 
-from agents.sharding import along
+from agents.networks.sharding import along
 from agents.unroll import Unroll, join
 from experiments.cluster import hosts
 from experiments.errors import UserError

@@ -18,8 +18,8 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
-from experiments.cli.options import Options, option
 from experiments.errors import RunError, UserError
+from experiments.flags.options import Options, option
 
 _PATIENCE = 60
 """Seconds after which a silent host counts as lost."""

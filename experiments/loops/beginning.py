@@ -8,11 +8,11 @@ import jax
 
 import games
 from agents import Agent, Architecture, make_network
-from agents.alphastar.sizes import SIZES
-from agents.architecture import usual_torso
-from experiments.cli import flagfile
-from experiments.cli.options import Options, option
+from agents.networks.alphastar.sizes import SIZES
+from agents.networks.architecture import usual_torso
 from experiments.errors import UserError
+from experiments.flags import flagfile
+from experiments.flags.options import Options, option
 from experiments.loops.descent import Descent
 from experiments.loops.settings import Learning, Training
 from experiments.runs import agent_files, checkpoints, files

@@ -4,10 +4,10 @@ import dataclasses
 
 import optax
 
-from agents.architecture import TORSO_NAMES
-from agents.precision import DTYPES
-from experiments.cli.options import option
+from agents.networks.architecture import TORSO_NAMES
+from agents.networks.precision import DTYPES
 from experiments.cluster.hosts import Hosts
+from experiments.flags.options import option
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -4,9 +4,9 @@ import dataclasses
 from collections.abc import Sequence
 
 from experiments.errors import UserError
+from experiments.evaluation.matches import Contestant, has_bot
+from experiments.evaluation.personas import SCRIPTED, is_scripted
 from experiments.loops.beginning import GAME_FLAGS, GameChoice
-from experiments.loops.matches import Contestant, has_bot
-from experiments.loops.personas import SCRIPTED, is_scripted
 from experiments.runs import agent_files
 from games import wrappers
 from games.contract import Game

@@ -4,11 +4,11 @@ import dataclasses
 from typing import Any, Self
 
 import agents
-from agents.alphastar.objective import AlphaStarLoss
-from agents.architecture import CRITICS
+from agents.networks.architecture import CRITICS
+from agents.objectives.alphastar import AlphaStarLoss
 from agents.teaching import Taught
-from experiments.cli.options import option
 from experiments.errors import UserError
+from experiments.flags.options import option
 from experiments.loops.descent import Descent
 
 _DEFAULTS: dict[str, dict[str, Any]] = {

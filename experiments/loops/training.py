@@ -9,18 +9,18 @@ import numpy as np
 from agents import Agent, LearnerState, Network, Output, Unroll, make_network, replay
 from agents.acting import ActorState
 from agents.learner import learn
+from agents.networks.sharding import sharded
 from agents.objectives import CriticWarmUp
 from agents.seeds import Seeds
-from agents.sharding import sharded
 from agents.teaching import Teacher, advise
 from experiments.cluster.devices import Devices
-from experiments.loops import estimates
-from experiments.loops.actors import Actors
-from experiments.loops.checks import check_finite
-from experiments.loops.keys import split_in_three
-from experiments.loops.scores import Scoreboard, outline
+from experiments.evaluation import estimates
+from experiments.evaluation.scores import Scoreboard, outline
+from experiments.flags.checks import check_finite
 from experiments.loops.settings import Training, make_learner
 from experiments.runs.journal import Journal
+from experiments.training.actors import Actors
+from experiments.training.keys import split_in_three
 from games import JaxGame
 from games.contract import Game
 

@@ -9,13 +9,14 @@ from collections.abc import Sequence
 import jax
 import numpy as np
 
-from agents import acting, seating
+from agents import acting
 from agents.acting import ActorState
-from agents.network import Network, Params
+from agents.networks import seating
+from agents.networks.network import Network, Params
 from agents.unroll import Unroll
 from experiments.cluster import hosts
 from experiments.cluster.devices import Devices, own_key, share
-from experiments.loops.actors import explained
+from experiments.training.actors import explained
 from games import JaxGame, Pool, TimeStep, open_pool
 from games.conformance import check_shapes
 from games.contract import Action, Cast, Game

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from experiments.loops import scores
+from experiments.evaluation import scores
 from games import Spec, TimeStep
 
 

@@ -7,8 +7,8 @@ import jax
 import numpy as np
 
 import league
-from agents.network import Params
-from experiments.loops.scores import outline
+from agents.networks.network import Params
+from experiments.evaluation.scores import outline
 from experiments.neural.arena import Arena
 from experiments.neural.bouts import Bouts
 from games import Spec

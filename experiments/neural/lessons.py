@@ -8,10 +8,10 @@ import numpy as np
 
 from agents import Learner, LearnerState
 from agents.learner import descend
-from agents.network import Output
+from agents.networks.network import Output
 from agents.teaching import Teacher, advise
 from agents.unroll import Unroll, select
-from experiments.loops.checks import check_finite
+from experiments.flags.checks import check_finite
 from experiments.neural.settings import Settings
 from league.matchmaking import generator
 

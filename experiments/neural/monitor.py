@@ -5,12 +5,12 @@ import contextlib
 import numpy as np
 
 from agents import Agent
-from experiments.loops import matches, scores
+from experiments.evaluation import matches, scores
+from experiments.evaluation.exact import Judge
 from experiments.neural import cells
-from experiments.neural.exact import Judge
 from experiments.neural.oracle import NeuralOracle, State
 from experiments.neural.settings import Settings
-from games import tree
+from games.capabilities import HasOpenings
 from games.contract import Game
 
 
@@ -20,7 +20,9 @@ class Monitor(contextlib.ExitStack):
     def __init__(self, config: Settings, game: Game, oracle: NeuralOracle, like: Agent) -> None:
         super().__init__()
         self._config, self._game, self._oracle = config, game, oracle
-        self._judge = Judge(game, like) if config.measurements and tree.has_tree(game) else None
+        self._judge = (
+            Judge(game, like) if config.measurements and isinstance(game, HasOpenings) else None
+        )
         self._referee = self.enter_context(
             matches.Referee(game, episodes=config.bot_episodes, seed=config.seed)
         )

@@ -12,12 +12,11 @@ import numpy as np
 import league
 from agents import Agent, LearnerState, make_network
 from agents.acting import ActorState
-from agents.network import Params
-from agents.sharding import sharded
+from agents.networks.network import Params
+from agents.networks.sharding import sharded
 from agents.teaching import Teacher
 from experiments.cluster.devices import Devices
-from experiments.loops.keys import split_in_three
-from experiments.loops.scores import outline
+from experiments.evaluation.scores import outline
 from experiments.loops.settings import make_learner
 from experiments.neural import cells
 from experiments.neural.arena import Arena
@@ -26,6 +25,7 @@ from experiments.neural.lessons import Learnt, Lesson, learn
 from experiments.neural.lineage import Lineage
 from experiments.neural.roster import Frozen
 from experiments.neural.settings import Settings
+from experiments.training.keys import split_in_three
 from games import JaxGame
 from games.contract import Cast, Game
 from league.matchmaking import generator

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
-from agents.network import Params
+from agents.networks.network import Params
 from experiments.runs import agent_files
 
 

@@ -4,10 +4,10 @@ import dataclasses
 from typing import Any, Self
 
 import league
-from experiments.cli.options import option
 from experiments.errors import UserError
+from experiments.flags.options import option
+from experiments.flags.schemes import METHODS, Population, make_scheme
 from experiments.loops.beginning import GameChoice
-from experiments.loops.schemes import METHODS, Population, make_scheme
 from experiments.loops.settings import ACTOR_CRITICS, Learning
 
 # A scheme's lengths of time, in units of --period.

@@ -6,11 +6,11 @@ from pathlib import Path
 import jax
 
 from agents import Agent
-from agents.network import Params
+from agents.networks.network import Params
 from experiments.cluster import hosts
 from experiments.cluster.devices import share
 from experiments.errors import RunError, UserError
-from experiments.loops.checks import check_memory
+from experiments.flags.checks import check_memory
 from experiments.neural import cells
 from experiments.neural.monitor import Monitor
 from experiments.neural.oracle import NeuralOracle, State

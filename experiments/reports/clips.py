@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 
 from experiments.errors import RunError
-from experiments.loops import matches
-from experiments.loops.matches import Contestant
+from experiments.evaluation import matches
+from experiments.evaluation.matches import Contestant
 from experiments.reports import video
 from games.contract import Game
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from experiments.cli import flagfile
-from experiments.loops import estimates
+from experiments.evaluation import estimates
+from experiments.flags import flagfile
 from experiments.runs import files, folder, league_files, metrics
 
 _NOT_SETTINGS = ("seed", "seeds", "workdir")

@@ -9,9 +9,9 @@ from typing import Any
 
 import filelock
 
-from experiments.cli import flagfile, parsing
 from experiments.cluster import hosts
 from experiments.errors import RunError, UserError
+from experiments.flags import flagfile, parsing
 from experiments.runs import checkpoints, files
 
 FORMAT = 1

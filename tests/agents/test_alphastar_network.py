@@ -9,10 +9,10 @@ import pytest
 
 import agents
 import games
-from agents.alphastar import spatial
-from agents.alphastar.network import Commanded
-from agents.alphastar.objective import AlphaStarLoss
-from experiments.benchmarks.alphastar_speed import made_up, resized
+from agents.networks.alphastar import spatial
+from agents.networks.alphastar.network import Commanded
+from agents.objectives.alphastar import AlphaStarLoss
+from experiments.studies.benchmarks.alphastar_speed import made_up, resized
 from games import commands
 
 SPEC = resized(types=5, delays=3, selections=3, entities=7, side=8)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import agents
 import games
-from agents import torsos
+from agents.networks import torsos
 from games import TimeStep, wrappers
 from games.minerl.spaces import SPEC
 

@@ -10,8 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import losses
-from agents import PPO, Architecture, Impala, Unroll, acting, make_network, seating
-from agents.network import Output
+from agents import PPO, Architecture, Impala, Unroll, acting, make_network
+from agents.networks import seating
+from agents.networks.network import Output
 from games import Spec, TimeStep
 
 N = 3

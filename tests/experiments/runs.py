@@ -3,7 +3,7 @@
 import json
 
 from experiments import reinforce
-from experiments.cli import parsing
+from experiments.flags import parsing
 
 TINY = ["--width=8", "--num_envs=4", "--unroll_length=8", "--total_steps=300", "--clip_seconds=0"]
 TINY += ["--checkpoint_seconds=0", "--log_steps=1"]

@@ -4,9 +4,9 @@ import pytest
 
 import games
 from experiments import demonstrate, evaluate, reinforce, self_play, strategy
-from experiments.cli import parsing
-from experiments.demos import store, strategies
-from experiments.demos.stream import Stream
+from experiments.data.demonstrations import store, strategies
+from experiments.data.demonstrations.stream import Stream
+from experiments.flags import parsing
 
 SPEC = games.make("minicraft").spec
 

@@ -12,7 +12,7 @@ import pytest
 import safetensors.numpy
 
 from experiments import imitate, reinforce, self_play
-from experiments.cli import parsing
+from experiments.flags import parsing
 from experiments.runs import checkpoints, league_files
 from tests.experiments.runs import rows
 

@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from experiments import demonstrate, imitate
-from experiments.cli import parsing
-from experiments.demos import store
-from experiments.demos.selection import Selection
-from experiments.demos.stream import Stream
+from experiments.data.demonstrations import store
+from experiments.data.demonstrations.selection import Selection
+from experiments.data.demonstrations.stream import Stream
+from experiments.flags import parsing
 from experiments.loops.beginning import GameChoice
 from games import Spec
 from games.episodes import Episode

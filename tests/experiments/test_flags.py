@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from experiments import reinforce
-from experiments.cli import flagfile, parsing
 from experiments.errors import UserError
+from experiments.flags import flagfile, parsing
 
 SCRIPTS = sorted({p.stem for p in Path(reinforce.__file__).parent.glob("[a-z]*.py")} - {"errors"})
 CLEAN = "--total_steps=1000000\n--workdir=runs/café a\n--synchronous\n--discount=0.9\n"

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from experiments import demonstrate, evaluate, imitate, imitation_study, reinforce
-from experiments.cli import parsing
+from experiments.flags import parsing
 from experiments.runs import agent_files
 from experiments.runs.journal import Journal
 from tests.experiments.runs import rows, weights

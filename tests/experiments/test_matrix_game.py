@@ -9,10 +9,10 @@ from scipy.stats import entropy
 
 import league
 from experiments import benchmark, matrix_game, matrix_study, report
-from experiments.cli import parsing
-from experiments.loops.schemes import METHODS, Population, make_scheme
-from experiments.matrices.oracle import ExactOracle, best_reply
+from experiments.flags import parsing
+from experiments.flags.schemes import METHODS, Population, make_scheme
 from experiments.runs import league_files
+from experiments.training.exact_oracle import ExactOracle, best_reply
 from games import matrix
 from tests.experiments.runs import contents, rows
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import games
 from experiments import benchmark, brute, evaluate
-from experiments.loops import scores
-from experiments.loops.open_loop import History
+from experiments.evaluation import scores
+from experiments.evaluation.open_loop import History
 from experiments.runs.journal import Journal
 from tests.conftest import needs_n64
 from tests.experiments.runs import train

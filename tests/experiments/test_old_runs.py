@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from experiments import demonstrate, evaluate, imitate, matrix_game, reinforce, report, self_play
-from experiments.cli import parsing
-from experiments.demos import store
-from experiments.demos.selection import Selection
+from experiments.data.demonstrations import store
+from experiments.data.demonstrations.selection import Selection
+from experiments.flags import parsing
 from tests.experiments.runs import rows
 
 STORED = Path(__file__).with_name("format_1")

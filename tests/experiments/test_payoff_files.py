@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from experiments.data.tables import game, sheets
 from experiments.errors import UserError
-from experiments.payoffs import game, sheets
 
 PAYOFF = np.array([[0, -0.5, 0.25], [0.5, 0, -1], [-0.25, 1, 0]])
 NAMES = ("rock", "paper", "scissors")

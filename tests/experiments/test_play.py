@@ -12,8 +12,8 @@ import pytest
 
 import games
 from experiments import imitate, n64_setup, play
-from experiments.demos import store
-from experiments.person import window
+from experiments.data.demonstrations import store
+from experiments.evaluation import window
 from games.pads import Pad
 from tests.conftest import needs_n64
 

@@ -14,8 +14,8 @@ import numpy as np
 import pytest
 
 from experiments import demonstrate, reinforce, report, self_play
-from experiments.cli import flagfile, parsing
-from experiments.loops import checks, settings, training
+from experiments.flags import checks, flagfile, parsing
+from experiments.loops import settings, training
 from experiments.neural import oracle
 from experiments.neural.training import check_game
 from experiments.runs import agent_files
@@ -137,7 +137,7 @@ def ran(tmp_path_factory):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("recipes"))
-        patch.setattr("experiments.loops.jobs._result", run)
+        patch.setattr("experiments.studies.jobs._result", run)
         # Flagfiles that differ little share their compiled programs, and none draws its report.
         for module in (oracle, training):
             patch.setattr(module, "make_learner", remembered(settings.make_learner, same_learner))

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from experiments import reinforce, report
-from experiments.loops.estimates import estimate
+from experiments.evaluation.estimates import estimate
 from experiments.runs import agent_files
 from tests.experiments.runs import rows, train
 

@@ -16,9 +16,9 @@ from hypothesis import strategies as st
 import games
 import league
 from experiments import evaluate, report, self_play
-from experiments.cli import parsing
+from experiments.flags import parsing
+from experiments.flags.schemes import METHODS
 from experiments.loops.beginning import first_agent
-from experiments.loops.schemes import METHODS
 from experiments.neural import cells, oracle, training
 from experiments.neural.bouts import Bouts
 from experiments.neural.lineage import Lineage

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 import games
 from agents import Agent, Architecture, make_network
 from experiments import benchmark, evaluate, league_study
-from experiments.cli import parsing
-from experiments.loops import tournament
+from experiments.evaluation import tournament
+from experiments.flags import parsing
 from experiments.runs import agent_files
 from tests.experiments.runs import contents
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import games
-from experiments.loops import matches, scores
+from experiments.evaluation import matches, scores
 from games.diamond import crafter, rewards
 from games.diamond.symbols import FACING, OBSERVATIONS, Act, Item, Tile
 from tests.recordings import write_crafter

@@ -14,7 +14,7 @@ from open_spiel.python.algorithms import exploitability, policy_aggregator
 import games
 from agents import Agent, Architecture, make_network
 from agents.acting import ActorState, act
-from experiments.neural.exact import Judge
+from experiments.evaluation.exact import Judge
 from games import turns
 
 SPIEL = {"kuhn_poker": "kuhn_poker", "leduc_holdem": "leduc_poker"}

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import league
-from experiments.loops.schemes import METHODS, Population, make_scheme
+from experiments.flags.schemes import METHODS, Population, make_scheme
 from league import Hierarchy, Order, Plateau, RectifiedPsro
 from league.state import snapshot
 

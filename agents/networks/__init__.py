@@ -1,0 +1,1 @@
+"""Torsos, cores, heads, and the networks that are made of them."""

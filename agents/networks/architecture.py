@@ -1,0 +1,81 @@
+"""The choices that describe a network, and which of them suit a game."""
+
+import dataclasses
+
+import jax
+
+from agents.networks import precision, team
+from agents.networks.alphastar.sizes import SIZES
+from agents.networks.torsos import TORSOS
+from games import commands
+from games.contract import Spec
+
+TORSO_NAMES = (*TORSOS, "team", *SIZES)
+CRITICS = ("shared", "separate", "opponent")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Architecture:
+    """With a game's spec, all that is needed to build a network again.
+
+    Attributes:
+        torso: `mlp`, `nature_cnn`, `impala_resnet`, `minerl`, or `team` for one actor shared by
+            many units. Beside a convolutional torso, the parts of an observation that are not
+            images go through an `mlp`. `minerl` is the ResNet with layers of 256 and 64 for those.
+            `alphastar_small` and `alphastar_paper` are whole networks, for `games.commands`.
+        width: Of the torso's dense layers; 0 is the width in its paper.
+        lstm: The size of the LSTM; 0 is none.
+        critic: The value comes from the policy's `shared` torso, from a `separate` network, or
+            from a separate one that also sees the `opponent`'s observation.
+        inventory_heads: These heads also get the observation's `inventory`, through layers of
+            256 and 64 that go round the LSTM.
+        dtype: Of the hidden layers' products: `float32` or `bfloat16`. Parameters stay float32.
+    """
+
+    torso: str = "mlp"
+    width: int = 0
+    lstm: int = 0
+    critic: str = "shared"
+    inventory_heads: tuple[str, ...] = ()
+    dtype: str = "float32"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "inventory_heads", tuple(self.inventory_heads))
+
+
+def has_images(spec: Spec, side: int = 1) -> bool:
+    """Whether a convolutional torso has anything to look at, at least `side` high and wide."""
+    shapes = [part.shape for part in jax.tree.leaves(spec.observation)]
+    return any(len(shape) == 3 and min(shape[:2]) >= side for shape in shapes)
+
+
+def usual_torso(spec: Spec) -> str:
+    """The torso that suits a game's observation."""
+    if commands.has_form(spec):
+        return "alphastar_small"
+    return "team" if team.is_team(spec) else "nature_cnn" if has_images(spec, 36) else "mlp"
+
+
+def check(spec: Spec, architecture: Architecture) -> None:
+    """Raises `ValueError` for choices that do not suit the game, or each other."""
+    torso = architecture.torso
+    if torso not in TORSO_NAMES:
+        raise ValueError(f"There is no torso {torso!r}; choose from {list(TORSO_NAMES)}.")
+    if architecture.critic not in CRITICS:
+        raise ValueError(f"There is no critic {architecture.critic!r}; choose from {CRITICS}.")
+    if architecture.dtype not in precision.DTYPES:
+        raise ValueError(f"There is no dtype {architecture.dtype!r}; there are {precision.DTYPES}.")
+    if torso == "team" and not team.is_team(spec):
+        raise ValueError("The team torso needs a game of units, such as MiniStar.")
+    if torso in SIZES and not commands.has_form(spec):
+        raise ValueError(f"{torso} needs a game of commands, such as minicraft.")
+    if torso in SIZES and architecture.critic == "separate":
+        raise ValueError(f"The values of {torso} share its core: the critic is shared or opponent.")
+    if torso not in ("mlp", "team") and not has_images(spec):
+        raise ValueError(f"The {torso} needs images, but this game shows vectors.")
+    if architecture.inventory_heads:
+        parts = spec.observation if isinstance(spec.observation, dict) else {}
+        if torso == "team" or not hasattr(parts.get("inventory"), "shape"):
+            raise ValueError("Inventory heads need an observation with a part named inventory.")
+        if unknown := sorted({*architecture.inventory_heads} - {*spec.actions}):
+            raise ValueError(f"There is no head {unknown[0]!r}; the game has {[*spec.actions]}.")

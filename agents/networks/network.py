@@ -1,0 +1,185 @@
+"""A torso, an optional LSTM, a head for each part of the action, and a value."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from agents.networks import precision, recurrent, team
+from agents.networks.alphastar import core
+from agents.networks.alphastar.network import AlphaStarNetwork
+from agents.networks.alphastar.sizes import SIZES
+from agents.networks.architecture import Architecture, check
+from agents.networks.torsos import SMALL, TORSOS, Funnel, Mlp
+from games.contract import Action, Spec, TimeStep
+
+type Params = Any
+type Memory = Any
+"""A pytree of `[B, ...]`; empty for a network without an LSTM."""
+
+
+class Output(NamedTuple):
+    """What a network says about a sequence of steps.
+
+    Attributes:
+        logits: `{head: [T, B, A]}`, illegal actions included. Q-learning reads action values here.
+        value: `[T, B]`.
+    """
+
+    logits: dict[str, jax.Array]
+    value: jax.Array
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Network:
+    """A network as pure functions.
+
+    Attributes:
+        init: Parameters from a key.
+        apply: `(params, steps [T, B], memory) -> (output, memory)`, with one player per column.
+            The memory is cleared on each episode's first step.
+        initial_memory: The memory of a batch of this size.
+        sees_opponent: Whether `apply` wants each observation paired with the opponent's, as
+            `(own, opponent)`. Only the value depends on the second.
+        autoregressive: Whether a head depends on the choices before it. `apply` then takes a
+            fourth argument: those choices, or the noise by which to make them.
+    """
+
+    init: Callable[[jax.Array], Params]
+    apply: Callable[..., tuple[Output, Memory]]
+    initial_memory: Callable[[int], Memory]
+    sees_opponent: bool = False
+    autoregressive: bool = False
+
+
+def make_network(spec: Spec, architecture: Architecture) -> Network:
+    """Builds a network for a game. Raises `ValueError` if the torso does not suit it."""
+    check(spec, architecture)
+    parts, structure = jax.tree.flatten(spec.observation)
+    shapes = tuple(jax.ShapeDtypeStruct(part.shape, part.dtype) for part in parts)
+    return _build(structure, shapes, tuple(spec.actions.items()), architecture)
+
+
+@functools.lru_cache(16)  # `jit` knows a network by its functions, so equal ones must be the same
+def _build(structure: Any, parts: tuple, actions: tuple, architecture: Architecture) -> Network:
+    spec = Spec(observation=jax.tree.unflatten(structure, parts), actions=dict(actions))
+    if architecture.torso in SIZES:
+        return _alphastar(spec, architecture)
+    heads, sees_opponent = tuple(sorted(spec.actions.items())), architecture.critic == "opponent"
+    shared = architecture.critic == "shared"
+    module = _body(architecture, heads) if shared else _ActorAndCritic(architecture, heads)
+
+    def initial_memory(batch: int) -> Memory:
+        def of_body(views: int) -> Memory:
+            units = [views * len(heads)] if architecture.torso == "team" else []
+            return recurrent.blank(architecture.lstm, batch, *units)
+
+        return of_body(1) if shared else (of_body(1), of_body(1 + sees_opponent))
+
+    def init(key: jax.Array) -> Params:
+        views = (_blank(spec),) * (1 + sees_opponent)
+        return module.init(key, views, jnp.ones((1, 1), bool), initial_memory(1))["params"]
+
+    def apply(params: Params, steps: TimeStep, memory: Memory) -> tuple[Output, Memory]:
+        views = steps.observation if sees_opponent else (steps.observation,)
+        output, memory = precision.apply(
+            module, architecture.dtype, params, views, ~steps.valid, memory
+        )
+        return Output(*output), memory
+
+    jax.eval_shape(init, jax.random.key(0))  # a torso refuses a shape here, not mid-run
+    return Network(
+        init=jax.jit(init), apply=apply, initial_memory=initial_memory, sees_opponent=sees_opponent
+    )
+
+
+def _alphastar(spec: Spec, architecture: Architecture) -> Network:
+    """Its values are part of it, so seeing the opponent changes no parameter."""
+    size = SIZES[architecture.torso]
+    size = size._replace(
+        hidden=architecture.width or size.hidden, lstm=architecture.lstm or size.lstm
+    )
+    module, sees_opponent = AlphaStarNetwork(size), architecture.critic == "opponent"
+
+    def init(key: jax.Array) -> Params:
+        legal = {head: jnp.ones((1, 1, count), bool) for head, count in spec.actions.items()}
+        first, lead = jnp.ones((1, 1), bool), dict.fromkeys(legal, jnp.zeros((1, 1), int))
+        return module.init(key, (_blank(spec),), first, core.blank(size, 1), legal, lead)["params"]
+
+    def apply(params: Params, steps: TimeStep, memory: Memory, lead: Action) -> Any:
+        views = steps.observation if sees_opponent else (steps.observation,)
+        inputs = views, ~steps.valid, memory, steps.legal, lead
+        return precision.apply(module, architecture.dtype, params, *inputs)
+
+    return Network(
+        # Hundreds of small draws are made once: optimising them would take most of a minute.
+        init=jax.jit(init, compiler_options={"xla_backend_optimization_level": 0}),
+        apply=apply,
+        initial_memory=functools.partial(core.blank, size),
+        sees_opponent=sees_opponent,
+        autoregressive=True,
+    )
+
+
+def _blank(spec: Spec) -> Any:
+    return jax.tree.map(lambda x: jnp.zeros((1, 1, *x.shape), x.dtype), spec.observation)
+
+
+def _body(architecture: Architecture, heads: tuple, name: str | None = None) -> nn.Module:
+    """`(views, first, memory) -> ((logits, value), memory)`."""
+    if architecture.torso == "team":
+        return team.Team(architecture.width or team.WIDTH, architecture.lstm, heads, name=name)
+    return _Single(architecture, heads, name=name)
+
+
+class _ActorAndCritic(nn.Module):
+    architecture: Architecture
+    heads: tuple[tuple[str, int], ...]
+
+    @nn.compact
+    def __call__(self, views: tuple[Any, ...], first: jax.Array, memory: Memory) -> Any:
+        actor = _body(self.architecture, self.heads, "actor")
+        (logits, _), actor_memory = actor(views[:1], first, memory[0])
+        (_, value), critic_memory = _body(self.architecture, (), "critic")(views, first, memory[1])
+        return (logits, value), (actor_memory, critic_memory)
+
+
+class _Single(nn.Module):
+    architecture: Architecture
+    heads: tuple[tuple[str, int], ...]
+
+    @nn.compact
+    def __call__(self, views: tuple[Any, ...], first: jax.Array, memory: Memory) -> Any:
+        # The torso sees [T·B] at once: on a CPU, a convolution inside a scan is many times slower.
+        parts = [_as_float(x.reshape(-1, *x.shape[2:])) for x in jax.tree.leaves(views)]
+        x = self._encode(parts).reshape(*first.shape, -1)
+        x, memory = recurrent.remember(self.architecture.lstm, x, first, memory)
+        inputs = {head: x for head, _ in self.heads}
+        if crafting := [head for head in inputs if head in self.architecture.inventory_heads]:
+            inventory = _as_float(views[0]["inventory"].reshape(*first.shape, -1))
+            both = jnp.concatenate([x, Funnel(256, name="inventory")(inventory)], axis=-1)
+            inputs |= dict.fromkeys(crafting, both)
+        logits = {
+            head: nn.Dense(size, kernel_init=SMALL, name=f"policy_{head}")(inputs[head])
+            for head, size in self.heads
+        }
+        return (logits, nn.Dense(1, kernel_init=SMALL, name="value")(x)[..., 0]), memory
+
+    @nn.nowrap
+    def _encode(self, parts: list[jax.Array]) -> jax.Array:
+        torso, for_vectors, width = TORSOS[self.architecture.torso]
+        width = self.architecture.width or width
+        images = [x for x in parts if x.ndim == 4 and torso is not Mlp]
+        vectors = [x.reshape(len(x), -1) for x in parts if x.ndim != 4 or torso is Mlp]
+        codes = [torso(width, name=f"image_{i}")(image) for i, image in enumerate(images)]
+        if vectors:
+            codes.append(for_vectors(width, name="vector")(jnp.concatenate(vectors, axis=-1)))
+        return jnp.concatenate(codes, axis=-1)
+
+
+def _as_float(x: jax.Array) -> jax.Array:
+    return x / jnp.float32(255) if x.dtype == jnp.uint8 else x.astype(jnp.float32)

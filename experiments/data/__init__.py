@@ -1,0 +1,1 @@
+"""Demonstrations and tables of results."""

@@ -1,0 +1,171 @@
+"""A demonstrator for any game for one that has saved states: it tries futures, and keeps the best.
+
+What it records was really played. In a game of chance it also keeps the luckiest future, which no
+policy can copy.
+"""
+
+import collections
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from agents import Agent, make_network
+from agents.acting import ActorState, act
+from experiments.data.demonstrations import recording
+from experiments.errors import UserError
+from experiments.flags.options import Options, option
+from experiments.training.actors import explained
+from games import TimeStep, open_pool
+from games.conformance import random_action
+from games.contract import Action, Game
+from games.episodes import Episode
+
+_DISCOUNT = 0.99
+_POTENTIAL = 0.1  # its weight beside the rewards
+_HOLD = 0.75  # the chance that a random player keeps its action
+_MAX_PLANS = 256
+
+type _Plan = tuple[tuple[tuple[str, int], ...], ...]
+"""For each step, each head with its choice."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Search(Options):
+    """The flags of search."""
+
+    TOPIC = "Search"
+
+    search_width: int = option(
+        0, "Search: futures tried at once; 0 is no search.", low=0, high=4096
+    )
+    search_depth: int = option(96, "Search: the most steps of a future.", low=1, high=10_000)
+    search_tries: int = option(4, "Search: the most rounds while none scores.", low=1, high=1000)
+
+
+class _Node(NamedTuple):
+    """A state, as it is in all the games of the pool after `restore(saved)`."""
+
+    saved: Any
+    step: TimeStep
+    memory: Any
+
+
+class _Branch(NamedTuple):
+    worth: float
+    scored: bool
+    game: int
+    moves: list[tuple[Action, TimeStep]]
+    end: _Node
+
+
+def episodes(
+    game: Game, policy: Agent | None, config: Search, *, count: int, seed: int, max_steps: int
+) -> Iterator[Episode]:
+    """Plays `count` episodes. The futures are drawn from `policy`, or else at random."""
+    if game.spec.players > 1:
+        raise UserError("Search needs a game for one player.")
+    savable = getattr(game, "savable", game)
+    with contextlib.closing(open_pool(savable, config.search_width, seed)) as pool:
+        if not hasattr(pool, "save"):
+            raise UserError(
+                "Search needs saved states. Atari and JAX games have them, and a pool of your own "
+                "needs `save` and `restore`."
+            )
+        searcher = _Searcher(game, pool, policy, config, seed)
+        for _ in range(count):
+            yield searcher.play(max_steps)
+
+
+class _Searcher:
+    """Plans that have scored are tried again, which suits games that restart after a goal."""
+
+    def __init__(
+        self, game: Game, pool: Any, policy: Agent | None, config: Search, seed: int
+    ) -> None:
+        self._spec, self._pool, self._policy, self._config = game.spec, pool, policy, config
+        self._network = policy and make_network(policy.spec, policy.architecture)
+        self._rng, self._key = np.random.default_rng(seed), jax.random.key(seed)
+        self._plans = collections.Counter[_Plan]()
+        self._frames = 0
+
+    def play(self, max_steps: int) -> Episode:
+        memory = self._network.initial_memory(self._config.search_width) if self._network else ()
+        with explained("The game crashed"):
+            node, self._frames = self._node(self._pool.reset(), memory, 0), 0
+        rows, games = list[recording.Row](), list[int]()
+        while not node.step.last[0]:
+            if len(rows) > max_steps:
+                raise UserError(f"An episode outlasted --max_episode_steps={max_steps}.")
+            branch, step = self._best_branch(node), node.step
+            for action, after in branch.moves:
+                rows.append((step, action, action))
+                step = after
+            games += [branch.game] * len(branch.moves)
+            node = branch.end
+        rows.append((node.step, *rows[-1][1:]))
+        return recording.episode(rows, [*games, 0], 0, self._spec)._replace(frames=self._frames)
+
+    def _best_branch(self, root: _Node) -> _Branch:
+        known, share = (
+            [plan for plan, _ in self._plans.most_common()],
+            self._config.search_width // 4,
+        )
+        branches: list[_Branch] = []
+        with explained("The game crashed"):
+            for turn in range(self._config.search_tries):
+                branches.append(self._explore(root, known[turn * share : (turn + 1) * share]))
+                if branches[-1].scored:
+                    break
+        best = max(branches, key=lambda branch: (branch.scored, branch.worth))
+        if best.scored:
+            if len(known) > _MAX_PLANS:
+                del self._plans[known[-1]]
+            steps = (
+                tuple((h, a[best.game].item()) for h, a in move.items()) for move, _ in best.moves
+            )
+            self._plans[tuple(steps)] += 1
+        return best
+
+    def _explore(self, root: _Node, plans: list[_Plan]) -> _Branch:
+        """Plays on from `root` in every game, until a minority is paid or the depth is reached."""
+        self._pool.restore(root.saved)
+        step, memory, width = root.step, root.memory, self._config.search_width
+        gain, lengths, playing = np.zeros(width), np.zeros(width, int), np.ones(width, bool)
+        action, moves = random_action(step, self._rng), []
+        for time in range(self._config.search_depth):
+            action, memory = self._propose(step, memory, action)
+            for game, plan in enumerate(plans):
+                for head, choice in plan[time] if time < len(plan) else ():
+                    if step.legal[head][game, 0, choice]:
+                        action[head][game] = choice
+            step = self._pool.step(action)
+            moves.append((action, step))
+            reward = step.reward[:, 0] * playing
+            gain, lengths = gain + _DISCOUNT**time * reward, lengths + playing
+            playing, self._frames = playing & ~step.last, self._frames + width
+            if 0 < (reward > 0).sum() <= width / 2 or not playing.any():
+                break
+        worth = gain + _POTENTIAL * step.potential[:, 0] * playing
+        game = int(worth.argmax())
+        moves = moves[: lengths[game]]
+        end = self._node(moves[-1][1], memory, game)
+        return _Branch(worth[game], gain[game] > 0, game, moves, end)
+
+    def _propose(self, step: TimeStep, memory: Any, previous: Action) -> tuple[Action, Any]:
+        if self._policy and self._network:
+            state, params = ActorState(step, memory, self._key), self._policy.params
+            action, _, memory, self._key = act(self._network, params, state, self._policy.epsilon)
+            return {head: np.array(choice) for head, choice in action.items()}, memory
+        action, holds = random_action(step, self._rng), self._rng.random(step.reward.shape) < _HOLD
+        for head, old in previous.items():
+            legal = np.take_along_axis(step.legal[head], old[..., None], axis=-1)[..., 0]
+            action[head] = np.where(holds & legal, old, action[head])
+        return action, memory
+
+    def _node(self, step: TimeStep, memory: Any, game: int) -> _Node:
+        rows = np.full(self._config.search_width, game)
+        return _Node(self._pool.save(game), *jax.tree.map(lambda x: x[rows], (step, memory)))

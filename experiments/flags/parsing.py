@@ -1,0 +1,111 @@
+"""Turns a command line into a config, on absl flags that live only as long as the call."""
+
+import dataclasses
+import decimal
+import inspect
+import re
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from absl import flags
+
+from experiments.errors import UserError, suggest
+from experiments.flags import flagfile
+from experiments.flags.options import checked, kind_of
+
+
+class _Integer(flags.ArgumentParser):
+    """Also reads `1e6` and `1_000_000`."""
+
+    def parse(self, argument: Any) -> int:
+        try:
+            number = decimal.Decimal(argument)
+        except decimal.InvalidOperation:
+            raise ValueError("expected a whole number, such as 1000 or 1e6") from None
+        if not number.is_finite() or number.adjusted() > 18 or number != int(number):
+            raise ValueError("expected a whole number below 1e19")
+        return int(number)
+
+
+_PARSERS = {
+    int: _Integer,
+    float: flags.FloatParser,
+    str: flags.ArgumentParser,
+    tuple: flags.ListParser,
+}
+
+
+def parse[C](config_type: type[C], argv: Sequence[str], positional: str = "") -> C:
+    """Later flags override earlier ones. Bare words are added to the field `positional`."""
+    values, words = _read(config_type, _expand(argv))
+    if words and not positional:
+        raise UserError(f"Unexpected argument {words[0]!r}; flags are written --name=value.")
+    if words:
+        values[positional] = (*values.get(positional, ()), *words)
+    return config_type(**values)
+
+
+def usage(config_type: Any) -> str:
+    """A line for each flag, with its default, under the `TOPIC` of the class that brought it."""
+    topics = {"Flags": [("--flagfile=FILE", "Reads flags from a file, or a shipped one by name.")]}
+    for field in dataclasses.fields(config_type):
+        first = next(
+            c for c in config_type.__mro__[::-1] if field.name in inspect.get_annotations(c)
+        )
+        default = "" if field.default in (None, ()) else flagfile.show(field.default)
+        choices = ", ".join(filter(None, field.metadata["choices"]))
+        text = field.metadata["help"] + (f" One of {choices}." if choices else "")
+        topic = vars(first).get("TOPIC", "Flags")
+        topics.setdefault(topic, []).append((f"--{field.name}={default}", text))
+    lines = []
+    for topic in topics:
+        lines.append(f"\n{topic}:")
+        for flag, text in topics[topic]:
+            lines += textwrap.wrap(f"  {flag:27} {text}", 100, subsequent_indent=" " * 30)
+    return "\n".join(lines)
+
+
+def _expand(argv: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
+    """Runs of arguments, each after the place where it was written."""
+    pending: list[str] = []
+    arguments = iter(argv)
+    for argument in arguments:
+        if argument == "-f":  # a notebook kernel's connection file
+            next(arguments, None)
+        elif match := re.fullmatch(r"--?flagfile(?:=(.*))?", argument):
+            yield "", pending
+            pending = []
+            name = next(arguments, "") if match[1] is None else match[1]
+            yield from ((place, [flag]) for place, flag in flagfile.read(flagfile.find(name)))
+        elif not argument.startswith(("-f=", "--f=")):
+            pending.append(argument)
+    yield "", pending
+
+
+def _read(
+    config_type: Any, runs: Iterable[tuple[str, list[str]]]
+) -> tuple[dict[str, Any], list[str]]:
+    fields = {field.name: field for field in dataclasses.fields(config_type)}
+    parser = flags.FlagValues()
+    for name, field in fields.items():
+        if kind_of(field) is bool:
+            flags.DEFINE_bool(name, None, name, flag_values=parser, module_name=__name__)
+        else:
+            reader = _PARSERS[kind_of(field)]()
+            flags.DEFINE(reader, name, None, name, flag_values=parser, module_name=__name__)
+
+    values: dict[str, Any] = {}
+    words = []
+    for place, arguments in runs:
+        try:
+            words += parser(["script", *arguments])[1:]
+            given = {name: parser[name].value for name in fields if parser[name].value is not None}
+            values |= {name: checked(fields[name], value) for name, value in given.items()}
+            parser.unparse_flags()
+        except flags.UnrecognizedFlagError as error:
+            hint = suggest(error.flagname, [*fields, "flagfile"], prefix="--")
+            raise UserError(f"{place}There is no flag --{error.flagname}.{hint}") from None
+        except (flags.Error, UserError) as error:
+            raise UserError(f"{place}{error}") from None
+    return values, words

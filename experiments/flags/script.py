@@ -1,0 +1,38 @@
+"""What every script's `main` does: parse, run, print the summary, and explain a failure."""
+
+import json
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from experiments.cluster import hosts
+from experiments.errors import RunError, UserError
+from experiments.flags import parsing
+from games import GameError
+
+type Summary = dict[str, Any]
+
+
+def execute[C](
+    config_type: type[C],
+    run: Callable[[C], Summary],
+    argv: Sequence[str] | None,
+    about: str | None,
+    positional: str = "",
+) -> None:
+    """Runs a script on `argv`, which leaves out the program's name and defaults to `sys.argv`."""
+    argv = sys.argv[1:] if argv is None else argv
+    if {"-h", "-help", "--help", "--helpshort", "--helpfull"} & set(argv):
+        print(f"{about}{parsing.usage(config_type)}")
+        return
+    try:
+        summary = run(parsing.parse(config_type, argv, positional))
+    except (UserError, GameError, RunError, OSError, ArithmeticError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        hosts.leave(1)
+        raise SystemExit(1) from None
+    except KeyboardInterrupt as interrupt:
+        print(f"Interrupted. {interrupt}", file=sys.stderr)
+        hosts.leave(130)
+        raise SystemExit(130) from None
+    print(json.dumps(summary))

@@ -1,1 +1,0 @@
-"""Matrix games: their files, their exact oracle and their loop. Internal."""

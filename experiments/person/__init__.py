@@ -1,1 +1,0 @@
-"""What lets a person take part."""

@@ -1,0 +1,193 @@
+"""What is timed beside what. Ours and the peer take turns, and a ratio is the median of rounds."""
+
+import dataclasses
+import functools
+import statistics
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from experiments import reinforce
+from experiments.flags import flagfile, parsing
+from experiments.flags.options import Options, option
+from experiments.flags.script import Summary
+from experiments.studies.benchmarks import (
+    alphastar_speed,
+    combat_speed,
+    league_speed,
+    n64_speed,
+    neural_speed,
+    training_speed,
+)
+from games.ministar.units import RACES
+
+
+class _Race(NamedTuple):
+    """Our training beside a peer, for this many iterations a round."""
+
+    flagfile: str
+    observation: str
+    peer: str
+    iterations: int
+
+
+_RACES = {
+    "envpool": _Race("ice_hockey.cfg", "features", "envpool", 12),
+    "detector": _Race("ice_hockey.cfg", "detector", "envpool", 12),
+    "features": _Race("ice_hockey.cfg", "features", "sb3", 12),
+    "features_sb3_defaults": _Race("ice_hockey.cfg", "features", "sb3_defaults", 6),
+    "pixels": _Race("atari_pixels.cfg", "pixels", "sb3", 3),
+}
+# These have no peer to run, so their ratio is to a fixed pace: (timer, its length, pace, source).
+_PACES = {
+    "league": (league_speed.games_per_second, 100, 1000.0, "a game a millisecond"),
+    "matrix_game": (league_speed.iterations_per_second, 100, 4.0, "P-PSRO's script, as reported"),
+}
+_LEAGUES = ("mho", "alphastar")
+NAMES: tuple[str, ...] = ("losses", *_RACES, *_PACES, "ministar", "league_training", "league_size")
+NAMES += ("minicraft", "alphastar_small", "alphastar_paper", "n64")
+# The libraries of the peers group that a benchmark needs.
+NEEDS = {name: "stable_baselines3" for name, race in _RACES.items() if race.peer != "envpool"}
+NEEDS |= {"ministar": "jaxmarl", "n64": "stable_retro"}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Turns(Options):
+    """How long each side is timed."""
+
+    rounds: int = option(3, "Turns of each side.", low=1, high=100)
+    length: float = option(1.0, "Scales the length of a turn.", low=0.001, high=100)
+    seed: int = option(0, "Seeds the games and networks.", low=0, high=2**31 - 1)
+
+
+def measure(name: str, config: Turns) -> Summary:
+    """One of `NAMES`: the `peer` and the `ratio`, and under `each` any parts that it has."""
+    if name in _PACES:
+        return _paced(config, *_PACES[name])
+    return _training(config, _RACES[name]) if name in _RACES else _OTHERS[name](config)
+
+
+def _losses(config: Turns) -> Summary:
+    """The geometric mean of the ratios of all the losses."""
+    from experiments.studies.benchmarks import loss_speed
+
+    rate = functools.partial(loss_speed.calls_per_second, seconds=0.3 * config.length)
+    each = {
+        name: _compare(functools.partial(rate, ours), functools.partial(rate, rlax), config.rounds)
+        for name, (ours, rlax) in loss_speed.cases().items()
+    }
+    ratio = statistics.geometric_mean(result["ratio"] for result in each.values())
+    return {"peer": "rlax", "ratio": ratio, "each": each}
+
+
+def _ministar(config: Turns) -> Summary:
+    """The ratio is that of the slowest race."""
+    steps = max(round(400 * config.length), 1)
+    peer = combat_speed.smax(steps, config.seed)
+    each = {
+        race: _compare(
+            combat_speed.ours(f"ministar_{race}", steps, config.seed), peer, config.rounds
+        )
+        for race in RACES
+    }
+    worst = _worst(each)
+    return {"peer": "JaxMARL's SMAX", "steps_per_second": worst["ours"]} | worst
+
+
+def _minicraft(config: Turns) -> Summary:
+    steps = max(round(100 * config.length), 1)
+    ours, peer = (combat_speed.ours(name, steps, config.seed) for name in ("minicraft", "ministar"))
+    result = _compare(ours, peer, config.rounds)
+    return {"peer": "MiniStar", "steps_per_second": result["ours"]} | result
+
+
+def _alphastar(timers: Callable[..., Any], repeats: int, config: Turns) -> Summary:
+    ours, peer, size = timers(max(round(repeats * config.length), 1), config.seed)
+    result = _compare(ours, peer, config.rounds)
+    figures = {"steps_per_second": result["ours"], "parameters": size}
+    return {"peer": "its forward pass"} | figures | result
+
+
+def _n64(config: Turns) -> Summary:
+    """The ratio is to stable-retro's environment. All speeds are frames per second."""
+    steps = max(round(1500 * config.length), 1)
+    ours = functools.partial(n64_speed.wrapped, steps, config.seed)
+    retro_env = functools.partial(n64_speed.retro_env, max(steps // 10, 1))
+    each = {
+        "retro_env": _compare(ours, retro_env, config.rounds),
+        "bare_core": _compare(ours, lambda: n64_speed.bare(steps, config.seed), config.rounds),
+        "two_workers": _compare(lambda: ours(workers=2), ours, config.rounds),
+    }
+    return {"peer": "stable-retro's RetroEnv"} | each["retro_env"] | {"each": each}
+
+
+def _league_training(config: Turns) -> Summary:
+    rounds = max(round(12 * config.length), 1)
+    peer = functools.partial(neural_speed.plain, rounds, config.seed)
+    each = {}
+    for method in _LEAGUES:
+        ours = functools.partial(neural_speed.in_league, method, rounds, config.seed)
+        each[method] = _compare(ours, peer, config.rounds)
+    return {"peer": "plain self-play"} | _worst(each)
+
+
+def _league_size(config: Turns) -> Summary:
+    rounds, memory = max(round(8 * config.length), 1), []
+
+    def speed(method: str, frozen: int) -> float:
+        steps_per_second, megabytes = neural_speed.with_players(method, frozen, rounds, config.seed)
+        memory.append(megabytes)
+        return steps_per_second
+
+    each = {}
+    for method in _LEAGUES:
+        large, small = (functools.partial(speed, method, frozen) for frozen in (500, 10))
+        each[method] = _compare(large, small, config.rounds)
+    return {"peer": "10 frozen players, against 500", "memory_mb": max(memory)} | _worst(each)
+
+
+_OTHERS: dict[str, Callable[[Turns], Summary]] = {
+    "losses": _losses,
+    "ministar": _ministar,
+    "league_training": _league_training,
+    "league_size": _league_size,
+    "minicraft": _minicraft,
+    "n64": _n64,
+    "alphastar_small": functools.partial(_alphastar, alphastar_speed.small, 40),
+    "alphastar_paper": functools.partial(_alphastar, alphastar_speed.paper, 2),
+}
+
+
+def _worst(each: dict[str, dict[str, Any]]) -> Summary:
+    return min(each.values(), key=lambda result: result["ratio"]) | {"each": each}
+
+
+def _training(config: Turns, race: _Race) -> Summary:
+    flags = [f"--flagfile={flagfile.SHIPPED / race.flagfile}", f"--observation={race.observation}"]
+    recipe = parsing.parse(reinforce.Config, [*flags, f"--seed={config.seed}"])
+    iterations = max(round(race.iterations * config.length), 1)
+    peer: Callable[..., float] = training_speed.bare_envpool
+    if race.peer != "envpool":
+        from experiments.studies.benchmarks import stable_baselines
+
+        peer = functools.partial(stable_baselines.steps_per_second, defaults=race.peer != "sb3")
+    ours, theirs = (functools.partial(f, recipe, iterations) for f in (training_speed.ours, peer))
+    result = _compare(ours, theirs, config.rounds)
+    return {"peer": race.peer, "steps_per_second": result["ours"]} | result
+
+
+def _paced(
+    config: Turns, timer: Callable[[int, int], float], length: int, pace: float, source: str
+) -> Summary:
+    ours = functools.partial(timer, max(round(length * config.length), 1), config.seed)
+    return {"peer": f"a fixed pace: {source}"} | _compare(ours, lambda: pace, config.rounds)
+
+
+def _compare(ours: Callable[[], float], peer: Callable[[], float], rounds: int) -> dict[str, Any]:
+    speeds = [(ours(), peer()) for _ in range(rounds)]
+    ratios = [our / their for our, their in speeds]
+    return {
+        "ratio": statistics.median(ratios),
+        "range": [min(ratios), max(ratios)],
+        "ours": statistics.median(our for our, _ in speeds),
+        "theirs": statistics.median(their for _, their in speeds),
+    }

@@ -1,0 +1,70 @@
+"""Training steps per second of a league on MiniStar. Evaluation matches cost time and add none."""
+
+import dataclasses
+import tempfile
+import time
+from pathlib import Path
+
+import jax
+import numpy as np
+import psutil
+import scipy.special
+
+import league
+from experiments import reinforce, self_play
+from experiments.loops.beginning import first_agent
+from experiments.loops.settings import Learning
+from experiments.neural.oracle import NeuralOracle, State
+from experiments.neural.training import open_roster
+from experiments.studies.benchmarks import training_speed
+from league.state import snapshot
+
+
+def plain(rounds: int, seed: int) -> float:
+    """`reinforce.py` with the league's learner and batch, and one network in both seats."""
+    like = self_play.Config(seed=seed).resolved()
+    shared = {field.name: getattr(like, field.name) for field in dataclasses.fields(Learning)}
+    # A league's minibatch has num_envs / minibatches columns, and here there are twice as many.
+    shared["minibatches"] *= 2
+    config = reinforce.Config(game=like.game, **shared)
+    return training_speed.ours(config, rounds * like.round_iterations)
+
+
+def in_league(method: str, rounds: int, seed: int) -> float:
+    """A real run with the default flags, but for the measurements against the bot."""
+    config = self_play.Config(method=method, seed=seed, measurements=0).resolved()
+    assert config.unroll_length, "the settings have been resolved"
+    batch = config.num_envs * config.unroll_length * config.round_iterations
+    return training_speed.of_run(self_play.run, config, batch, rounds)
+
+
+def with_players(method: str, frozen: int, rounds: int, seed: int) -> tuple[float, float]:
+    """The speed of a league that has so many frozen players, and the process's megabytes.
+
+    The players are new networks on the disk. Their table is made up: games between rising skills.
+    """
+    config = self_play.Config(method=method, seed=seed, total_steps=10**9).resolved()
+    game, key = config.make_game(), jax.random.key(seed)
+    with tempfile.TemporaryDirectory() as scratch:
+        first = first_agent(config, game.spec, Path(scratch), key)
+        with NeuralOracle(config, game, first, open_roster(config, first, Path(scratch))) as oracle:
+            state = _grown(oracle, oracle.found(oracle.blank(key)), frozen, seed)
+            for _ in range(training_speed.WARM_UP):
+                state, _ = oracle.round(state)
+            before, start = state.steps, time.perf_counter()
+            for _ in range(rounds):
+                state, _ = oracle.round(state)
+            speed = (state.steps - before) / (time.perf_counter() - start)
+            return speed, psutil.Process().memory_info().rss / 1e6
+
+
+def _grown(oracle: NeuralOracle, state: State, frozen: int, seed: int) -> State:
+    grown, orders = state.league, list[league.Order]()
+    while grown.frozen.sum() < frozen:
+        grown, order = snapshot(grown, len(orders) % len(grown.opponents), with_results=False)
+        orders.append(league.Order(order.player))
+    home, away = league.unplayed(grown)
+    home, away = home[grown.frozen[home]], away[grown.frozen[home]]
+    wins = np.random.default_rng(seed).binomial(32, scipy.special.expit(4 * (home - away) / frozen))
+    grown = league.record(grown, home, away, wins / 16 - 1)
+    return oracle.carry_out(state._replace(league=grown), orders)

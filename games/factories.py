@@ -1,0 +1,72 @@
+"""Names of the form `module:factory(arguments)`, by which users bring parts of their own.
+
+Arguments are Python literals, and a bare word is text. Nothing in them is evaluated.
+"""
+
+import ast
+import difflib
+import importlib
+import re
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+_NAME = re.compile(r"([\w.]+):([\w.]+)(\(.*\))?")
+
+
+def is_factory(name: str) -> bool:
+    """Whether a name has this form. Nothing is imported."""
+    return bool(_NAME.fullmatch(name))
+
+
+def without_arguments(name: str) -> str:
+    """The `module:factory` alone."""
+    return name.partition("(")[0]
+
+
+def load(name: str, error: type[Exception]) -> Callable[[], Any]:
+    """Imports the factory, and binds its arguments. Each failure, now or later, is an `error`."""
+    if not (match := _NAME.fullmatch(name)):
+        raise error(f"{name!r} is not of the form module:factory or module:factory(name=value).")
+    arguments, keywords = _arguments(match[3] or "()", error)
+    # A script's own folder is on the path, but users expect their working folder to be.
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        factory: Any = importlib.import_module(match[1])
+    except Exception as cause:
+        raise error(f"Cannot import {match[1]!r} for {name}: {cause!r}") from cause
+    for attribute in match[2].split("."):
+        known, factory = dir(factory), getattr(factory, attribute, None)
+    if not callable(factory):
+        nearest = difflib.get_close_matches(attribute, known, n=1, cutoff=0.5)
+        hint = f" Did you mean {nearest[0]}?" if nearest else ""
+        raise error(f"{match[1]} has no function {match[2]!r}.{hint}")
+    return partial(_call, partial(factory, *arguments, **keywords), name, error)
+
+
+def _call(factory: Callable[[], Any], name: str, error: type[Exception]) -> Any:
+    try:
+        return factory()
+    except Exception as cause:
+        raise error(f"The factory {name} failed: {cause!r}") from cause
+
+
+def _arguments(text: str, error: type[Exception]) -> tuple[list[Any], dict[str, Any]]:
+    def value(node: ast.expr) -> Any:
+        if isinstance(node, ast.Name):
+            return {"true": True, "false": False}.get(node.id, node.id)
+        return ast.literal_eval(node)
+
+    try:
+        match ast.parse(f"f{text}", mode="eval").body:
+            case ast.Call(ast.Name(), arguments, keywords) if all(k.arg for k in keywords):
+                return [*map(value, arguments)], {str(k.arg): value(k.value) for k in keywords}
+    except (SyntaxError, ValueError, TypeError, RecursionError):
+        pass
+    raise error(
+        f"Cannot read the arguments {text}. They are numbers, words or other Python literals, as "
+        "in (width=64, activation=relu)."
+    )
