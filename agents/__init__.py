@@ -1,16 +1,26 @@
-"""Networks, objectives, and the one learner step that serves them all."""
+"""Agents, networks, objectives, and the one learner step that serves them all."""
 
+from agents.agent import Agent, Player
 from agents.learner import Learner, LearnerState
 from agents.networks.architecture import Architecture
 from agents.networks.network import Network, Output, make_network
-from agents.objectives import PPO, ActorCritic, Imitation, Impala, Objective, QLearning
-from agents.policy import Agent
-from agents.unroll import Rewards, Unroll
+from agents.objectives.actor_critic import ActorCritic
+from agents.objectives.alphastar import AlphaStarLoss
+from agents.objectives.base import Objective, StatefulObjective
+from agents.objectives.imitation import Imitation
+from agents.objectives.impala import Impala
+from agents.objectives.ppo import PPO
+from agents.objectives.q_learning import QLearning
+from agents.objectives.target_network import TargetNetwork
+from agents.objectives.teacher import TeacherKL
+from agents.population import Population
+from agents.unroll import Rewards, Unroll, forward
 
 __all__ = [
     "PPO",
     "ActorCritic",
     "Agent",
+    "AlphaStarLoss",
     "Architecture",
     "Imitation",
     "Impala",
@@ -19,8 +29,14 @@ __all__ = [
     "Network",
     "Objective",
     "Output",
+    "Player",
+    "Population",
     "QLearning",
     "Rewards",
+    "StatefulObjective",
+    "TargetNetwork",
+    "TeacherKL",
     "Unroll",
+    "forward",
     "make_network",
 ]

@@ -2,8 +2,6 @@
 
 import dataclasses
 import functools
-import itertools
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import jax
@@ -11,12 +9,12 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from agents.networks.network import Network, Output, Params
-from agents.objectives import Metrics, Objective
-from agents.seeds import Seeds
-from agents.unroll import Unroll, review, select
-
-_ONE = Seeds()
+import losses
+from agents.networks.network import Network, Params
+from agents.objectives.base import Metrics, Objective, StatefulObjective, acting_logits, stateful
+from agents.objectives.target_network import TargetNetwork
+from agents.unroll import Unroll, forward, select
+from games.contract import Array
 
 
 class LearnerState(NamedTuple):
@@ -25,13 +23,13 @@ class LearnerState(NamedTuple):
     Attributes:
         params: The live network.
         optimiser: The optimiser's state.
-        reference: A frozen copy of the network, or None.
+        reference: The objective's state, such as a frozen copy of the network, or None.
         updates: The number of steps taken.
     """
 
     params: Params
     optimiser: optax.OptState
-    reference: Params | None
+    reference: Any
     updates: jax.Array
 
 
@@ -42,9 +40,9 @@ class Learner:
     Attributes:
         network: What is trained.
         objective: What is minimised.
-        optimiser: Made with a learning rate of 1; each step is given its own rate.
-        reference_period: Keep a reference network, and refresh it after this many steps.
-            0 keeps none.
+        optimiser: Its updates are multiplied by the learning rate that each step is given.
+        reference_period: If it is positive, the objective is put inside a `TargetNetwork` with
+            this period.
     """
 
     network: Network
@@ -52,11 +50,21 @@ class Learner:
     optimiser: optax.GradientTransformation
     reference_period: int = 0
 
-    @functools.partial(jax.jit, static_argnums=0)
-    def init(self, params: Params) -> LearnerState:
-        """The state before any step."""
-        reference = params if self.reference_period else None
+    @functools.partial(jax.jit, static_argnums=(0, 2))
+    def init(self, params: Params, players: int = 0) -> LearnerState:
+        """The state before any step. An objective that follows each player needs their number."""
+        reference = self._objective.init(self.network, params, players)
         return LearnerState(params, self.optimiser.init(params), reference, jnp.int32(0))
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def restart(self, state: LearnerState, params: Params) -> LearnerState:
+        """Starts over from other parameters. The objective decides what it keeps."""
+        reference = self._objective.update(state.reference, params, jnp.int32(0))
+        return LearnerState(params, self.optimiser.init(params), reference, jnp.int32(0))
+
+    def begin(self, state: LearnerState, steps: float | jax.Array) -> LearnerState:
+        """Tells the objective that a new unroll follows, after so many agent steps."""
+        return state._replace(reference=self._objective.begin(state.reference, steps))
 
     @functools.partial(jax.jit, static_argnums=0)
     def step(
@@ -65,78 +73,83 @@ class Learner:
         unroll: Unroll,
         learning_rate: float,
         entropy_bonus: float | None = None,
-        advice: Output | None = None,
+        advice: Any = None,
+        columns: Array | None = None,
     ) -> tuple[LearnerState, Metrics]:
-        """One gradient step. The old state stays valid, so actors may go on using it.
+        """One gradient step on an unroll, or on some of its `columns`. The old state stays valid.
 
         `entropy_bonus` adds to the objective's weight, and can change without a compile.
-        A teacher's `advice` reaches the objective in place of a reference network's output.
+        `advice` reaches an objective that has no state as its `reference`.
         """
-        frozen = advice
-        if state.reference is not None:
-            frozen, _ = review(self.network, state.reference, unroll)
+        objective, width = self._objective, unroll.mask.shape[1]
+        if columns is None or len(columns) == width:
+            batch, columns = unroll, jnp.arange(width)
+        else:
+            batch = select(unroll, columns)
+        reference, kept = objective.reference(self.network, state.reference, batch, columns)
 
         def loss_fn(params: Params) -> tuple[jax.Array, Metrics]:
-            output, _ = review(self.network, params, unroll)
-            loss, metrics = self.objective(output, unroll, frozen)
-            if entropy_bonus is not None:
-                loss -= entropy_bonus * metrics["entropy"]
-            return loss, metrics
+            output, _ = forward(self.network, params, batch)
+            loss, metrics = objective(output, batch, advice if reference is None else reference)
+            if entropy_bonus is None:
+                return loss, metrics
+            plain = -losses.entropy_loss(acting_logits(output), legal=batch.legal, mask=batch.mask)
+            return loss - entropy_bonus * metrics.get("entropy", plain), metrics
 
         (loss, metrics), grads = jax.value_and_grad(loss_fn, has_aux=True)(state.params)
         direction, optimiser = self.optimiser.update(grads, state.optimiser, state.params)
         params = optax.tree.add_scale(state.params, learning_rate, direction)
-
-        updates, reference = state.updates + 1, state.reference
-        if self.reference_period:
-            reference = optax.periodic_update(params, reference, updates, self.reference_period)
+        updates = state.updates + 1
         metrics = metrics | {"loss": loss, "gradient_norm": optax.tree.norm(grads)}
-        return LearnerState(params, optimiser, reference, updates), metrics
+        kept = objective.update(kept, params, updates)
+        return LearnerState(params, optimiser, kept, updates), metrics
+
+    def learn(
+        self,
+        state: LearnerState,
+        unroll: Unroll,
+        batches: Array,
+        learning_rate: Any,
+        entropy_bonus: float | None = None,
+    ) -> tuple[LearnerState, Metrics]:
+        """A step on each row of `[K, M]` columns, and the mean of the metrics.
+
+        On a CPU, a convolution inside a scan is many times slower. So the loop stays in Python
+        unless it is traced, and even then it is unrolled for images.
+        """
+
+        def step(state: LearnerState, columns: Array) -> tuple[LearnerState, Metrics]:
+            return self.step(state, unroll, learning_rate, entropy_bonus, None, columns)
+
+        if is_traced((state, unroll, batches)):
+            images = any(x.ndim == 5 for x in jax.tree.leaves(unroll.steps.observation))
+            state, stacked = jax.lax.scan(step, state, batches, unroll=images)
+            return state, jax.tree.map(jnp.mean, stacked)
+        history = []
+        for columns in np.asarray(batches):
+            state, metrics = step(state, columns)
+            history.append(metrics)
+        return state, jax.tree.map(lambda *values: np.mean(values, dtype=float), *history)
+
+    @property
+    def _objective(self) -> StatefulObjective:
+        if self.reference_period:
+            return TargetNetwork(objective=self.objective, period=self.reference_period)
+        return stateful(self.objective)
 
 
-def learn(
-    learner: Learner,
-    state: LearnerState,
-    unroll: Unroll,
-    learning_rate: float,
-    key: jax.Array,
-    *,
-    epochs: int,
-    minibatches: int,
-    advice: Output | None = None,
-    each: Seeds = _ONE,
-) -> tuple[LearnerState, dict[str, Any]]:
-    """Steps through shuffled minibatches of whole columns, and averages the metrics."""
-    shuffle = each(_shuffle, columns=unroll.value.shape[-1], epochs=epochs, minibatches=minibatches)
-    shuffled, pick = np.moveaxis(jax.device_get(shuffle(key)), -2, 0), each(select)
-    batches = (pick(unroll, columns) if minibatches > 1 else unroll for columns in shuffled)
-    advised = (pick(advice, columns) for columns in shuffled) if advice else ()
-    return descend(learner, state, batches, learning_rate, advice=advised, each=each)
+@functools.partial(jax.jit, static_argnames=("size", "epochs"))
+def minibatches(key: jax.Array, chosen: Array, size: int, epochs: int) -> jax.Array:
+    """`[K, size]` columns, in a new order for each epoch, of those that are `[B]` `chosen`.
 
-
-def descend(
-    learner: Learner,
-    state: LearnerState,
-    batches: Iterable[Unroll],
-    learning_rate: float,
-    entropy_bonus: float | None = None,
-    advice: Iterable[Output] = (),
-    each: Seeds = _ONE,
-) -> tuple[LearnerState, dict[str, Any]]:
-    """One step on each batch, with any teacher's advice on it, and the mean of the metrics.
-
-    A metric is a number, or a list of one for `each` seed.
-    The loop stays in Python: on a CPU, a convolution inside a scan is many times slower.
+    K is enough for all B, so that the shapes are fixed. Of n chosen columns, the first
+    ⌈epochs · n / size⌉ rows hold each `epochs` times, and the last of those rows wraps around.
     """
-    step, history = each(learner.step), []
-    for batch, advised in itertools.zip_longest(batches, advice):
-        state, metrics = step(state, batch, learning_rate, entropy_bonus, advised)
-        history.append(metrics)
-    return state, jax.tree.map(lambda *values: np.mean(values, 0, float).tolist(), *history)
+    order = jnp.argsort(jax.random.uniform(key, (epochs, len(chosen))) + ~chosen)
+    epoch, place = jnp.divmod(jnp.arange(-(-order.size // size) * size), chosen.sum())
+    return order[epoch % epochs, place].reshape(-1, size)
 
 
-@functools.partial(jax.jit, static_argnums=(1, 2, 3))
-def _shuffle(key: jax.Array, columns: int, epochs: int, minibatches: int) -> jax.Array:
-    order = jnp.tile(jnp.arange(columns), (epochs, 1))
-    order = jax.random.permutation(key, order, axis=1, independent=True)
-    return order.reshape(epochs * minibatches, -1)
+def is_traced(tree: Any) -> bool:
+    """Whether any of these arrays is under `jit`, `scan` or `vmap`."""
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))

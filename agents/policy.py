@@ -1,40 +1,13 @@
 """From a network's output to an action. The log-probabilities of its heads add."""
 
-import dataclasses
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 import losses
-from agents.networks.architecture import Architecture
 from agents.networks.network import Memory, Network, Params
-from games.contract import Action, Spec, TimeStep
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Agent:
-    """A trained network and the way it acts.
-
-    Attributes:
-        spec: Of the game that it plays.
-        architecture: With `spec`, the arguments of `make_network`.
-        params: A nested dict of arrays.
-        epsilon: None samples from the policy. A number is ε-greedy on action values.
-        second_seat: If each seat has parameters of its own, the second seat's.
-        race: In a game with races, the place of the one that it plays; −1 is any.
-    """
-
-    spec: Spec
-    architecture: Architecture
-    params: Params
-    epsilon: float | None = None
-    second_seat: Params | None = None
-    race: int = -1
-
-    def params_in(self, seat: int) -> Params:
-        """The parameters that play in a seat."""
-        return self.second_seat if seat and self.second_seat is not None else self.params
+from games.contract import Action, TimeStep
 
 
 class Decision(NamedTuple):

@@ -1,12 +1,14 @@
 """A ring of whole unroll columns, sampled uniformly with replacement."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
+from agents.networks.network import Network
 from agents.unroll import Unroll, join, select
+from games.contract import Spec, TimeStep
 
 
 class Replay(NamedTuple):
@@ -23,22 +25,45 @@ class Replay(NamedTuple):
     cursor: jax.Array
 
 
-def empty(like: Unroll, capacity: int) -> Replay:
-    """A buffer for `capacity` columns shaped like those of `like`."""
-    if capacity < like.value.shape[1]:
-        raise ValueError(f"A capacity of {capacity} cannot hold {like.value.shape[1]} columns.")
-    columns = jax.tree.map(lambda x: jnp.zeros((len(x), capacity, *x.shape[2:]), x.dtype), like)
+def empty(spec: Spec, network: Network, length: int, capacity: int) -> Replay:
+    """A buffer for `capacity` unrolls of one player, each of `length` transitions."""
+
+    def zeros(rows: int, *shape: int, dtype: Any = jnp.float32) -> jax.Array:
+        return jnp.zeros((rows, capacity, *shape), dtype)
+
+    rows, heads = length + 1, spec.actions.items()
+    seen = jax.tree.map(lambda x: zeros(rows, *x.shape, dtype=x.dtype), spec.observation)
+    steps = TimeStep(
+        observation=(seen, jax.tree.map(jnp.copy, seen)) if network.sees_opponent else seen,
+        legal={head: zeros(rows, size, dtype=bool) for head, size in heads},
+        **{name: zeros(rows) for name in ("reward", "potential")},
+        **{name: zeros(rows, dtype=bool) for name in ("terminated", "truncated", "valid")},
+    )
+    columns = Unroll(
+        steps=steps,
+        action={head: zeros(length, dtype=jnp.int32) for head in spec.actions},
+        logits={head: zeros(length, size) for head, size in heads},
+        value=zeros(rows),
+        memory=jax.tree.map(lambda x: x[None], network.initial_memory(capacity)),
+        replayed=zeros(1, dtype=bool),
+    )
     return Replay(columns, jnp.int32(0), jnp.int32(0))
 
 
-@functools.partial(jax.jit, donate_argnums=0)
+@jax.jit
 def add(replay: Replay, unroll: Unroll) -> Replay:
-    """Overwrites the oldest columns, in place: the buffer passed in is used up."""
+    """Overwrites the oldest columns."""
     capacity, count = replay.columns.value.shape[1], unroll.value.shape[1]
+    if capacity < count:
+        raise ValueError(f"A capacity of {capacity} cannot hold {count} columns.")
     slots = (replay.cursor + jnp.arange(count)) % capacity
     unroll = unroll._replace(replayed=jnp.ones_like(unroll.replayed))
     columns = jax.tree.map(lambda ring, new: ring.at[:, slots].set(new), replay.columns, unroll)
     return Replay(columns, jnp.minimum(replay.size + count, capacity), (slots[-1] + 1) % capacity)
+
+
+add_in_place = jax.jit(add, donate_argnums=0)
+"""The same without a copy of the buffer. The one that is passed in is used up."""
 
 
 @functools.partial(jax.jit, static_argnames="ratio")

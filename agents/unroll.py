@@ -86,7 +86,7 @@ class Rewards:
         return jnp.where(unroll.mask, r_t, 0), jnp.where(unroll.mask, discount_t, 0)
 
 
-def review(
+def forward(
     network: Network, params: Params, unroll: Unroll, memory: Memory = None, last_step: bool = True
 ) -> tuple[Output, Memory]:
     """A network's output on an unroll, by default from the memory that is stored in it.
@@ -109,7 +109,6 @@ def join(unrolls: Sequence[Unroll]) -> Unroll:
     return jax.tree.map(lambda *leaves: jnp.concatenate(leaves, axis=1), *unrolls)
 
 
-@jax.jit
-def select[T: (Unroll, Output)](unroll: T, columns: Array) -> T:
+def select(unroll: Unroll, columns: Array) -> Unroll:
     """Some players' columns, whole, so that a recurrent network can replay them."""
     return jax.tree.map(lambda leaf: leaf[:, columns], unroll)

@@ -29,8 +29,8 @@ _ROW = "{:24}{:>12}{:>12}{:>8}  {:16}{}"
 class Config(comparisons.Turns):
     """The flags of this script; `--help` explains each."""
 
-    only: str = option("", "Runs one benchmark.", choices=("", *comparisons.NAMES))
-    workdir: str = option("", "A folder for the summary.")
+    only: str = option("", "Only this benchmark runs.", choices=("", *comparisons.NAMES))
+    workdir: str = option("", "The summary goes into this folder.")
 
 
 def run(config: Config) -> script.Summary:

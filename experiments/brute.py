@@ -12,27 +12,32 @@ from tqdm import tqdm
 
 from experiments.errors import UserError
 from experiments.evaluation import matches, scores
-from experiments.evaluation.open_loop import Brute, History
+from experiments.evaluation.brute import Brute, History
+from experiments.evaluation.players import Controller
 from experiments.flags import script
+from experiments.flags.game import GameFlags
 from experiments.flags.options import option
-from experiments.loops.beginning import GameChoice
 from experiments.runs import folder
 
 __all__ = ["Config", "main", "run"]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(GameChoice):
+class Config(GameFlags):
     """The flags of this script; `--help` explains each."""
 
-    total_steps: int = option(100_000, "Each takes up to 400 bytes.", low=1, high=10_000_000)
-    num_envs: int = option(2, "Games in play at once.", low=1, high=256)
+    TOPIC = "The Brute"
+
+    total_steps: int = option(
+        100_000, "It learns for so many steps, of up to 400 bytes each.", low=1, high=10_000_000
+    )
+    num_envs: int = option(2, "So many games are in play at once.", low=1, high=256)
     exploration: float = option(
         0.005, "A step is random with this chance, over log(1 + visits).", low=1e-9
     )
-    episodes: int = option(100, "That score the best sequence.", low=1, high=1_000_000)
-    seed: int = option(0, "Seeds the games and the actions.", low=0, high=2**31 - 2)
-    workdir: str = option("", "A folder for the summary. A run is not resumed.")
+    episodes: int = option(100, "So many episodes score the best sequence.", low=1, high=1_000_000)
+    seed: int = option(0, "The games and the actions come from this seed.", low=0, high=2**31 - 2)
+    workdir: str = option("", "The summary goes into this folder. A run is not resumed.")
 
 
 def run(config: Config) -> script.Summary:
@@ -44,12 +49,10 @@ def run(config: Config) -> script.Summary:
     learner = Brute(root, game.spec.actions, config.exploration, config.seed)
     endless = config.total_steps * config.num_envs
     with (
-        matches.Referee(
-            game, episodes=endless, seed=config.seed, at_once=config.num_envs
-        ) as referee,
+        matches.Engine(game, endless, at_once=config.num_envs) as engine,
         tqdm(total=config.total_steps, unit="step", mininterval=1) as bar,
     ):
-        for moment in referee.moments(learner, None):
+        for moment in engine.moments(Controller(learner), None, config.seed):
             steps += int(moment.step.valid.sum())
             bar.set_postfix_str(f"best {root.value:+.2f}", refresh=False)
             bar.update(min(steps, config.total_steps) - bar.n)
@@ -61,10 +64,9 @@ def run(config: Config) -> script.Summary:
     }
     summary |= {"training_episodes": root.visits, "expected_return": root.value}
 
-    with matches.Referee(game, episodes=config.episodes, seed=config.seed + 1) as referee:
-        totals, _ = referee.play(
-            Brute(root, game.spec.actions, 0, config.seed), None, progress=True
-        )
+    with matches.Engine(game, config.episodes) as engine:
+        best = Controller(Brute(root, game.spec.actions, 0, config.seed))
+        totals, _ = engine.play(best, None, config.seed + 1, progress=True)
     summary |= {"episodes": config.episodes} | scores.results(totals, game.spec)
     if config.workdir:
         folder.write_summary(Path(config.workdir).expanduser(), summary, "brute")

@@ -17,50 +17,76 @@ from agents import Agent
 from experiments.data.demonstrations import recording, search, sources, store
 from experiments.errors import UserError
 from experiments.evaluation import matches, scores
-from experiments.evaluation.personas import is_scripted
-from experiments.flags import script
+from experiments.evaluation.players import is_scripted
+from experiments.flags import folders, players, script
+from experiments.flags.game import StoredGameFlags
 from experiments.flags.options import option
-from experiments.loops import entrants
-from experiments.loops.beginning import GAME_FLAGS, GameChoice
-from experiments.runs import files, process
-from experiments.runs.folder import default_workdir, open_run
+from experiments.runs import files
+from experiments.runs.folder import has_begun
+from experiments.runs.specs import GameSettings
 from games import Spec, wrappers
+from games.capabilities import HasEarlierReading
 from games.episodes import Damaged, Episode
 from games.subsampling import Subsampling
 
 __all__ = ["Config", "main", "run"]
 
 _FOR_RECORDING = (
-    *(flag for flag in GAME_FLAGS if flag != "observation"),
+    *(flag for flag in GameSettings._fields if flag != "observation"),
     *("sticky_actions", "demonstrator", "opponent", "episodes", "noise", "search_width"),
 )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(search.Search, GameChoice):
+class Config(StoredGameFlags):
     """The flags of this script; `--help` explains each."""
 
-    game: str = option("", "A name from docs/games.md, or module:factory; by default the agent's.")
-    workdir: str = option("", "The set's folder; by default runs/GAME-demos-SEED.", free=True)
-    seed: int = option(0, "Seeds the games and the actions.", low=0, high=2**31 - 1)
+    TOPIC = "Recording, search and importing"
 
+    workdir: str = option(
+        "", "The set is stored here; by default in runs/GAME-demos-SEED.", free=True
+    )
+    seed: int = option(0, "The games and the actions come from this seed.", low=0, high=2**31 - 1)
     demonstrator: str = option(
-        "", "scripted (the default), random (the default in search), or an agent."
+        "",
+        "This player is recorded, as --agent names it. By default it is scripted, or in search, random.",
     )
-    opponent: str = option("", "For two players: another such player; by default the same.")
-    episodes: int = option(100, "To record; more extends a set.", low=1, high=10**6, grows=True)
-    noise: float = option(0.0, "The share of random actions; they are not imitated.", low=0, high=1)
-    rating: float | None = option(None, "Stored with each episode, for --min_rating.")
-    max_episode_steps: int = option(100_000, "Gives up on an episode this long.", low=1, free=True)
-
-    source: str = option("", "Imports a folder of MineRL-v0, of Crafter, or of this script.")
-    treechop_logs: int = option(0, "MineRL: Treechop ends with so many logs; 0 is all.", low=0)
-
+    opponent: str = option("", "In a game for two it meets this player; by default, itself.")
+    episodes: int = option(
+        100, "The set has so many episodes. More extends it.", low=1, high=10**6, grows=True
+    )
+    noise: float = option(
+        0.0, "This share of the actions is random, and is not imitated.", low=0, high=1
+    )
+    rating: float | None = option(
+        None, "Each episode is stored with this rating, for --min_rating."
+    )
+    max_episode_steps: int = option(
+        100_000, "An episode of more steps is an error.", low=1, free=True
+    )
+    search_width: int = option(
+        0, "Search tries so many futures at once; 0 is no search.", low=0, high=4096
+    )
+    search_depth: int = option(96, "A future has at most so many steps.", low=1, high=10_000)
+    search_tries: int = option(
+        4, "While no future scores, search tries so many rounds.", low=1, high=1000
+    )
+    source: str = option("", "This folder of MineRL-v0, of Crafter or of this script is imported.")
+    treechop_logs: int = option(
+        0, "MineRL's Treechop is cut after so many logs; 0 keeps all.", low=0
+    )
     max_repeat: int | None = option(
-        None, "Merges up to so many equal actions; MineRL 40, else 1.", low=1, high=1000
+        None,
+        "Up to so many equal actions are merged. By default it is 40 for MineRL, else 1.",
+        low=1,
+        high=1000,
     )
-    drop_idle: bool | None = option(None, "Drops unpaid frames of action 0; on for MineRL.")
-    max_length: int | None = option(None, "Cuts episodes; 0 is never. MineRL 2000, else 0.", low=0)
+    drop_idle: bool | None = option(None, "Unpaid frames of action 0 are dropped, as for MineRL.")
+    max_length: int | None = option(
+        None,
+        "Episodes are cut after so many steps. By default it is 2000 for MineRL, else never.",
+        low=0,
+    )
 
 
 type _Maker = Callable[[set[str], Subsampling, store.Skipped], Iterator[tuple[str, Episode]]]
@@ -69,23 +95,24 @@ type _Maker = Callable[[set[str], Subsampling, store.Skipped], Iterator[tuple[st
 
 def run(config: Config) -> script.Summary:
     """Completes the set, and returns its size and scores. `frames` are all that were played."""
-    process.cache_compilations()
     description, usual, total, make = _importer(config) if config.source else _recorder(config)
+    _, run_folder = folders.prepare(config, "demonstrate", description.settings.game, "demos")
+    folder, skipped = run_folder.path, store.Skipped()
+    if has_begun(folder) and not config.source:
+        description, usual, total, make = _recorder(config, store.describe(folder))
     given = {name: getattr(config, name) for name in vars(usual)}
     subsampling = dataclasses.replace(usual, **{k: v for k, v in given.items() if v is not None})
     spec = wrappers.spec_with_multiplier(description.spec, subsampling.max_repeat)
-    default = default_workdir(description.choice.game, "demos", config.seed)
-    config = dataclasses.replace(config, workdir=config.workdir or default)
-    folder, skipped = Path(config.workdir).expanduser(), store.Skipped()
 
-    with open_run(folder, config, "demonstrate"):
+    with run_folder.opened():
         store.write_description(folder, description._replace(spec=spec))
         names = {path.name for path in store.paths(folder)}
         episodes = make(names, subsampling, skipped)
         for name, episode in tqdm(episodes, initial=len(names), total=total, unit="episode"):
             rating = episode.rating if config.rating is None else config.rating
             store.write(folder / store.EPISODES / name, episode._replace(rating=rating))
-        summary = {"game": description.choice.game, "source": description.source}
+        run_folder.describe()
+        summary = {"game": description.settings.game, "source": description.source}
         summary |= _totals(folder, spec, skipped) | {"workdir": str(folder)}
         files.write_json(folder / "summary.json", summary)
     if skipped:
@@ -95,7 +122,7 @@ def run(config: Config) -> script.Summary:
 
 def _importer(config: Config) -> tuple[store.Description, Subsampling, int, _Maker]:
     for flag in _FOR_RECORDING:
-        if getattr(config, flag) != getattr(Config, flag):
+        if getattr(config, flag) not in (getattr(Config, flag), 0):
             raise UserError(f"--{flag} is for recording, and has no effect with --source.")
     source = sources.find(
         Path(config.source).expanduser(), config.observation, config.treechop_logs
@@ -116,15 +143,27 @@ def _importer(config: Config) -> tuple[store.Description, Subsampling, int, _Mak
     return source.description, source.subsampling, len(source.places), make
 
 
-def _recorder(config: Config) -> tuple[store.Description, Subsampling, int, _Maker]:
-    if not config.game and entrants.is_built_in(config.demonstrator or "random"):
+def _recorder(
+    config: Config, begun: store.Description | None = None
+) -> tuple[store.Description, Subsampling, int, _Maker]:
+    if not config.game and not players.is_stored(config.demonstrator or "random"):
         raise UserError("Name a --game to record, or a --source to import.")
     if config.treechop_logs:
         raise UserError("--treechop_logs needs a --source of MineRL's.")
     name = config.demonstrator or ("random" if config.search_width else "scripted")
     if config.search_width and (config.noise or is_scripted(name)):
         raise UserError("Search draws from random play or an agent, and takes no --noise.")
-    choice, game, (player, opponent) = entrants.gather([name, config.opponent or name], config)
+    if begun:  # a set keeps the settings and the observations that it began with
+        config = dataclasses.replace(config, **begun.settings._replace(game=config.game)._asdict())
+    config, game, (player, opponent) = players.gather([name, config.opponent or name], config)
+    if (
+        begun
+        and isinstance(game, HasEarlierReading)
+        and game.spec.observation != begun.spec.observation
+    ):
+        game = game.earlier_reading()
+    if config.search_width and not isinstance(player, Agent | None):
+        raise UserError("Search draws from random play or an agent, and from no other player.")
     if config.opponent and game.spec.players == 1:
         raise UserError("--opponent needs a game for two players, and this one has one seat.")
 
@@ -132,26 +171,29 @@ def _recorder(config: Config) -> tuple[store.Description, Subsampling, int, _Mak
         limit, at_once = config.max_episode_steps, recording.games_at_once(game.spec)
         if config.search_width:
             assert player is None or isinstance(player, Agent)
-            yield from search.episodes(
-                game, player, config, count=count, seed=seed, max_steps=limit
-            )
+            sizes = search.Search(config.search_width, config.search_depth, config.search_tries)
+            yield from search.episodes(game, player, sizes, count=count, seed=seed, max_steps=limit)
             return
-        with matches.Referee(
-            game, episodes=count, seed=seed, max_steps=limit, at_once=at_once
-        ) as referee:
-            yield from recording.record(referee.moments(player, opponent, config.noise), game.spec)
+        with matches.Engine(game, count, max_steps=limit, at_once=at_once) as engine:
+            moments = engine.moments(player, opponent, seed, config.noise)
+            yield from recording.record(moments, game.spec)
 
     def make(
         names: set[str], subsampling: Subsampling, _: store.Skipped
     ) -> Iterator[tuple[str, Episode]]:
         missing = sorted({f"{index:06}.npz" for index in range(config.episodes)} - names)
         # Hashed, so that these are neither the games of an evaluation nor those already recorded.
-        seed = np.random.SeedSequence([config.seed, len(names), 1]).generate_state(1)[0] >> 1
+        seed = matches.seed_for(config.seed, len(names), 1)
         if missing:
-            yield from zip(missing, map(subsampling, play(len(missing), int(seed))), strict=True)
+            yield from zip(missing, map(subsampling, play(len(missing), seed)), strict=True)
 
     who = "search" if config.search_width else "agent" if isinstance(player, Agent) else name
-    return store.Description(choice, game.spec, who), Subsampling(), config.episodes, make
+    return (
+        store.Description(GameSettings.of(vars(config)), game.spec, who),
+        Subsampling(),
+        config.episodes,
+        make,
+    )
 
 
 def _totals(folder: Path, spec: Spec, skipped: store.Skipped) -> script.Summary:

@@ -8,101 +8,136 @@ import dataclasses
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import jax
+import optax
 
 from agents import Agent
+from experiments import training
 from experiments.cluster import hosts
-from experiments.data.demonstrations import store
-from experiments.data.demonstrations.selection import Selection
+from experiments.data.demonstrations.selection import OUTCOMES, Demonstrations, load_demonstrations
 from experiments.errors import UserError
 from experiments.evaluation import matches, scores
-from experiments.flags import checks, script
-from experiments.flags.options import option
-from experiments.loops import imitation
-from experiments.loops.beginning import additions, first_agent
+from experiments.evaluation.players import SCRIPTED, has_bot
+from experiments.flags import checks, folders, script
+from experiments.flags.network import NetworkFlags, network_parts, origin
+from experiments.flags.options import option, redefault
 from experiments.reports import clips, page
-from experiments.runs import agent_files, process
-from experiments.runs.folder import default_workdir, open_run
-from experiments.runs.journal import Journal
-from games import registry, wrappers
+from experiments.runs import agent_files
+from games import Spec, registry, wrappers
 from games.contract import Game
 
 __all__ = ["Config", "main", "run"]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(imitation.Settings, Selection):
-    """The flags of this script; `--help` explains each."""
+class Config(NetworkFlags):
+    """The flags of this script; `--help` explains each. A step is one demonstrated action."""
 
-    game: str = option("", "By default the set's. A module:factory must be named here.", free=True)
-    episodes: int = option(10, "That the agent plays at the end.", low=0, high=10**6, free=True)
+    TOPIC = "The demonstrations, and imitation"
 
+    total_steps: int = option(
+        0, "If it is set, training lasts so many steps, not --epochs.", low=0, grows=True
+    )
+    learning_rate: float = redefault(NetworkFlags, "learning_rate", 1e-3)
+    max_gradient_norm: float = redefault(NetworkFlags, "max_gradient_norm", 100.0)
 
-@hosts.together
-def run(config: Config) -> script.Summary:
-    """Trains, or resumes. The summary has the held-out `accuracy` of each head, and the scores."""
-    process.cache_compilations()
-    data = config.select()
-    choice, spec = data.description.choice, data.description.spec
-    default = default_workdir(choice.game, "imitation", config.seed)
-    config = dataclasses.replace(config, workdir=config.workdir or default)
-    folder = Path(config.workdir).expanduser()
-    total_steps = config.total_steps or math.ceil(config.epochs * sum(data.training.values()))
+    demonstrations: tuple[str, ...] = option(
+        (), "These folders of demonstrate.py are imitated.", free=True
+    )
+    min_score: float | None = option(None, "Episodes with a lower score are left out.")
+    min_rating: float | None = option(None, "Players with a lower rating, or none, are left out.")
+    outcome: str = option("", "Only episodes with this outcome are kept.", choices=(*OUTCOMES,))
+    held_out: float = option(
+        0.1, "This share of the episodes is measured and not learnt.", low=0, high=0.9
+    )
+    epochs: float = option(
+        10.0, "The data is read so many times. More extends a run.", low=1e-6, grows=True
+    )
+    batch_size: int = option(64, "So many episodes are read side by side.", low=1, high=4096)
+    unroll_length: int = option(8, "An update takes so many steps of each.", low=1, high=10_000)
+    previous_action: bool = option(False, "The network also sees its previous action.")
+    measurements: int = option(
+        10, "The held-out episodes are measured so many times.", low=1, free=True
+    )
+    l2: float = option(0.0, "Half the parameters' squared length has this weight.", low=0)
+    game: str = option(
+        "", "The game is the set's. Name a module:factory here to play it.", free=True
+    )
+    episodes: int = option(
+        10, "At the end the agent plays so many episodes.", low=0, high=10**6, free=True
+    )
 
-    lengths = sorted([*data.training.values()] * math.ceil(config.batch_size / len(data.training)))
-    rows = sum(lengths[-config.batch_size :]) + config.batch_size * config.unroll_length
-    checks.check_memory(spec, rows, "Lower --batch_size, or cut episodes with --max_length.")
-    if additions(config, spec, folder)[1] or config.previous_action:
-        spec = wrappers.spec_with_previous(spec)
-    agent = first_agent(config, spec, folder, jax.random.key(config.seed))
-    if agent.architecture.critic == "opponent":
-        raise UserError("The critic of --init_from sees an opponent, and demonstrations have none.")
-    agent = dataclasses.replace(agent, second_seat=None)
-    game = _game(config, data.description, agent)
+    def optimiser(self) -> optax.GradientTransformation:
+        plain = super().optimiser()
+        return optax.chain(optax.add_decayed_weights(self.l2), plain) if self.l2 else plain
 
-    def save_agent(params: Any, steps: int) -> None:
-        choice.save_agent(
-            folder / "agent", dataclasses.replace(agent, params=params), steps, config
+    def select(self) -> Demonstrations:
+        """The episodes that these flags choose."""
+        rules = ("min_score", "min_rating", "outcome", "held_out")
+        return load_demonstrations(
+            self.demonstrations, **{name: vars(self)[name] for name in rules}
         )
 
-    with open_run(folder, config, "imitate", data.fingerprint):
-        with Journal(config, total_steps, 0, save_agent) as journal:
-            settings = dataclasses.replace(config, total_steps=total_steps)
-            agent = dataclasses.replace(
-                agent, params=imitation.train(settings, data, agent, journal)
-            )
-        summary = journal.summary() | data.counts
-        names = {head: f"held_out_accuracy_{head}" for head in spec.actions}
+
+@script.on_all_hosts
+def run(config: Config) -> script.Summary:
+    """Trains, or resumes. The summary has the held-out `accuracy` of each head, and the scores."""
+    data = config.select()
+    settings = data.description.settings
+    config, folder = folders.prepare(config, "imitate", settings.game, "imitation")
+    folder = dataclasses.replace(folder, settings=settings, fingerprint=data.fingerprint)
+    total_steps = config.total_steps or math.ceil(config.epochs * sum(data.training.values()))
+    trainer = _trainer(dataclasses.replace(config, total_steps=total_steps), data, folder.path)
+    state = trainer.init(jax.random.key(config.seed))
+    game = _game(config, data, trainer.agent(state))
+
+    with folder.opened():
+        options = config._run_options() | {"measurements": config.measurements}
+        state = training.run(trainer, state, total_steps, workdir=folder, **options)
+        summary = folder.summary() | data.counts
+        names = {head: f"held_out_accuracy_{head}" for head in data.spec.actions}
         summary["accuracy"] = {head: summary[n] for head, n in names.items() if n in summary}
         if hosts.leads():
-            summary |= _play(config, folder, game, agent) if game else {}
-            page.conclude(folder, summary)
+            summary |= _play(config, folder.path, game, trainer.agent(state)) if game else {}
+            page.conclude(folder.path, summary)
     return summary
 
 
-def _game(config: Config, description: store.Description, agent: Agent) -> Game | None:
+def _trainer(config: Config, data: Demonstrations, path: Path) -> training.Imitate:
+    stored, size, length = origin(config, path), config.batch_size, config.unroll_length
+    if stored and stored.architecture.critic == "opponent":
+        raise UserError("The critic of --init_from sees an opponent, and demonstrations have none.")
+    previous = config.previous_action or bool(stored and wrappers.added(stored.spec, data.spec)[1])
+    spec: Spec = wrappers.spec_with_previous(data.spec) if previous else data.spec
+    parts = network_parts(config, spec, stored)
+    trainer = training.Imitate(
+        data, **parts, batch_size=size, unroll_length=length, previous_action=previous
+    )
+    lengths = sorted([*data.training.values()] * math.ceil(size / len(data.training)))
+    checks.check_memory(trainer, spec, sum(lengths[-size:]) + size * length, size * length)
+    return trainer
+
+
+def _game(config: Config, data: Demonstrations, agent: Agent) -> Game | None:
     """None for Minecraft, and for a game that is code which only the set names."""
-    choice = description.choice
-    if config.game:
-        choice = dataclasses.replace(choice, game=config.game)
-    elif choice.game == registry.MINERL or registry.is_factory(choice.game):
+    settings = data.description.settings
+    if not config.game and (settings.game == registry.MINERL or registry.is_factory(settings.game)):
         return None
-    game = choice.make_game()
-    game = wrappers.wrap(game, *wrappers.added(agent.spec, game.spec))
+    game = wrappers.for_agent(
+        settings._replace(game=config.game or settings.game).make(), agent.spec
+    )
     agent_files.check_fits(agent, game.spec, "of these demonstrations")
     return game
 
 
-def _play(config: Config, folder: Path, game: Game, agent: Agent) -> script.Summary:
-    against_bot = game.spec.players > 1 and matches.has_bot(game)
-    opponent: matches.Contestant = "scripted" if against_bot else None
-    clips.write(folder, game, agent, opponent, seed=config.seed, seconds=config.clip_seconds)
+def _play(config: Config, path: Path, game: Game, agent: Agent) -> script.Summary:
+    opponent = SCRIPTED if game.spec.players > 1 and has_bot(game) else None
+    clips.write(path, game, agent, opponent, config.seed, config.clip_seconds)
     if not config.episodes:
         return {}
-    with matches.Referee(game, episodes=config.episodes, seed=config.seed) as referee:
-        totals, _ = referee.play(agent, opponent, progress=True)
+    with matches.Engine(game, config.episodes) as engine:
+        totals, _ = engine.play(agent, opponent, config.seed, progress=True)
     return {"episodes": config.episodes} | scores.results(totals, game.spec)
 
 

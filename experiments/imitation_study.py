@@ -5,20 +5,23 @@ python experiments/imitation_study.py --flagfile=diamond_study_ratios --total_st
 """
 
 import dataclasses
+import itertools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from experiments import evaluate, imitate, reinforce
 from experiments.data.demonstrations import store
 from experiments.errors import UserError
 from experiments.evaluation.estimates import estimates
-from experiments.flags import flagfile, parsing, script
-from experiments.flags.options import Options, option
-from experiments.loops import entrants
-from experiments.loops.beginning import GAME_FLAGS, GameChoice
+from experiments.flags import flagfile, script
+from experiments.flags.game import check_named
+from experiments.flags.options import option, redefault
 from experiments.reports import milestones, page, plots, records
 from experiments.runs import files
+from experiments.runs.specs import GameSettings
 from experiments.studies import jobs
+from experiments.studies.variants import StudyFlags, flags_of, name_of, overridden, own_torsos
 
 __all__ = ["Config", "main", "run"]
 
@@ -27,82 +30,73 @@ type _Runs = Mapping[tuple[str, int], imitate.Config | reinforce.Config]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(Options):
+class Config(StudyFlags):
     """The flags of this script; `--help` explains each."""
 
-    demonstrations: tuple[str, ...] = option((), "Folders from demonstrate.py.")
-    game: str = option("", "By default the set's. A module:factory must be named here.")
-    imitations: tuple[str, ...] = option((), "Flagfiles of imitate.py; the last is fine-tuned.")
-    variants: tuple[str, ...] = option((), "Flagfiles of reinforce.py, with commas between.")
-    replay_ratios: tuple[str, ...] = option((), "Runs each variant at each, with the same batch.")
-    total_steps: int = option(0, "Replaces the variants' own, and scales their warm-up.", low=0)
-    seeds: int = option(3, "Runs of each.", low=1, high=100)
-    seed: int = option(0, "The first of them.", low=0, high=2**30)
-    episodes: int = option(100, "That score each run.", low=1)
-    workers: int = option(0, "Runs at once; 0 is one for each core.", low=0, high=256)
-    workdir: str = option("runs/imitation_study", "For the runs, the summary and the report.")
+    workdir: str = redefault(StudyFlags, "workdir", "runs/imitation_study")
+    demonstrations: tuple[str, ...] = option((), "These folders of demonstrate.py are imitated.")
+    game: str = option("", "The game is the set's. A module:factory must be named here.")
+    imitations: tuple[str, ...] = option(
+        (), "These flagfiles of imitate.py run, and the last is fine-tuned."
+    )
+    variants: tuple[str, ...] = option((), "These flagfiles of reinforce.py fine-tune it.")
+    replay_ratios: tuple[str, ...] = option(
+        (), "Each variant runs at each of these, with one batch size."
+    )
+    total_steps: int = option(
+        0, "So many steps replace the variants' own, and scale their warm-up.", low=0
+    )
+    episodes: int = option(100, "So many episodes score each run.", low=1)
+    workers: int = option(0, "So many runs train at once; 0 is one for each core.", low=0, high=256)
 
 
 def run(config: Config) -> script.Summary:
     """Returns, for each imitation and variant, the scores of every seed."""
+    jobs.spare_the_gpu()
     if not config.demonstrations or not config.imitations:
         raise UserError("A study needs --demonstrations and --imitations; see diamond_study.cfg.")
     workdir = Path(config.workdir).expanduser()
-    choice = store.describe(Path(config.demonstrations[0]).expanduser()).choice
-    entrants.check_named(choice.game, config.game, "This set")
-    choice = dataclasses.replace(choice, game=config.game or choice.game)
-    choice.make_game()
-    variants = [each for flags in config.variants for each in _variants(config, flags, choice)]
-    imitations = [(Path(flags).stem, _imitation(config, flags)) for flags in config.imitations]
+    settings = store.describe(Path(config.demonstrations[0]).expanduser()).settings
+    check_named(settings.game, config.game, "This set")
+    (settings := settings._replace(game=config.game or settings.game)).make()
+    imitations = [(name_of(flags), _imitation(config, flags)) for flags in config.imitations]
+    last, start = imitations[-1]
+    variants = [
+        each for flags in config.variants for each in _variants(config, flags, settings, start)
+    ]
     if len(dict(imitations) | dict(variants)) < len(imitations) + len(variants):
         raise UserError("The flagfiles of a study must have different names.")
 
-    seeds = range(config.seed, config.seed + config.seeds)
-    first: _Runs = {
-        (name, seed): dataclasses.replace(run, seed=seed, workdir=str(workdir / f"{name}-{seed}"))
-        for seed in seeds
-        for name, run in imitations
-    }
-    second: _Runs = {
-        (name, seed): dataclasses.replace(
-            run,
-            seed=seed,
-            workdir=str(workdir / f"{name}-{seed}"),
-            init_from=first[imitations[-1][0], seed].workdir,
-        )
-        for seed in seeds
-        for name, run in variants
-    }
+    runs: dict[tuple[str, int], Any] = {}
     scores: dict[tuple[str, int], script.Summary] = {}
-    for runs, after in ((first, []), (second, [*first.values()])):
-        chains = [[run, _evaluation(config, run, choice)] for run in runs.values()]
-        results = jobs.run(chains, workdir / "results", config.workers, after)
-        scores |= dict(zip(runs, results, strict=True))
-    return _report(config, workdir, {**first, **second}, scores)
+    for stage in (imitations, variants):
+        new: dict[tuple[str, int], Any] = {}
+        for seed, (name, run) in itertools.product(config._seeds, stage):
+            origin = {"init_from": runs[last, seed].workdir} if runs else {}
+            place = str(workdir / f"{name}-{seed}")
+            new[name, seed] = dataclasses.replace(run, seed=seed, workdir=place, **origin)
+        chains = [[run, _evaluation(config, run, settings)] for run in new.values()]
+        scores |= dict(zip(new, jobs.run(chains, workdir / "results", config.workers), strict=True))
+        runs |= new
+    return _report(config, workdir, runs, scores)
 
 
-def _imitation(config: Config, flags: str) -> imitate.Config:
-    return dataclasses.replace(
-        parsing.parse(imitate.Config, [f"--flagfile={flags}"]),
-        demonstrations=config.demonstrations,
-        game=config.game,
-        episodes=0,
-        clip_seconds=0,
-    )
+def _imitation(config: Config, file: str) -> Any:
+    flags = flags_of(imitate.Config, file) | {"demonstrations": config.demonstrations}
+    return imitate.Config(**flags | {"game": config.game, "episodes": 0, "clip_seconds": 0})
 
 
-def _variants(config: Config, flags: str, choice: GameChoice) -> list[tuple[str, reinforce.Config]]:
-    run, name = parsing.parse(reinforce.Config, [f"--flagfile={flags}"]), Path(flags).stem
+def _variants(
+    config: Config, file: str, settings: GameSettings, start: Any
+) -> list[tuple[str, Any]]:
+    # With one core, learning from stale play would gain nothing.
+    fixed = settings._asdict() | {"synchronous": True, "clip_seconds": 0}
+    flags = {"torso": torso for torso in own_torsos(start)} | flags_of(reinforce.Config, file)
+    # Each seed's own imitation takes the place of this one.
+    run = reinforce.Config(**overridden(file, flags, **fixed) | {"init_from": "imitation"})
     steps, batch = config.total_steps or run.total_steps, run.num_envs * (1 + run.replay_ratio)
-    run = dataclasses.replace(
-        run,
-        **{flag: getattr(choice, flag) for flag in GAME_FLAGS},
-        total_steps=steps,
-        critic_warmup_steps=run.critic_warmup_steps * steps // run.total_steps,
-        synchronous=True,  # with one core, learning from stale play would gain nothing
-        clip_seconds=0,
-    )
-    swept = []
+    warm_up, name = run.critic_warmup_steps * steps // run.total_steps, name_of(file)
+    run, swept = dataclasses.replace(run, total_steps=steps, critic_warmup_steps=warm_up), []
     for ratio in config.replay_ratios:
         if not ratio.isdecimal() or batch % (1 + int(ratio)):
             raise UserError(
@@ -113,12 +107,11 @@ def _variants(config: Config, flags: str, choice: GameChoice) -> list[tuple[str,
     return swept or [(name, run.resolved())]
 
 
-def _evaluation(
-    config: Config, run: imitate.Config | reinforce.Config, choice: GameChoice
-) -> evaluate.Config:
+def _evaluation(config: Config, run: Any, settings: GameSettings) -> evaluate.Config:
     return evaluate.Config(
         agent=run.workdir,
-        game=choice.game,
+        game=settings.game,
+        torso=own_torsos(run),
         episodes=config.episodes,
         seed=run.seed + 2**29,
         workdir=run.workdir,

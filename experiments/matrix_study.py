@@ -8,7 +8,6 @@ python experiments/matrix_study.py --games=blotto --variants=psro,mho,my_setting
 
 import bisect
 import dataclasses
-import hashlib
 import itertools
 import sys
 from collections.abc import Callable, Sequence
@@ -22,16 +21,16 @@ from experiments import matrix_game
 from experiments.data.tables.game import SUFFIXES, MatrixGame
 from experiments.errors import UserError
 from experiments.evaluation.estimates import estimate
-from experiments.flags import flagfile, matrix_source, parsing, script
-from experiments.flags.options import Options, option
-from experiments.flags.schemes import variant_flag
+from experiments.flags import matrix_source, script
+from experiments.flags.options import option, redefault
 from experiments.reports import league_plots, page
 from experiments.reports.league_plots import Curve
 from experiments.runs import files
+from experiments.studies import jobs
+from experiments.studies.variants import StudyFlags, flags_of
 
 __all__ = ["Config", "main", "run"]
 
-FORMAT = 1
 _VARIANTS = (
     *("self_play", "psro", "psro_rn", "pipeline_psro", "mho", "mho_paper"),
     *("mho_paper_no_he", "mho_paper_no_ms", "mho_paper_no_ms_he", "mho_paper_no_po_he"),
@@ -40,18 +39,23 @@ _VARIANTS = (
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(Options):
+class Config(StudyFlags):
     """The flags of this script; `--help` explains each."""
 
-    payoffs: tuple[str, ...] = option((), "Payoff files, or folders of them, with commas between.")
-    key: str = option("", "Which matrix of an .npz file or a pickled dict.")
-    games: tuple[str, ...] = option(("spinning_top",), "Generated games.")
-    variants: tuple[str, ...] = option(_VARIANTS, "Methods, or flagfiles of matrix_game.py.")
-    seeds: int = option(5, "Runs of each variant on each game.", low=1, high=1000)
-    seed: int = option(0, "The first of them.", low=0, high=2**31 - 1)
-    iterations: int = option(100, "Variants are compared after so many,", low=1, high=1000)
-    updates: int = option(300, "and after so many oracle updates.", low=1, high=1000)
-    workdir: str = option("runs/matrix_study", "For the curves, the summary and the report.")
+    seeds: int = redefault(StudyFlags, "seeds", 5)
+    workdir: str = redefault(StudyFlags, "workdir", "runs/matrix_study")
+    payoffs: tuple[str, ...] = option((), "The study plays these payoff files, or folders of them.")
+    key: str = option("", "This picks the matrix of an .npz file or a pickled dict.")
+    games: tuple[str, ...] = option(("spinning_top",), "The study plays these generated games.")
+    variants: tuple[str, ...] = option(
+        _VARIANTS, "Each is a method, a module:factory or a flagfile."
+    )
+    iterations: int = option(
+        100, "Variants are compared after so many iterations.", low=1, high=1000
+    )
+    updates: int = option(
+        300, "They are also compared after so many oracle updates.", low=1, high=1000
+    )
 
 
 def run(config: Config) -> script.Summary:
@@ -64,10 +68,11 @@ def run(config: Config) -> script.Summary:
     print(*notes, sep="\n", file=sys.stderr)
 
     curves: dict[str, dict[str, list[Curve]]] = {game: {v: [] for v in variants} for game in games}
-    seeds = range(config.seed, config.seed + config.seeds)
-    for game, variant, seed in tqdm(list(itertools.product(games, variants, seeds)), unit="run"):
+    for game, variant, seed in tqdm(
+        list(itertools.product(games, variants, config._seeds)), unit="run"
+    ):
         settings = dataclasses.replace(variants[variant], seed=seed)
-        curves[game][variant].append(_curve(config, games[game], settings, workdir / "curves"))
+        curves[game][variant].append(_curve(config, games[game], settings, workdir / "results"))
 
     def table(read: Callable[[Curve], float]) -> script.Summary:
         return {
@@ -127,26 +132,23 @@ def _games(config: Config) -> dict[str, MatrixGame]:
 
 
 def _variant(name: str) -> matrix_game.Config:
-    return parsing.parse(matrix_game.Config, [variant_flag(name)]).resolved()
+    return matrix_game.Config(**flags_of(matrix_game.Config, name, is_scheme=True)).resolved()
 
 
 def _curve(config: Config, game: MatrixGame, settings: matrix_game.Config, store: Path) -> Curve:
-    """One run until both budgets are spent. It is stored under all that decides it."""
-    recipe = f"{game.fingerprint()} {config.iterations} {config.updates} {flagfile.dumps(settings)}"
-    path = store / f"{hashlib.sha256(recipe.encode()).hexdigest()[:20]}.json"
-    if not path.exists():
-        oracle = matrix_game.make_oracle(settings, game)
-        state = oracle.init(jax.random.key(settings.seed))
-        rows: list[dict[str, float]] = []
-        while len(rows) < config.iterations or state.updates < config.updates:
-            state = oracle.iterate(state)
-            rows.append({"iterations": len(rows) + 1} | oracle.figures(state))
-        curve = {name: [row[name] for row in rows] for name in rows[0]}
-        about = {"format": FORMAT, "game": game.name, "flags": flagfile.dumps(settings)}
-        files.write_json(path, about | curve)
-    stored = files.read_json(path)
-    files.check_format(path, stored, FORMAT)
-    return stored
+    """One run until both budgets are spent. It takes a second, so it stays in this process."""
+
+    def compute(_: Path) -> script.Summary:
+        oracle, rows = matrix_game.make_oracle(settings, game), []
+        for _state, row in oracle.iterate(oracle.init(jax.random.key(settings.seed))):
+            rows.append(row)
+            if len(rows) >= config.iterations and row["updates"] >= config.updates:
+                break
+        return {name: [row[name] for row in rows] for name in rows[0]}
+
+    return jobs.cached(
+        store, settings, compute, f"{game.fingerprint()} {config.iterations} {config.updates}"
+    )
 
 
 def _spread(values: list[float]) -> dict[str, float]:

@@ -33,10 +33,12 @@ _A_DAY = 86_400
 class Config(Options):
     """The flags of this script; `--help` explains each."""
 
-    game: str = option("n64_fighter", "A game's .toml file, or a shipped one by its name.")
-    from_boot: bool = option(False, "Starts at power-on, although there is a starting state.")
-    window: bool = option(True, "Without one nobody plays, and --seconds is needed.")
-    seconds: int = option(0, "Of the game's time; 0 is until you stop.", low=0, high=_A_DAY)
+    game: str = option("n64_fighter", "The game is a .toml file, or a shipped one's name.")
+    from_boot: bool = option(False, "Play starts at power-on, and not from the saved state.")
+    window: bool = option(True, "A window opens. Without one, --seconds is needed.")
+    seconds: int = option(
+        0, "The game runs for so many of its seconds; 0 is no end.", low=0, high=_A_DAY
+    )
 
 
 def run(config: Config) -> script.Summary:

@@ -19,14 +19,17 @@ import numpy as np
 from experiments.data.demonstrations import recording, store
 from experiments.errors import UserError
 from experiments.evaluation import matches
+from experiments.evaluation.players import Controller
 from experiments.evaluation.window import KEYS, Window
-from experiments.flags import script
+from experiments.flags import flagfile, players, script
+from experiments.flags.game import StoredGameFlags, check_named
 from experiments.flags.options import option
-from experiments.loops import entrants
-from experiments.loops.beginning import GAME_FLAGS, GameChoice
-from experiments.runs import agent_files, files, process
-from experiments.runs.folder import open_run
+from experiments.runs import files, process
+from experiments.runs.folder import RunFolder
+from experiments.runs.specs import GameSettings
+from experiments.runs.stopping import Stop
 from games import Spec, TimeStep, registry
+from games.capabilities import HasControls
 from games.contract import Action
 from games.episodes import Episode
 
@@ -34,51 +37,65 @@ __all__ = ["Config", "main", "run"]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(GameChoice):
+class Config(StoredGameFlags):
     """The flags of this script; `--help` explains each."""
 
-    game: str = option("", "Ice Hockey or a Nintendo 64 game; by default the agent's, for two.")
-    agent: str = option("", "Your opponent, in the first seat; without one, the game's own.")
-    episodes: int = option(1, "To play, unless you stop first.", low=1, high=10_000)
-    seed: int | None = option(None, "Seeds the games; by default anew.", low=0, high=2**31 - 1)
-    workdir: str = option("", "Adds your play to the set of demonstrations in this folder.")
-    rating: float | None = option(None, "Stored with each episode, for --min_rating.")
+    TOPIC = "The match"
+
+    agent: str = option(
+        "", "You meet this player, as evaluate.py names it, or else the game's own."
+    )
+    episodes: int = option(
+        1, "You play so many episodes, unless you stop first.", low=1, high=10_000
+    )
+    seed: int | None = option(
+        None, "The games come from this seed; by default, a new one.", low=0, high=2**31 - 1
+    )
+    workdir: str = option("", "Your play is added to the demonstrations in this folder.")
+    rating: float | None = option(
+        None, "Each episode is stored with this rating, for --min_rating."
+    )
 
 
 def run(config: Config) -> script.Summary:
     """Returns your score and outcome in each episode. One that you stop has no outcome."""
     process.cache_compilations()
-    choice, game, (opponent,) = entrants.gather([config.agent or "random"], _for_two(config))
-    if not hasattr(game, "action_for"):
-        raise UserError(f"{choice.game} has no controls. Ice Hockey and the Nintendo 64 have.")
+    config, game, (opponent,) = players.gather([config.agent or "random"], _for_two(config))
+    settings = GameSettings.of(vars(config))
+    if not isinstance(game, HasControls):
+        raise UserError(f"{config.game} has no controls. Ice Hockey and the Nintendo 64 have.")
     if bool(config.agent) != (game.spec.players == 2):
         advice = "so --agent has none" if config.agent else "so name an --agent, or random"
-        raise UserError(f"{choice.game} has {game.spec.players} seat(s), {advice}.")
+        raise UserError(f"{config.game} has {game.spec.players} seat(s), {advice}.")
     seat = int(bool(config.agent) and opponent != "scripted")
     seed = secrets.randbits(31) if config.seed is None else config.seed
     folder, summary = Path(config.workdir).expanduser(), dict[str, Any](scores=[], outcomes=[])
 
     with contextlib.ExitStack() as stack:
         window = stack.enter_context(
-            Window(f"Scrimmage: {choice.game}", game.spec.steps_per_second)
+            Window(f"Scrimmage: {config.game}", game.spec.steps_per_second)
         )
         if config.workdir:
-            _check_set(folder, choice, game.spec)
-            stack.enter_context(open_run(folder, config, "play"))
-            store.write_description(folder, store.Description(choice, game.spec, "person"))
-        stop = stack.enter_context(process.deferred_stop())
-        referee = stack.enter_context(
-            matches.Referee(game, episodes=config.episodes, seed=seed, at_once=1, first_seat=seat)
+            _check_set(folder, settings, game.spec)
+            stack.enter_context(
+                RunFolder(folder, "play", flagfile.dumps(config)).opened()
+            ).describe()
+            store.write_description(folder, store.Description(settings, game.spec, "person"))
+        stop = stack.enter_context(Stop(patient=True))
+        engine = stack.enter_context(
+            matches.Engine(game, config.episodes, at_once=1, first_seat=seat)
         )
 
         def person(step: TimeStep) -> Action:
-            window.show(referee.render())  # type: ignore[arg-type]
+            window.show(engine.render())  # type: ignore[arg-type]
             chosen = game.action_for(window.read(), seat)
-            window.closed |= stop.is_set()
+            window.closed |= stop.requested
             return {head: np.full(step.reward.shape, a, np.int32) for head, a in chosen.items()}
 
         print(KEYS, file=sys.stderr)
-        for episode in _episodes(referee.moments(person, opponent), window, game.spec):
+        for episode in _episodes(
+            engine.moments(Controller(person), opponent, seed), window, game.spec
+        ):
             print(f"You scored {episode.score:+.3g}.", file=sys.stderr)
             summary["scores"].append(episode.score)
             summary["outcomes"].append(None if np.isnan(episode.outcome) else episode.outcome)
@@ -86,17 +103,17 @@ def run(config: Config) -> script.Summary:
                 rating = np.nan if config.rating is None else config.rating
                 store.write(_free_path(folder), episode._replace(rating=rating))
                 files.write_json(folder / "summary.json", summary)
-    return {"game": choice.game, "episodes": len(summary["scores"])} | summary
+    return {"game": config.game, "episodes": len(summary["scores"])} | summary
 
 
 def _for_two(config: Config) -> Config:
     """An agent of a game for one meets a person in that game's version for two."""
     if config.game:
         return config
-    if entrants.is_built_in(config.agent or "random"):
+    if not players.is_stored(config.agent or "random"):
         raise UserError("Name an --agent to play against, or a --game.")
-    stored = agent_files.load(config.agent).game
-    entrants.check_named(stored, "", "This agent")
+    stored = players.load(config.agent, config).settings.game
+    check_named(stored, "", "This agent")
     return dataclasses.replace(config, game=registry.for_two(stored))
 
 
@@ -117,11 +134,11 @@ def _episodes(moments: Iterable[matches.Moment], window: Window, spec: Spec) -> 
         yield episode._replace(outcome=np.nan) if stopped else episode
 
 
-def _check_set(folder: Path, choice: GameChoice, spec: Spec) -> None:
+def _check_set(folder: Path, settings: GameSettings, spec: Spec) -> None:
     if store.paths(folder):
         found = store.describe(folder)
         store.check_same(found.spec, spec, f"{folder} and this game")
-        if any(getattr(found.choice, flag) != getattr(choice, flag) for flag in GAME_FLAGS):
+        if found.settings != settings:
             raise UserError(f"{folder} holds play of another game or settings. Change --workdir.")
 
 

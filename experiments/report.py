@@ -23,11 +23,13 @@ MAX_RUNS = 200
 class Config(Options):
     """The flags of this script; `--help` explains each."""
 
-    runs: tuple[str, ...] = option((), "Run folders, with commas between, or as bare arguments.")
-    workdir: str = option(
-        "", "Where report.html goes; by default a lone run's folder, or else runs/comparison."
+    runs: tuple[str, ...] = option(
+        (), "The page shows these run folders. They may also be bare arguments."
     )
-    plot: str = option("", "A .png file for the main plot.")
+    workdir: str = option(
+        "", "The page goes here; by default into a lone run's folder, or runs/comparison."
+    )
+    plot: str = option("", "The main plot is also saved as this .png file.")
 
 
 def run(config: Config) -> script.Summary:

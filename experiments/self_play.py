@@ -5,54 +5,70 @@ python experiments/self_play.py --game=connect_four --method=alphastar --total_s
 """
 
 import dataclasses
+import functools
 from collections.abc import Sequence
-from pathlib import Path
 
 import jax
 
+from experiments import training
 from experiments.cluster import hosts
-from experiments.data.demonstrations import strategies
-from experiments.evaluation import matches
-from experiments.flags import script
-from experiments.loops.beginning import first_agent
-from experiments.neural import training
-from experiments.neural.settings import Settings
+from experiments.evaluation import NashConv, matches, scores
+from experiments.evaluation.players import SCRIPTED, has_bot
+from experiments.flags import folders, script
+from experiments.flags.leagues import LeagueFlags, make_trainer
 from experiments.reports import clips, page
-from experiments.runs import process
-from experiments.runs.folder import default_workdir, open_run
+from experiments.training.self_play import State
+from games.capabilities import HasOpenings
 
 __all__ = ["Config", "main", "run"]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(Settings):
+class Config(LeagueFlags):
     """The flags of this script; `--help` explains each."""
 
 
-@hosts.together
+@script.on_all_hosts
 def run(config: Config) -> script.Summary:
-    """Trains, or resumes, and returns the summary. `win_rate` is against the game's bot."""
-    default = default_workdir(config.game, config.method, config.seed)
-    config = dataclasses.replace(config.resolved(), workdir=config.workdir or default)
-    folder = Path(config.workdir).expanduser()
-    process.cache_compilations()
+    """Trains, or resumes, and returns the summary.
 
-    game = guided = config.make_game()
-    training.check_game(config, game)
-    first = first_agent(config, game.spec, folder, jax.random.key(config.seed))
-    if config.z_from:
-        library = strategies.library(config.z_from, game.spec)
-        guided = strategies.guided(game, library, config.z_share, whole=False)
+    `win_rate` is the champion's against the game's bot. `nash_conv` is that of `RUN/population`,
+    and `final_policy_nash_conv` is the champion's.
+    """
+    config, folder = folders.prepare(config, "self_play", config.game, config.method)
+    trainer, game = make_trainer(config, folder.path)
+    engine = matches.Engine(game, config.bot_episodes, max_steps=config.max_episode_steps)
+    exact = functools.cache(lambda: NashConv(game))
 
-    with open_run(folder, config, "self_play"):
-        champion, summary = training.train(config, game, guided, first, folder)
-        summary = {"game": config.game, "method": config.method} | summary
+    def measure(state: State) -> script.Summary:
+        champion, figures = trainer.agent(state), {}
+        if has_bot(game):
+            totals, _ = engine.play(champion, SCRIPTED, matches.seed_for(config.seed, state.steps))
+            found = scores.results(totals, game.spec)
+            figures |= {name: x for name, x in found.items() if name[:3] not in ("min", "max")}
+        if isinstance(game, HasOpenings):
+            figures["nash_conv"] = exact()(trainer.population(state))
+            figures["final_policy_nash_conv"] = exact()(champion)
+        return figures
+
+    with folder.opened(), engine:
+        state = training.run(
+            trainer,
+            trainer.init(jax.random.key(config.seed)),
+            config.total_steps,
+            workdir=folder,
+            measure=measure,
+            measurements=config.measurements,
+            log_steps=1,
+            cached_players=config.cached_players,
+            **config._run_options(),
+        )
+        summary = {"game": config.game, "method": config.method} | folder.summary()
         if hosts.leads():
-            rival: matches.Contestant = "scripted" if matches.has_bot(game) else champion
-            clips.write(
-                folder, game, champion, rival, seed=config.seed, seconds=config.clip_seconds
-            )
-            page.conclude(folder, summary)
+            champion = trainer.agent(state)
+            rival = SCRIPTED if has_bot(game) else champion
+            clips.write(folder.path, game, champion, rival, config.seed, config.clip_seconds)
+            page.conclude(folder.path, summary)
     return summary
 
 

@@ -5,7 +5,7 @@ Arguments are Python literals, and a bare word is text. Nothing in them is evalu
 
 import ast
 import difflib
-import importlib
+import importlib.util
 import re
 import sys
 from collections.abc import Callable
@@ -31,9 +31,7 @@ def load(name: str, error: type[Exception]) -> Callable[[], Any]:
     if not (match := _NAME.fullmatch(name)):
         raise error(f"{name!r} is not of the form module:factory or module:factory(name=value).")
     arguments, keywords = _arguments(match[3] or "()", error)
-    # A script's own folder is on the path, but users expect their working folder to be.
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
+    _reach_working_folder()
     try:
         factory: Any = importlib.import_module(match[1])
     except Exception as cause:
@@ -45,6 +43,30 @@ def load(name: str, error: type[Exception]) -> Callable[[], Any]:
         hint = f" Did you mean {nearest[0]}?" if nearest else ""
         raise error(f"{match[1]} has no function {match[2]!r}.{hint}")
     return partial(_call, partial(factory, *arguments, **keywords), name, error)
+
+
+def make(name: str, kind: Any, what: str, error: type[Exception]) -> Any:
+    """What the factory returns, if it is of a `kind` that `what` describes."""
+    made = load(name, error)()
+    if not isinstance(made, kind) or isinstance(made, type):
+        raise error(f"{name} must return {what}, and it returned {made!r:.80}.")
+    return made
+
+
+def source(name: str) -> bytes:
+    """The file of the factory's module, or nothing if none is found."""
+    _reach_working_folder()
+    try:
+        spec = importlib.util.find_spec(name.partition(":")[0])
+        return Path(spec.origin).read_bytes() if spec and spec.origin else b""
+    except (ImportError, ValueError, OSError):
+        return b""
+
+
+def _reach_working_folder() -> None:
+    """A script's own folder is on the path, but users expect their working folder to be."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
 
 
 def _call(factory: Callable[[], Any], name: str, error: type[Exception]) -> Any:

@@ -19,13 +19,16 @@ def open_pool(game: Game, count: int, seed: int | Sequence[int]) -> Pool:
     Hashing gives each game a seed of its own. With `seed + i`, runs 0 and 1 would share all
     of their games but one.
     """
-    seeds = [int(word) >> 1 for word in np.random.SeedSequence(seed).generate_state(count)]
-    return open_with(game, seeds)
+    return open_with(game, _seeds(seed, count))
+
+
+def _seeds(seed: int | Sequence[int], count: int) -> list[int]:
+    return [int(word) >> 1 for word in np.random.SeedSequence(seed).generate_state(count)]
 
 
 def open_with(game: Game, seeds: Sequence[int]) -> Pool:
     """Starts a game for each seed."""
-    return _JaxPool(game, seeds) if isinstance(game, JaxGame) else game.open(seeds)
+    return JaxPool(game, seeds) if isinstance(game, JaxGame) else game.open(seeds)
 
 
 def open_separable(game: Game, seeds: Sequence[int]) -> Any:
@@ -41,7 +44,7 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-class _JaxPool:
+class JaxPool:
     """Holds the state of JAX games, for callers that step from Python.
 
     Attributes:
@@ -55,6 +58,10 @@ class _JaxPool:
         self._init = jax.jit(functools.partial(init_batch, game, count=len(seeds)))
         self._key = jax.random.key(seeds[0])
         self._step = jax.jit(functools.partial(step_batch, game))
+
+    def reseed(self, seed: int) -> None:
+        """From the next `reset` on, it plays as a new pool with this seed would."""
+        self._key = jax.random.key(_seeds(seed, 1)[0])
 
     def reset(self) -> TimeStep:
         if self.cast is not None:

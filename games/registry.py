@@ -74,6 +74,11 @@ def settings_of(game: Game) -> dict[str, Any]:
     return dict(_MADE.get(id(game), {}))
 
 
+def name_of(game: Game) -> str:
+    """What a message calls a game."""
+    return settings_of(game).get("game", type(game).__name__)
+
+
 def _make(
     name: str,
     observation: str,

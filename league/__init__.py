@@ -5,6 +5,7 @@ Payoffs are zero-sum and belong to the row player. Results are float64 NumPy arr
 
 from league.equilibria import linear_nash, nash, nash_conv
 from league.matchmaking import Matches, experience, match, record, trained, unplayed
+from league.populations import equilibrium
 from league.ratings import Elo, cyclicity, elo, nash_average, relative_population_performance
 from league.schemes.alphastar import AlphaStar, SnapshotRule
 from league.schemes.base import Scheme
@@ -33,6 +34,7 @@ __all__ = [
     "SnapshotRule",
     "cyclicity",
     "elo",
+    "equilibrium",
     "experience",
     "fictitious_play",
     "linear_nash",

@@ -108,3 +108,21 @@ META_SOLVERS = WHOLE_TABLE_SOLVERS | {
     "pfsp_capped_linear": _prioritised("capped_linear"),
 }
 """Each gives the mixture of the learner's own side, which weighs a soup, and its opponents'."""
+
+
+class SolverError(ArithmeticError):
+    """A meta-solver of the user's gave no pair of mixtures."""
+
+
+def solve(meta_solver: str | Callable[[np.ndarray], Mixtures], game: MetaGame) -> Mixtures:
+    """By a name in `META_SOLVERS`, or by a function of the payoffs, whose answer is checked."""
+    if isinstance(meta_solver, str):
+        return META_SOLVERS[meta_solver](game)
+    answer, (rows, columns) = meta_solver(game.payoff), game.payoff.shape
+    try:
+        row, column = answer
+        return checks.mixture(row, "row", rows), checks.mixture(column, "column", columns)
+    except (TypeError, ValueError) as error:
+        raise SolverError(
+            f"A meta-solver must return a mixture of the rows and one of the columns: {error}"
+        ) from None

@@ -2,6 +2,7 @@
 
 import dataclasses
 
+import flax.linen as nn
 import jax
 
 from agents.networks import precision, team
@@ -23,6 +24,8 @@ class Architecture:
             many units. Beside a convolutional torso, the parts of an observation that are not
             images go through an `mlp`. `minerl` is the ResNet with layers of 256 and 64 for those.
             `alphastar_small` and `alphastar_paper` are whole networks, for `games.commands`.
+            A torso of your own is a Linen module from observations `[N, ...]` to features
+            `[N, D]`. It is given float32, with `uint8` scaled to [0, 1], and a dict as a dict.
         width: Of the torso's dense layers; 0 is the width in its paper.
         lstm: The size of the LSTM; 0 is none.
         critic: The value comes from the policy's `shared` torso, from a `separate` network, or
@@ -30,17 +33,28 @@ class Architecture:
         inventory_heads: These heads also get the observation's `inventory`, through layers of
             256 and 64 that go round the LSTM.
         dtype: Of the hidden layers' products: `float32` or `bfloat16`. Parameters stay float32.
+        factory: The `module:factory` that made a torso of your own. Stored agents record it.
     """
 
-    torso: str = "mlp"
+    torso: str | nn.Module = "mlp"
     width: int = 0
     lstm: int = 0
     critic: str = "shared"
     inventory_heads: tuple[str, ...] = ()
     dtype: str = "float32"
+    factory: str = dataclasses.field(default="", compare=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "inventory_heads", tuple(self.inventory_heads))
+
+    @property
+    def built_in(self) -> str:
+        """The torso's name, or nothing for a torso of your own."""
+        return self.torso if isinstance(self.torso, str) else ""
+
+
+OWN_NETWORK = Architecture(torso="own_network")
+"""Stands for the architecture of a `Network` that `make_network` did not build."""
 
 
 def has_images(spec: Spec, side: int = 1) -> bool:
@@ -58,9 +72,12 @@ def usual_torso(spec: Spec) -> str:
 
 def check(spec: Spec, architecture: Architecture) -> None:
     """Raises `ValueError` for choices that do not suit the game, or each other."""
-    torso = architecture.torso
-    if torso not in TORSO_NAMES:
-        raise ValueError(f"There is no torso {torso!r}; choose from {list(TORSO_NAMES)}.")
+    torso = architecture.built_in
+    if torso not in TORSO_NAMES and not isinstance(architecture.torso, nn.Module):
+        raise ValueError(
+            f"There is no torso {architecture.torso!r}; choose from {list(TORSO_NAMES)}, or give a "
+            "module of flax.linen."
+        )
     if architecture.critic not in CRITICS:
         raise ValueError(f"There is no critic {architecture.critic!r}; choose from {CRITICS}.")
     if architecture.dtype not in precision.DTYPES:
@@ -71,7 +88,7 @@ def check(spec: Spec, architecture: Architecture) -> None:
         raise ValueError(f"{torso} needs a game of commands, such as minicraft.")
     if torso in SIZES and architecture.critic == "separate":
         raise ValueError(f"The values of {torso} share its core: the critic is shared or opponent.")
-    if torso not in ("mlp", "team") and not has_images(spec):
+    if torso not in ("", "mlp", "team") and not has_images(spec):
         raise ValueError(f"The {torso} needs images, but this game shows vectors.")
     if architecture.inventory_heads:
         parts = spec.observation if isinstance(spec.observation, dict) else {}

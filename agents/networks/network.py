@@ -5,6 +5,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import chex
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -13,7 +14,7 @@ from agents.networks import precision, recurrent, team
 from agents.networks.alphastar import core
 from agents.networks.alphastar.network import AlphaStarNetwork
 from agents.networks.alphastar.sizes import SIZES
-from agents.networks.architecture import Architecture, check
+from agents.networks.architecture import OWN_NETWORK, Architecture, check
 from agents.networks.torsos import SMALL, TORSOS, Funnel, Mlp
 from games.contract import Action, Spec, TimeStep
 
@@ -47,6 +48,7 @@ class Network:
             `(own, opponent)`. Only the value depends on the second.
         autoregressive: Whether a head depends on the choices before it. `apply` then takes a
             fourth argument: those choices, or the noise by which to make them.
+        architecture: What `make_network` built it from. A changed copy has none.
     """
 
     init: Callable[[jax.Array], Params]
@@ -54,6 +56,7 @@ class Network:
     initial_memory: Callable[[int], Memory]
     sees_opponent: bool = False
     autoregressive: bool = False
+    architecture: Architecture = dataclasses.field(default=OWN_NETWORK, init=False, compare=False)
 
 
 def make_network(spec: Spec, architecture: Architecture) -> Network:
@@ -61,13 +64,20 @@ def make_network(spec: Spec, architecture: Architecture) -> Network:
     check(spec, architecture)
     parts, structure = jax.tree.flatten(spec.observation)
     shapes = tuple(jax.ShapeDtypeStruct(part.shape, part.dtype) for part in parts)
-    return _build(structure, shapes, tuple(spec.actions.items()), architecture)
+    build: Callable[..., Network] = _build
+    try:
+        hash(architecture)
+    except TypeError:  # a torso with a list among its fields
+        build = _build.__wrapped__
+    network = dataclasses.replace(build(structure, shapes, (*spec.actions.items(),), architecture))
+    object.__setattr__(network, "architecture", architecture)
+    return network
 
 
 @functools.lru_cache(16)  # `jit` knows a network by its functions, so equal ones must be the same
 def _build(structure: Any, parts: tuple, actions: tuple, architecture: Architecture) -> Network:
     spec = Spec(observation=jax.tree.unflatten(structure, parts), actions=dict(actions))
-    if architecture.torso in SIZES:
+    if architecture.built_in in SIZES:
         return _alphastar(spec, architecture)
     heads, sees_opponent = tuple(sorted(spec.actions.items())), architecture.critic == "opponent"
     shared = architecture.critic == "shared"
@@ -82,7 +92,10 @@ def _build(structure: Any, parts: tuple, actions: tuple, architecture: Architect
 
     def init(key: jax.Array) -> Params:
         views = (_blank(spec),) * (1 + sees_opponent)
-        return module.init(key, views, jnp.ones((1, 1), bool), initial_memory(1))["params"]
+        variables = module.init(key, views, jnp.ones((1, 1), bool), initial_memory(1))
+        if others := sorted({*variables} - {"params"}):
+            raise ValueError(f"A torso may have parameters alone, and this one has {others}.")
+        return variables["params"]
 
     def apply(params: Params, steps: TimeStep, memory: Memory) -> tuple[Output, Memory]:
         views = steps.observation if sees_opponent else (steps.observation,)
@@ -99,7 +112,7 @@ def _build(structure: Any, parts: tuple, actions: tuple, architecture: Architect
 
 def _alphastar(spec: Spec, architecture: Architecture) -> Network:
     """Its values are part of it, so seeing the opponent changes no parameter."""
-    size = SIZES[architecture.torso]
+    size = SIZES[architecture.built_in]
     size = size._replace(
         hidden=architecture.width or size.hidden, lstm=architecture.lstm or size.lstm
     )
@@ -155,8 +168,12 @@ class _Single(nn.Module):
     @nn.compact
     def __call__(self, views: tuple[Any, ...], first: jax.Array, memory: Memory) -> Any:
         # The torso sees [T·B] at once: on a CPU, a convolution inside a scan is many times slower.
-        parts = [_as_float(x.reshape(-1, *x.shape[2:])) for x in jax.tree.leaves(views)]
-        x = self._encode(parts).reshape(*first.shape, -1)
+        flat = jax.tree.map(lambda x: _as_float(x.reshape(-1, *x.shape[2:])), views)
+        if isinstance(torso := self.architecture.torso, nn.Module):
+            x = _features(torso.copy(name="torso"), flat, first.size)
+        else:
+            x = self._encode(jax.tree.leaves(flat))
+        x = x.reshape(*first.shape, -1)
         x, memory = recurrent.remember(self.architecture.lstm, x, first, memory)
         inputs = {head: x for head, _ in self.heads}
         if crafting := [head for head in inputs if head in self.architecture.inventory_heads]:
@@ -171,7 +188,7 @@ class _Single(nn.Module):
 
     @nn.nowrap
     def _encode(self, parts: list[jax.Array]) -> jax.Array:
-        torso, for_vectors, width = TORSOS[self.architecture.torso]
+        torso, for_vectors, width = TORSOS[self.architecture.built_in]
         width = self.architecture.width or width
         images = [x for x in parts if x.ndim == 4 and torso is not Mlp]
         vectors = [x.reshape(len(x), -1) for x in parts if x.ndim != 4 or torso is Mlp]
@@ -179,6 +196,19 @@ class _Single(nn.Module):
         if vectors:
             codes.append(for_vectors(width, name="vector")(jnp.concatenate(vectors, axis=-1)))
         return jnp.concatenate(codes, axis=-1)
+
+
+def _features(torso: nn.Module, views: tuple[Any, ...], batch: int) -> jax.Array:
+    """What a torso of the user's makes of each view, side by side."""
+    features = [torso(view) for view in views]
+    try:
+        chex.assert_shape(features, (batch, None))
+    except (AssertionError, AttributeError):
+        found = jax.tree.map(jnp.shape, features[0])
+        raise ValueError(
+            f"A torso must give features [N, D], not {found} for N = {batch}."
+        ) from None
+    return jnp.concatenate(features, axis=-1)
 
 
 def _as_float(x: jax.Array) -> jax.Array:

@@ -1,6 +1,6 @@
 """Many sets of parameters in one batch, as if they were one network.
 
-N games for two are split evenly over G tables, in order. All the games of a table have the same
+N games for two are split evenly over G pairings, in order. The games of a pairing have the same
 two players, so inference is 2 G matrix products, and a change of players is a change of data.
 """
 
@@ -16,17 +16,17 @@ from games.contract import Action, TimeStep
 
 @jax.jit
 def stack(players: Sequence[Sequence[Params]]) -> Params:
-    """`[G, 2, ...]` from the parameters in each seat of each table."""
-    seats = [params for table in players for params in table]
+    """`[G, 2, ...]` from the parameters in each seat of each pairing."""
+    seats = [params for pairing in players for params in pairing]
     return jax.tree.map(lambda *xs: jnp.stack(xs).reshape(len(players), 2, *xs[0].shape), *seats)
 
 
-def seated(network: Network, tables: int) -> Network:
+def seated(network: Network, pairings: int) -> Network:
     """A network over the `[N·2]` players of the games, whose parameters come from `stack`."""
 
     def split(tree: Memory, axis: int) -> Memory:
         def one(x: jax.Array) -> jax.Array:
-            x = x.reshape(*x.shape[:axis], tables, -1, 2, *x.shape[axis + 1 :])
+            x = x.reshape(*x.shape[:axis], pairings, -1, 2, *x.shape[axis + 1 :])
             return jnp.moveaxis(x, (axis, axis + 2), (0, 1))
 
         return jax.tree.map(one, tree)

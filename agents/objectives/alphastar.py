@@ -1,4 +1,4 @@
-"""AlphaStar's loss in reinforcement learning. The KL to a teacher is `agents.teaching`'s."""
+"""AlphaStar's loss in reinforcement learning. The KL to a teacher is `TeacherKL`'s."""
 
 import dataclasses
 from typing import Any
@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import losses
 from agents.networks.alphastar.network import Commanded
 from agents.networks.network import Output
-from agents.objectives import Metrics, acting_logits
+from agents.objectives.base import Metrics, acting_logits
 from agents.policy import log_probs
 from agents.unroll import Rewards, Unroll
 from games.commands import DELAY, TYPE

@@ -1,6 +1,5 @@
 """Puts a run's arrays on its devices. With one device, each method returns what it is given."""
 
-import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +7,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding
 
+from agents.learner import is_traced
 from agents.networks.sharding import along
 from agents.unroll import Unroll, join
 from experiments.cluster import hosts
@@ -19,14 +19,14 @@ class Devices:
 
     Attributes:
         mesh: Of all hosts, in their order; None for a lone device.
+        warning: What to tell the user if some devices stay idle.
     """
 
     def __init__(self, size: int, flag: str) -> None:
         part, present = len(share(size, flag)), jax.local_device_count()
         self._local = max(count for count in range(1, present + 1) if part % count == 0)
-        if self._local < present and hosts.leads():
-            used = f"{self._local} of a host's {present} devices"
-            print(f"--{flag}={size} divides evenly over only {used}.", file=sys.stderr)
+        used = f"{self._local} of a host's {present} devices"
+        self.warning = f"--{flag}={size} divides evenly over only {used}." * (self._local < present)
         each = (jax.local_devices(host)[: self._local] for host in range(jax.process_count()))
         devices = np.concatenate([*each])
         self.count = len(devices)
@@ -34,7 +34,7 @@ class Devices:
 
     def split[T](self, tree: T, axis: int | None) -> T:
         """Of arrays that all hosts have. One that lacks the axis, or does not divide, is copied."""
-        if not (mesh := self.mesh):
+        if not (mesh := self.mesh) or is_traced(tree):
             return tree
 
         def put(x: Any) -> jax.Array:
@@ -48,7 +48,7 @@ class Devices:
 
     def local[T](self, tree: T, index: int = 0) -> T:
         """Of replicated arrays, the copy on one of this host's devices."""
-        if not self.mesh:
+        if not self.mesh or is_traced(tree):
             return tree
         return jax.tree.map(lambda x: x.addressable_data(index % self._local), self.replicate(tree))
 
@@ -61,7 +61,7 @@ class Devices:
 
 
 def share(size: int, flag: str) -> range:
-    """This host's part of so many games or tables."""
+    """This host's part of so many games or pairings."""
     part, rest = divmod(size, jax.process_count())
     if rest:
         raise UserError(f"--{flag}={size} must be a multiple of the {jax.process_count()} hosts.")

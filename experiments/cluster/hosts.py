@@ -5,7 +5,6 @@ at a time may start work that spans devices.
 """
 
 import contextlib
-import dataclasses
 import functools
 import os
 import re
@@ -19,45 +18,28 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from experiments.errors import RunError, UserError
-from experiments.flags.options import Options, option
 
 _PATIENCE = 60
 """Seconds after which a silent host counts as lost."""
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Hosts(Options):
-    """How the processes find each other. It is no part of the stored flags."""
-
-    TOPIC = "Many hosts"
-
-    coordinator: str = option("", "ADDRESS:PORT of the first host, or auto.", local=True)
-    num_processes: int | None = option(None, "That join the coordinator.", low=1, local=True)
-    process_id: int | None = option(None, "Of this one, from 0.", low=0, local=True)
-
-
-def together[C: Hosts, S](run: Callable[[C], S]) -> Callable[[C], S]:
-    """Makes a script's `run` join the other hosts first, and return when all have finished."""
-
-    @functools.wraps(run)
-    def joined(config: C) -> S:
-        _join(config)
-        if many() and jax.default_backend() == "cpu":
-            # A program from the cache and the same one freshly compiled wait for each other.
-            jax.config.update("jax_enable_compilation_cache", False)
-        try:
-            summary = run(config)
-            wait()
-        except Exception as error:
-            if not many() or not re.search("gloo|nccl", str(error), re.IGNORECASE):
-                raise
-            raise RunError(
-                "Lost contact with another host, whose log may say why. The same command on all "
-                "hosts goes on from the last checkpoint."
-            ) from error
-        return summary
-
-    return joined
+@contextlib.contextmanager
+def together(address: str, count: int | None, index: int | None) -> Iterator[None]:
+    """Joins any other hosts first, and ends when all have finished."""
+    _join(address, count, index)
+    if many() and jax.default_backend() == "cpu":
+        # A program from the cache and the same one freshly compiled wait for each other.
+        jax.config.update("jax_enable_compilation_cache", False)
+    try:
+        yield
+        wait()
+    except Exception as error:
+        if not many() or not re.search("gloo|nccl", str(error), re.IGNORECASE):
+            raise
+        raise RunError(
+            "Lost contact with another host, whose log may say why. The same command on all "
+            "hosts goes on from the last checkpoint."
+        ) from error
 
 
 def many() -> bool:
@@ -125,8 +107,7 @@ def reshard(sharding: jax.NamedSharding) -> Callable:
     return jax.jit(lambda tree: tree, out_shardings=sharding)
 
 
-def _join(config: Hosts) -> None:
-    address, count, index = config.coordinator, config.num_processes, config.process_id
+def _join(address: str, count: int | None, index: int | None) -> None:
     if not address and (count, index) != (None, None):
         raise UserError("--num_processes and --process_id need a --coordinator.")
     if not address or jax.distributed.is_initialized():

@@ -1,1 +1,5 @@
 """Demonstrations and tables of results."""
+
+from experiments.data.demonstrations.selection import Demonstrations, load_demonstrations
+
+__all__ = ["Demonstrations", "load_demonstrations"]

@@ -1,4 +1,7 @@
-"""Sums up seeds as Agarwal et al. advise in "Deep RL at the Edge of the Statistical Precipice"."""
+"""Means and rates with their intervals.
+
+Seeds are summed up as Agarwal et al. advise in "Deep RL at the Edge of the Statistical Precipice".
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -41,3 +44,19 @@ def by_figure(seeds: Sequence[Mapping[str, Any]]) -> dict[str, list[float]]:
         for name, each in values.items()
         if all(isinstance(value, int | float) for value in each)
     }
+
+
+def wilson(rate: np.ndarray | float, games: float) -> np.ndarray:
+    """`[..., 2]`: Wilson's 95% interval. Where there are draws, it is wider than it need be."""
+    k = scipy.stats.norm.ppf(0.975) ** 2 / games
+    centre, margin = rate + k / 2, np.sqrt(k * rate * (1 - rate) + k**2 / 4)
+    return (np.stack([centre - margin, centre + margin], axis=-1) / (1 + k)).clip(0, 1)
+
+
+def spread(returns: np.ndarray) -> dict[str, Any]:
+    """The standard deviation, and Student's 95% interval of the mean. One episode has neither."""
+    if len(returns) < 2:
+        return {"std_return": None, "interval": None}
+    margin = scipy.stats.t.ppf(0.975, len(returns) - 1) * scipy.stats.sem(returns)
+    interval = [float(returns.mean() - margin), float(returns.mean() + margin)]
+    return {"std_return": float(returns.std(ddof=1)), "interval": interval}

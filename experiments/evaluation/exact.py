@@ -1,46 +1,51 @@
-"""The exact NashConv of networks, in a game small enough to list."""
+"""The exact NashConv of agents, in a game small enough to list."""
 
-from collections.abc import Iterable
+import functools
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from agents import Agent, make_network
+from agents import Agent, Network
 from agents.acting import by_player
 from agents.networks.network import Params
 from agents.policy import behaviour, log_probs
-from games import tree
+from games import GameError, registry, tree
+from games.capabilities import HasOpenings
 from games.contract import Game
 
 
-class Judge:
-    """For agents that share the network and the ε of `like`. Recurrent ones are fine."""
+class NashConv:
+    """Lists a game with `openings` once, and then measures any number of agents on it."""
 
-    def __init__(self, game: Game, like: Agent) -> None:
-        self.tree = found = tree.grow(game)
-        network = make_network(like.spec, like.architecture)
-        steps = jax.vmap(lambda step: by_player(step, network.sees_opponent))(found.steps)
-        action = {"action": found.action.reshape(len(found.action), -1)}
+    def __init__(self, game: Game) -> None:
+        if not isinstance(game, HasOpenings):
+            raise GameError(
+                f"An exact NashConv needs `openings`, which {registry.name_of(game)} lacks."
+            )
+        self._tree = tree.grow(game)
 
-        def log_weights(params: Params) -> jax.Array:
-            output, _ = network.apply(params, steps, network.initial_memory(2 * len(found.chance)))
-            logits = behaviour(output.logits, steps.legal, like.epsilon)
-            each = log_probs(logits, action, steps.legal)["action"].reshape(found.action.shape)
-            return jnp.where(found.played[..., None], each, 0).sum(axis=0).T
+    def __call__(self, agent: Agent) -> float:
+        """What both seats would gain by best responses. The agent may be a population."""
+        by_seat = [
+            sum(share * self.weights(agent, params)[seat] for params, share in agent.members(seat))
+            for seat in (0, 1)
+        ]
+        return self._tree.nash_conv(np.stack(by_seat))
 
-        self._log_weights = jax.jit(log_weights)
+    def weights(self, agent: Agent, params: Params) -> np.ndarray:
+        """`[2, H]`: the realisation weights of the agent's network with these parameters."""
+        logs = _log_weights(agent.network, params, agent.epsilon, *self._tree[:3])
+        return np.exp(np.asarray(logs, float))
 
-    def weights(self, params: Params) -> np.ndarray:
-        """`[2, H]`, of one network in both seats."""
-        return np.exp(np.asarray(self._log_weights(params), float))
 
-    def nash_conv(self, members: Iterable[tuple[Params, np.ndarray]]) -> float:
-        """Of a population, from each member's parameters and its share of each of the two seats."""
-        mixed = sum(
-            np.asarray(shares)[:, None] * self.weights(params) for params, shares in members
-        )
-        return self.tree.nash_conv(np.asarray(mixed))
-
-    def nash_conv_of(self, agent: Agent) -> float:
-        return self.nash_conv((agent.params_in(seat), np.eye(2)[seat]) for seat in (0, 1))
+@functools.partial(jax.jit, static_argnums=0)
+def _log_weights(
+    network: Network, params: Params, epsilon: float | None, steps: Any, action: Any, played: Any
+) -> jax.Array:
+    steps = jax.vmap(lambda step: by_player(step, network.sees_opponent))(steps)
+    output, _ = network.apply(params, steps, network.initial_memory(action[0].size))
+    logits = behaviour(output.logits, steps.legal, epsilon)
+    each = log_probs(logits, {"action": action.reshape(len(action), -1)}, steps.legal)["action"]
+    return jnp.where(played[..., None], each.reshape(action.shape), 0).sum(axis=0).T

@@ -1,31 +1,65 @@
-"""Plays whole episodes without learning, for scores, demonstrations and video."""
+"""The one match engine: which episodes count and what they came to, and playing them."""
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+import time
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from tqdm import tqdm
 
-from agents import Agent, Architecture, Network, make_network
-from agents.acting import ActorState, act
-from experiments.errors import UserError
-from experiments.evaluation import scores
-from experiments.evaluation.personas import SCRIPTED, Personas
-from experiments.training.actors import explained
-from games import Pool, TimeStep, open_pool
+from agents import Agent
+from experiments.errors import UserError, explained
+from experiments.evaluation import estimates, scores
+from experiments.evaluation.players import SCRIPTED, Contestant, Personas, Players
+from games import GameError, Pool, TimeStep, open_pool, registry
+from games.capabilities import CostlyToOpen, HasBotView, HasRaces, HasSolo
 from games.conformance import random_action
 from games.contract import Action, Cast, Game
+from games.pools import JaxPool
 
 MAX_GAMES_AT_ONCE = 64
+MAX_EPISODE_STEPS = 100_000
 
-type _Player = Callable[[TimeStep], Action]
-"""Chooses an action for every seat of every game."""
 
-type Contestant = Agent | str | _Player | None
-"""A string names a scripted player, and None plays at random."""
+class MatchState(NamedTuple):
+    """N games, each of which owes some episodes. Only those count.
+
+    Taking the first episodes to finish would favour short ones.
+
+    Attributes:
+        totals: Of each game's latest episode; see `scores`.
+        lengths: `[N]`, the steps of that episode.
+        owed: `[N]`, the episodes that are still to count.
+    """
+
+    totals: np.ndarray
+    lengths: np.ndarray
+    owed: np.ndarray
+
+    @classmethod
+    def start(cls, game: Game, owed: np.ndarray) -> "MatchState":
+        return cls(scores.zeros(len(owed), game.spec), np.zeros_like(owed), owed)
+
+    def after(
+        self, step: TimeStep, game: Game, max_steps: int, new: bool = True
+    ) -> tuple["MatchState", np.ndarray]:
+        """The next state, and `[N]`: where an episode that counts has ended."""
+        counts, totals = self.owed > 0, scores.tally(self.totals, step)
+        lengths, ended = (self.lengths + new) * (step.valid & counts), step.last & counts
+        if not (finite := np.isfinite(totals).all(axis=1)).all():
+            raise GameError(
+                f"{registry.name_of(game)} paid a reward of NaN or infinity at step "
+                f"{self.lengths[finite.argmin()] + 1:,} of an episode."
+            )
+        if lengths.max() > max_steps:
+            raise UserError(
+                f"An episode of {registry.name_of(game)} outlasted --max_episode_steps={max_steps}. "
+                "Give the game a time limit, or raise this one."
+            )
+        return MatchState(totals, lengths, self.owed - ended), ended
 
 
 class Moment(NamedTuple):
@@ -37,6 +71,7 @@ class Moment(NamedTuple):
         played: The same after noise.
         seats: `[N]`, the agent's.
         counts: `[N]`, false for a game that has played its share of the episodes.
+        ended: For each game in which an episode that counts ends here, its totals, agent first.
         ratings: `[N]`, the agent's if it is a rated bot, and else NaN.
     """
 
@@ -45,16 +80,12 @@ class Moment(NamedTuple):
     played: Action
     seats: np.ndarray
     counts: np.ndarray
+    ended: dict[int, np.ndarray]
     ratings: np.ndarray
 
 
-def has_bot(game: Game) -> bool:
-    """Whether `scripted` can be the opponent."""
-    return any(hasattr(game, name) for name in ("scripted", "solo", "bot"))
-
-
-class Referee(contextlib.ExitStack):
-    """Holds a pool of games and the compiled players, so that further matches start at once.
+class Engine(contextlib.ExitStack):
+    """Plays matches of so many episodes. It keeps compiled programs from one match to the next.
 
     Attributes:
         render: Once a match has begun, draws its first game.
@@ -63,152 +94,141 @@ class Referee(contextlib.ExitStack):
     def __init__(
         self,
         game: Game,
-        *,
         episodes: int,
-        seed: int,
-        max_steps: int = 100_000,
+        *,
+        max_steps: int = MAX_EPISODE_STEPS,
         at_once: int = MAX_GAMES_AT_ONCE,
         first_seat: int = 0,
     ) -> None:
         super().__init__()
-        self._game, self._episodes, self._seed, self._max_steps = game, episodes, seed, max_steps
-        self._count = min(episodes, at_once, getattr(game, "at_once", at_once))
-        self._first_seat, self._players_made = first_seat, 0
-        self._pools: dict[str, Pool] = {}
-        self._networks: dict[Architecture, Network] = {}
+        self._game, self._episodes, self._max_steps = game, episodes, max_steps
+        self._count = min(
+            episodes, at_once, game.at_once if isinstance(game, CostlyToOpen) else at_once
+        )
+        self._first_seat, self._players, self._pools = first_seat, Players(game), dict[str, Pool]()
+        self.callback(lambda: [pool.close() for pool in self._pools.values()])
 
     def play(
-        self, agent: Contestant, opponent: Contestant, *, progress: bool = False
+        self, agent: Contestant, opponent: Contestant, seed: int, *, progress: bool = False
     ) -> tuple[np.ndarray, int]:
-        """Each episode's `scores.tally` with the agent first, and the steps that they took."""
-        running, finished, steps, spec = np.zeros(()), [], 0, self._game.spec
+        """Each episode's totals with the agent first, and the steps that they took."""
+        finished, steps = list[np.ndarray](), 0
         with tqdm(total=self._episodes, unit="episode", disable=not progress) as bar:
-            for step, _, _, seats, counts, _ in self.moments(agent, opponent):
-                running, players = running + scores.tally(step, spec), step.reward.shape[1]
-                steps += int((step.valid & counts).sum())
-                for index in np.flatnonzero(step.last & counts):
-                    finished.append(scores.from_seat(running[index], seats[index], players))
-                    running[index] = 0
-                    bar.update()
+            for moment in self.moments(agent, opponent, seed):
+                steps += int((moment.step.valid & moment.counts).sum())
+                finished += moment.ended.values()
+                bar.update(len(moment.ended))
         totals = np.array(finished)
-        if players < spec.players:  # against the player inside the game
+        if moment.step.reward.shape[1] < self._game.spec.players:  # the opponent is inside the game
             totals = np.stack([totals, -totals], axis=-1).reshape(len(totals), -1)
         return totals, steps
 
+    def summary(self, agent: Contestant, opponent: Contestant, seed: int, progress: bool) -> dict:
+        """The agent's results in a match, with their 95% intervals."""
+        start = time.monotonic()
+        totals, steps = self.play(agent, opponent, seed, progress=progress)
+        speed = {"steps": steps, "steps_per_second": steps / (time.monotonic() - start)}
+        found = scores.results(totals, self._game.spec) | estimates.spread(totals[:, 0])
+        if "win_rate" in found:
+            found["win_interval"] = estimates.wilson(found["win_rate"], len(totals)).tolist()
+        return {"episodes": len(totals)} | speed | found
+
     def moments(
-        self, agent: Contestant, opponent: Contestant, noise: float = 0.0
+        self, agent: Contestant, opponent: Contestant, seed: int, noise: float = 0.0
     ) -> Iterator[Moment]:
         """All the episodes, in which a share `noise` of the agent's actions is random.
 
-        The agent takes the seats in turn. Each game of the pool plays a fixed number of
-        episodes: taking the first to finish would favour short ones.
+        The agent takes the seats in turn. The same seed plays the same match.
         """
-        left = np.bincount(np.arange(self._episodes) % self._count)
-        lengths = np.zeros(self._count, int)
-        for moment in self._start(agent, opponent, noise)[1]:
-            lengths = (lengths + 1) * moment.step.valid * (left > 0)
-            if lengths.max() > self._max_steps:
-                raise UserError(f"An episode outlasted --max_episode_steps={self._max_steps}.")
-            yield moment._replace(counts=left > 0)
-            left = left - (moment.step.last & (left > 0))
-            if not left.any():
-                return
-
-    def film(self, agent: Contestant, opponent: Contestant, steps: range) -> Iterator[np.ndarray]:
-        """Pictures of a game with the agent in the first seat; none if the game cannot draw.
-
-        It stops at the first end of an episode from `steps.start` on, or else at `steps.stop`.
-        """
-        pool, timeline = self._start(agent, opponent)
-        for index, (step, *_) in zip(range(steps.stop), timeline, strict=False):
-            if (picture := pool.render()) is None:
-                return
-            yield picture
-            if step.last[0] and index >= steps.start:
-                return
-
-    def _start(
-        self, agent: Contestant, opponent: Contestant, noise: float = 0.0
-    ) -> tuple[Pool, Iterator[Moment]]:
-        """A pool and its endless moments."""
-        # A game may have a variant for its bot, which is inside it or needs to be shown more.
-        offers = {"solo": opponent, "for_bot": agent}
-        variant = "".join(v for v in offers if offers[v] == SCRIPTED and hasattr(self._game, v))
-        game = getattr(self._game, variant, self._game)
-        if variant not in self._pools:
-            self._pools[variant] = open_pool(game, self._count, self._seed)
-            self.callback(self._pools[variant].close)
-        pool, players = self._pools[variant], game.spec.players
-        self.render = pool.render
+        game, pool = self._open(agent, opponent, seed)
+        players, rng = game.spec.players, np.random.default_rng([seed, 1])
         seats = (self._first_seat + np.arange(self._count)) % players
-        own, rng = seats[:, None] == np.arange(players), np.random.default_rng([self._seed, 1])
-        play = first = self._player(agent, players)
-        if players > 1:
-            play = _together(own, play, self._player(opponent, players))
-
-        if hasattr(game, "recast"):
+        own = seats[:, None] == np.arange(players)
+        sides = [
+            self._players.seat(side, (seats + index) % players, (2 * seed + index) % 2**32)
+            for index, side in enumerate((agent, opponent)[:players])
+        ]
+        if isinstance(game, HasRaces) and isinstance(pool, JaxPool):
             races = (each.race if isinstance(each, Agent) else -1 for each in (agent, opponent))
-            pool.cast = Cast(np.where(own, *races).astype(np.int32), own)  # type: ignore[attr-defined]
+            pool.cast = Cast(np.where(own, *races).astype(np.int32), own)
+        owed = (self._episodes + np.arange(self._count)[::-1]) // self._count
+        state = MatchState.start(game, owed)
+        with explained("The game crashed"):
+            step = pool.reset()
+            while True:
+                counts, (state, ends) = state.owed > 0, state.after(step, game, self._max_steps)
+                ended = {
+                    index: scores.from_seat(state.totals[index], seats[index], players)
+                    for index in np.flatnonzero(ends).tolist()
+                }
+                chosen = [choose(step) for choose in sides]
+                played = meant = _where(own, chosen[0], chosen[-1])
+                if noise:
+                    slips = own & (rng.random(own.shape) < noise)
+                    played = _where(slips, random_action(step, rng), meant)
+                ratings = (
+                    sides[0].ratings[own] if isinstance(sides[0], Personas) else seats * np.nan
+                )
+                yield Moment(step, meant, played, seats, counts, ended, ratings)
+                if not state.owed.any():
+                    return
+                step = pool.step(played)
 
-        def timeline() -> Iterator[Moment]:
-            with explained("The game crashed"):
-                step = pool.reset()
-                while True:
-                    played = meant = play(step)
-                    if noise:
-                        slips = functools.partial(np.where, own & (rng.random(own.shape) < noise))
-                        played = jax.tree.map(slips, random_action(step, rng), meant)
-                    ratings = getattr(first, "ratings", np.full(own.shape, np.nan))[own]
-                    yield Moment(step, meant, played, seats, np.ones(self._count, bool), ratings)
-                    step = pool.step(played)
+    def _open(self, agent: Contestant, opponent: Contestant, seed: int) -> tuple[Game, Pool]:
+        """A game may have a variant for its bot, which is inside it or needs to be shown more."""
+        variant, game = "", self._game
+        if opponent == SCRIPTED and isinstance(game, HasSolo):
+            variant, game = "solo", game.solo
+        elif agent == SCRIPTED and isinstance(game, HasBotView):
+            variant, game = "for_bot", game.for_bot
+        if isinstance(pool := self._pools.pop(variant, None), JaxPool):
+            pool.reseed(seed)
+        else:
+            if pool:
+                pool.close()
+            pool = open_pool(game, self._count, seed)
+        self._pools[variant], self.render = pool, pool.render
+        return game, pool
 
-        return pool, timeline()
 
-    def _player(self, contestant: Contestant, players: int) -> _Player:
-        seed = (2 * self._seed + self._players_made) % 2**32
-        self._players_made += 1
-        if contestant is None:
-            return functools.partial(random_action, rng=np.random.default_rng(seed))
-        if isinstance(contestant, str):
-            several = hasattr(self._game, "bot")
-            return Personas(self._game, contestant, seed) if several else self._bot
-        if not isinstance(contestant, Agent):
-            return contestant
-        if contestant.architecture not in self._networks:
-            network = make_network(contestant.spec, contestant.architecture)
-            self._networks[contestant.architecture] = network
-        network = self._networks[contestant.architecture]
+def play(
+    game: Game, agent: Contestant, opponent: Contestant = None, *, episodes: int = 50, seed: int = 0
+) -> dict[str, Any]:
+    """An agent's results over fresh episodes, half of them in each seat of a game for two.
 
-        def in_seat(seat: int) -> _Player:
-            memory, key = network.initial_memory(self._count * players), jax.random.key(seed)
-            params = contestant.params_in(seat)
+    Either side may be an `agents.Player`; a function `(observation, legal, key) -> action` over a
+    batch; the name of a bot, such as `"scripted"`; or None, which plays at random.
 
-            def play(step: TimeStep) -> Action:
-                nonlocal memory, key
-                state = ActorState(step, memory, key)
-                action, _, memory, key = act(network, params, state, contestant.epsilon)
-                return jax.device_get(action)
-
-            return play
-
-        if contestant.second_seat is None:
-            return in_seat(0)
-        return _together(np.arange(players) == 0, in_seat(0), in_seat(1))
-
-    @functools.cached_property
-    def _bot(self) -> _Player:
-        bot = jax.jit(jax.vmap(self._game.scripted))  # type: ignore[union-attr]
-        return lambda step: jax.device_get(bot(step))
+    Returns:
+        `mean_return` with its 95% `interval`, and where a game has a winner, `win_rate` with its
+        `win_interval`, `draw_rate` and `loss_rate`.
+    """
+    with Engine(game, episodes) as engine:
+        return engine.summary(agent, opponent, seed, progress=False)
 
 
 def film(
     game: Game, agent: Contestant, opponent: Contestant, *, seed: int, steps: range
 ) -> Iterator[np.ndarray]:
-    """`Referee.film`, on a game of its own."""
-    with Referee(game, episodes=1, seed=seed) as referee:
-        yield from referee.film(agent, opponent, steps)
+    """Pictures of a game with the agent in the first seat; none if the game cannot draw.
+
+    It stops at the first end of an episode from `steps.start` on, or else at `steps.stop`.
+    """
+    with Engine(game, steps.stop, max_steps=steps.stop, at_once=1) as engine:
+        for index, moment in zip(
+            range(steps.stop), engine.moments(agent, opponent, seed), strict=False
+        ):
+            if (picture := engine.render()) is None:
+                return
+            yield picture
+            if moment.ended and index >= steps.start:
+                return
 
 
-def _together(is_first: np.ndarray, first: _Player, second: _Player) -> _Player:
-    choose = functools.partial(np.where, is_first)
-    return lambda step: jax.tree.map(choose, first(step), second(step))
+def seed_for(*numbers: int) -> int:
+    """A seed for one of many matches, which shares no games with the others'."""
+    return int(np.random.SeedSequence(numbers).generate_state(1)[0]) >> 1
+
+
+def _where(condition: np.ndarray, first: Action, second: Action) -> Action:
+    return jax.tree.map(functools.partial(np.where, condition), first, second)

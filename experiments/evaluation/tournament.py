@@ -5,18 +5,21 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import scipy.stats
 from tqdm import tqdm
 
 import league
 from experiments.evaluation import scores
-from experiments.evaluation.matches import Contestant, Referee
+from experiments.evaluation.estimates import wilson
+from experiments.evaluation.matches import Engine, seed_for
+from experiments.evaluation.players import Contestant
 from games import Spec
 
 MAX_ENTRANTS = 64
 
 
-def play(referee: Referee, entrants: Mapping[str, Contestant], spec: Spec) -> dict[str, Any]:
+def play(
+    engine: Engine, entrants: Mapping[str, Contestant], spec: Spec, seed: int
+) -> dict[str, Any]:
     """Matrices of each row's results against each column, and Elo ratings.
 
     In `win_rates` a draw is half a win, and a poker hand counts by the share of the stakes won.
@@ -25,8 +28,8 @@ def play(referee: Referee, entrants: Mapping[str, Contestant], spec: Spec) -> di
     games, points, draws, returns = np.zeros((4, size, size))
     steps = 0
     for i, j in tqdm(list(itertools.combinations(range(size), 2)), unit="pair"):
-        totals, played = referee.play(contestants[i], contestants[j])
-        outcome, both = scores.outcome(scores.lead(totals, spec), spec), ([i, j], [j, i])
+        totals, played = engine.play(contestants[i], contestants[j], seed_for(seed, i, j))
+        outcome, both = scores.outcome(totals, spec), ([i, j], [j, i])
         games[both], draws[both] = len(outcome), (outcome == 0).mean()
         points[both] = (1 + outcome).sum() / 2, (1 - outcome).sum() / 2
         returns[both] = totals[:, :2].mean(axis=0)
@@ -46,10 +49,3 @@ def play(referee: Referee, entrants: Mapping[str, Contestant], spec: Spec) -> di
         "elo_intervals": np.column_stack([elo.low, elo.high]).tolist(),
         "nash_averages": league.nash_average(2 * rates - 1).tolist(),
     }
-
-
-def wilson(rate: np.ndarray | float, games: float) -> np.ndarray:
-    """`[..., 2]`: Wilson's 95% interval. Where there are draws, it is wider than it need be."""
-    k = scipy.stats.norm.ppf(0.975) ** 2 / games
-    centre, margin = rate + k / 2, np.sqrt(k * rate * (1 - rate) + k**2 / 4)
-    return (np.stack([centre - margin, centre + margin], axis=-1) / (1 + k)).clip(0, 1)

@@ -1,1 +1,1 @@
-"""Flags, flagfiles and the command line that all scripts share. Internal."""
+"""From flags and flagfiles to parts. No trainer sees a `Config`. Internal."""

@@ -1,62 +1,44 @@
-"""Stops a run that cannot work: before it starts, or when it diverges."""
-
-from collections.abc import Mapping
-from typing import Any
+"""Refuses a run that would not fit in memory, before anything is allocated."""
 
 import jax
-import numpy as np
 import psutil
 
-from experiments.cluster.devices import share
-from experiments.errors import RunError, UserError
-from experiments.loops.settings import Training
+from experiments.errors import UserError
+from experiments.flags import script
 from experiments.runs.specs import observation_bytes
-from games import JaxGame, Spec
-from games.contract import Game
+from experiments.training.trainer import NetworkTrainer
+from games import Spec
 
+_COPIES = 8
+"""Of the parameters in an update: old and new, with Adam's two moments, a gradient and an actor's."""
 
-def check_sizes(config: Training, game: Game) -> None:
-    """Refuses a batch that does not divide, or play that would not fit in memory."""
-    assert config.minibatches, "the settings have been resolved"
-    assert config.unroll_length
-    spec, seeds = game.spec, config.seeds or 1
-    if seeds > 1 and not isinstance(game, JaxGame):
-        raise UserError("--seeds needs a game in JAX. For this one, run each --seed apart.")
-    share(config.num_envs, "num_envs")
-    fresh = config.num_envs * spec.players
-    batch = fresh * (1 + config.replay_ratio)
-    if batch % config.minibatches:
-        raise UserError(
-            f"--minibatches={config.minibatches} must divide the batch's {batch} unrolls "
-            "(--num_envs × players × (1 + --replay_ratio))."
-        )
-    stored = config.replay_capacity if config.replay_ratio else 0
-    if 0 < stored < fresh:
-        raise UserError(f"--replay_capacity must hold at least one iteration's {fresh} unrolls.")
-    check_memory(spec, seeds * (batch + stored) * (config.unroll_length + 1) // jax.process_count())
+_LAYERS = 4
+"""The activations that a gradient step holds at the least, in units of the widest layer."""
 
 
 def check_memory(
-    spec: Spec, steps: int, advice: str = "Lower --num_envs, --unroll_length or --replay_capacity."
+    trainer: NetworkTrainer, spec: Spec, steps: float, minibatch: float, learners: int = 1
 ) -> None:
-    """Refuses to hold so many of one player's steps if they would take half of the memory."""
-    step_bytes = observation_bytes(spec)
-    step_bytes += 5 * sum(spec.actions.values())  # logits and legal actions
-    needed = steps * step_bytes
+    """For so many of one player's `steps` in memory, of which a `minibatch` is learnt at once."""
+    params = jax.tree.leaves(jax.eval_shape(trainer.network.init, jax.random.key(0)))
+    widest = max(x.shape[-1] for x in params if x.ndim)
+    step_bytes = observation_bytes(spec) + 5 * sum(
+        spec.actions.values()
+    )  # logits and legal actions
+    needs = {
+        "The steps held in memory need": steps * step_bytes,
+        "The network needs": 4
+        * (_COPIES * learners * sum(x.size for x in params) + _LAYERS * widest * minibatch),
+    }
+    advice = (
+        "Lower --num_envs, --unroll_length, --replay_capacity or --batch_size.",
+        "Lower --width or --lstm, or learn from fewer steps at once.",
+    )
     memory = psutil.virtual_memory().total
-    if needed > memory / 2:
-        raise UserError(
-            f"The steps held in memory need {needed / 1e9:,.1f} GB, and the limit is half of this "
-            f"machine's {memory / 1e9:.1f} GB. {advice}"
-        )
-
-
-def check_finite(metrics: Mapping[str, Any], steps: int) -> None:
-    """Stops a run whose learner has diverged."""
-    for name in ("loss", "gradient_norm"):
-        if not np.isfinite(metrics[name]).all():
-            raise RunError(
-                f"The {name} became NaN or infinite after step {steps:,}; nothing was saved past "
-                "the last good checkpoint. Check the game's rewards and observations, or start a "
-                "new --workdir with a lower --learning_rate."
+    for (what, needed), remedy in zip(needs.items(), advice, strict=True):
+        if needed > memory / 2:
+            raise UserError(
+                f"{what} {needed / 1e9:,.1f} GB, and the limit is half of this machine's "
+                f"{memory / 1e9:.1f} GB. {remedy}"
             )
+    script.note(trainer.devices.warning)

@@ -4,13 +4,16 @@ absl's own reader drops the first flag after a byte-order mark, keeps quotes and
 comments inside values, and refuses UTF-16.
 """
 
+import csv
 import dataclasses
+import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from experiments.errors import UserError, suggest
+from experiments.flags.options import flag_of
 from games.decoding import read_text
 
 SHIPPED = Path(__file__).parents[1] / "configs"
@@ -20,6 +23,10 @@ MAX_FILES = 100
 _DASHES = "[-–—]{1,2}"  # word processors turn two hyphens into one dash
 _NAME = re.compile(rf"(?:{_DASHES})?([A-Za-z_][\w-]*)(\s*[=:])?")
 _END = re.compile(r"\s(?:#|//\s|(?:--|[–—])[A-Za-z]|\\$)|$")
+_ESCAPED = re.compile(
+    r"\$'((?:[ -&(-\[\]-~]|\\[\\nrt]|\\x[\da-f]{2}|\\u[\da-f]{4}|\\U000[\da-f]{5})*)'"
+)
+"""As in bash, for a path that has a line break or is not Unicode."""
 _QUOTED = re.compile(r""""(?:[^"]|"")*"|'(?:[^']|'')*'|“[^”]*”|‘[^’]*’""")
 
 
@@ -37,7 +44,10 @@ def find(name: str, beside: Path | None = None) -> Path:
 
 
 def read(path: Path) -> list[tuple[str, str]]:
-    """Each flag as `--name=value`, after the place where it stands. Includes are expanded."""
+    """Each flag as `--name=value`, after the place where it stands. Includes are expanded.
+
+    In a run's own `flags.cfg`, `--workdir` is the folder that the file is in.
+    """
     opened: list[Path] = []
 
     def expand(path: Path, parents: tuple[Path, ...]) -> Iterator[tuple[str, str]]:
@@ -47,6 +57,7 @@ def read(path: Path) -> list[tuple[str, str]]:
         if len(opened) > MAX_FILES:
             raise UserError(f"{opened[0]} includes more than {MAX_FILES} flagfiles.")
         lines = read_text(path, MAX_BYTES, "a flagfile", UserError).splitlines()
+        is_of_a_run = path.name == "flags.cfg" and path.with_name("run.json").is_file()
         for number, line in enumerate(lines, start=1):
             place = f"{path}, line {number}: "
             try:
@@ -57,6 +68,8 @@ def read(path: Path) -> list[tuple[str, str]]:
             for name, value in flags:
                 if name == "flagfile":
                     yield from expand(files[value], (*parents, path.resolve()))
+                elif name == "workdir" and is_of_a_run:  # which may have been copied or moved
+                    yield place, f"--workdir={path.parent}"
                 else:
                     yield place, f"--{name}" if value is None else f"--{name}={value}"
 
@@ -65,8 +78,8 @@ def read(path: Path) -> list[tuple[str, str]]:
 
 def dumps(config: Any) -> str:
     """A flagfile with every setting of a config."""
-    names = (field.name for field in dataclasses.fields(config) if not field.metadata.get("local"))
-    values = ((name, getattr(config, name)) for name in names)
+    fields = (field for field in dataclasses.fields(config) if not field.metadata["local"])
+    values = ((flag_of(field), getattr(config, field.name)) for field in fields)
     return "".join(f"--{name}={show(value)}\n" for name, value in values if value is not None)
 
 
@@ -74,7 +87,11 @@ def show(value: Any) -> str:
     """A value as it is written after `--name=`."""
     if isinstance(value, bool):
         return str(value).lower()
-    text = ",".join(value) if isinstance(value, tuple) else str(value)
+    if isinstance(value, tuple):
+        csv.writer(row := io.StringIO()).writerow(value)
+        value = row.getvalue().removesuffix("\r\n")
+    if not (text := str(value)).isprintable():
+        return "$'" + text.encode("unicode_escape").decode().replace("'", r"\x27") + "'"
     return text if re.fullmatch(r"[\w.,/:+~-]*", text) else '"' + text.replace('"', '""') + '"'
 
 
@@ -92,6 +109,8 @@ def _split(line: str) -> Iterator[tuple[str, str | None]]:
 def _value(text: str) -> tuple[str | None, str]:
     """The value that starts `text`, if there is one, and what follows it."""
     start = text.lstrip()
+    if escaped := _ESCAPED.fullmatch(start):
+        return escaped[1].encode().decode("unicode_escape"), ""
     quoted = _QUOTED.match(start)
     end = _END.search(start, quoted.end()) if quoted else _END.search(text)
     assert end, "the pattern also matches the end of the text"

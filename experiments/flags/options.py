@@ -6,9 +6,10 @@ import numbers
 import os
 import typing
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 from experiments.errors import UserError, suggest
+from games import factories
 
 
 def option[T](
@@ -18,6 +19,8 @@ def option[T](
     low: float | None = None,
     high: float | None = None,
     choices: Sequence[str] = (),
+    factory: bool = False,
+    flag: str = "",
     free: bool = False,
     grows: bool = False,
     local: bool = False,
@@ -26,11 +29,30 @@ def option[T](
 
     A `free` one does not affect what is learnt, so it may change on resume. One that `grows` is
     a budget, and a larger value extends a stored run. A `local` one belongs to this process, and is
-    never stored.
+    never stored. With `factory`, a `module:factory` may stand in place of the `choices`. A `flag`
+    is its name on a command line, where the field's own name remains as an alias.
     """
     metadata = {"help": help, "low": low, "high": high, "choices": choices}
+    metadata |= {"factory": factory, "flag": flag}
     metadata |= {"free": free or local, "grows": grows, "local": local}
     return dataclasses.field(default=default, metadata=metadata)
+
+
+def redefault[T](owner: Any, name: str, default: T, **rules: Any) -> T:
+    """A field of another class of flags, with a new default."""
+    return dataclasses.field(
+        default=default, metadata=owner.__dataclass_fields__[name].metadata | rules
+    )
+
+
+def flag_of(field: dataclasses.Field) -> str:
+    return field.metadata["flag"] or field.name
+
+
+def choices_of(field: dataclasses.Field) -> str:
+    """Listed for the user."""
+    own = ["module:factory"] * field.metadata["factory"]
+    return ", ".join([*filter(None, field.metadata["choices"]), *own])
 
 
 def kind_of(field: dataclasses.Field) -> Any:
@@ -50,19 +72,27 @@ class Options:
             if value is not None or field.default is not None:
                 object.__setattr__(self, field.name, checked(field, value))
 
+    def resolved(self) -> Self:
+        """The same settings with all defaults filled in, if they agree with each other."""
+        return self
+
+    def _with_defaults(self, defaults: dict[str, Any]) -> Self:
+        unset = {name: value for name, value in defaults.items() if getattr(self, name) is None}
+        return dataclasses.replace(self, **unset)
+
 
 def checked(field: dataclasses.Field, value: Any) -> Any:
     """The value in the field's type, or a `UserError` that names the flag."""
-    name, kind, rules = f"--{field.name}", kind_of(field), field.metadata
+    name, kind, rules = f"--{flag_of(field)}", kind_of(field), field.metadata
     if kind is tuple:
         items = [value] if isinstance(value, str | os.PathLike) else value
         return tuple(_text(name, item) for item in items)
     if kind is str:
         value = _text(name, value)
-        if rules["choices"] and value not in rules["choices"]:
+        is_own = rules["factory"] and factories.is_factory(value)
+        if rules["choices"] and value not in rules["choices"] and not is_own:
             hint = suggest(value, rules["choices"])
-            listed = ", ".join(filter(None, rules["choices"]))
-            raise UserError(f"{name} cannot be {value!r}.{hint} It is one of {listed}.")
+            raise UserError(f"{name} cannot be {value!r}.{hint} It is one of {choices_of(field)}.")
         return value
     if kind is bool:
         if value not in (True, False):
@@ -81,6 +111,6 @@ def checked(field: dataclasses.Field, value: Any) -> Any:
 
 def _text(name: str, value: Any) -> str:
     text = os.fspath(value) if isinstance(value, os.PathLike) else value
-    if not isinstance(text, str) or "".join(text.splitlines()) != text or "\0" in text:
-        raise UserError(f"{name} must be one line of text, not {value!r}.")
+    if not isinstance(text, str) or "\0" in text:
+        raise UserError(f"{name} must be text, not {value!r}.")
     return text

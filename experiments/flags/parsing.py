@@ -12,7 +12,7 @@ from absl import flags
 
 from experiments.errors import UserError, suggest
 from experiments.flags import flagfile
-from experiments.flags.options import checked, kind_of
+from experiments.flags.options import checked, choices_of, flag_of, kind_of
 
 
 class _Integer(flags.ArgumentParser):
@@ -28,11 +28,23 @@ class _Integer(flags.ArgumentParser):
         return int(number)
 
 
+class _List(flags.ListParser):
+    """The commas between a factory's arguments do not end an item."""
+
+    def parse(self, argument: Any) -> list[str]:
+        items: list[str] = []
+        for item in super().parse(argument):
+            last = items[-1] if items else ""
+            inside = re.match(r"[\w.]+:[\w.]+\(", last) and last.count("(") > last.count(")")
+            items.append(f"{items.pop()},{item}" if inside else item)
+        return items
+
+
 _PARSERS = {
     int: _Integer,
     float: flags.FloatParser,
     str: flags.ArgumentParser,
-    tuple: flags.ListParser,
+    tuple: _List,
 }
 
 
@@ -46,18 +58,28 @@ def parse[C](config_type: type[C], argv: Sequence[str], positional: str = "") ->
     return config_type(**values)
 
 
+def given(config_type: Any, argv: Sequence[str]) -> dict[str, Any]:
+    """The flags that these arguments set."""
+    return _read(config_type, _expand(argv))[0]
+
+
 def usage(config_type: Any) -> str:
     """A line for each flag, with its default, under the `TOPIC` of the class that brought it."""
-    topics = {"Flags": [("--flagfile=FILE", "Reads flags from a file, or a shipped one by name.")]}
+    topics = {
+        "Flags": [("--flagfile=FILE", "Flags are read from this file, or from a shipped one.")]
+    }
     for field in dataclasses.fields(config_type):
         first = next(
             c for c in config_type.__mro__[::-1] if field.name in inspect.get_annotations(c)
         )
         default = "" if field.default in (None, ()) else flagfile.show(field.default)
-        choices = ", ".join(filter(None, field.metadata["choices"]))
-        text = field.metadata["help"] + (f" One of {choices}." if choices else "")
+        text, choices = field.metadata["help"], choices_of(field)
+        text += f" It is one of {choices}." if choices else ""
+        text += f" In a Config, and as an alias, it is --{field.name}=N." * bool(
+            field.metadata["flag"]
+        )
         topic = vars(first).get("TOPIC", "Flags")
-        topics.setdefault(topic, []).append((f"--{field.name}={default}", text))
+        topics.setdefault(topic, []).append((f"--{flag_of(field)}={default}", text))
     lines = []
     for topic in topics:
         lines.append(f"\n{topic}:")
@@ -94,17 +116,19 @@ def _read(
         else:
             reader = _PARSERS[kind_of(field)]()
             flags.DEFINE(reader, name, None, name, flag_values=parser, module_name=__name__)
+        if flag_of(field) != name:
+            flags.DEFINE_alias(flag_of(field), name, flag_values=parser, module_name=__name__)
 
     values: dict[str, Any] = {}
     words = []
     for place, arguments in runs:
         try:
             words += parser(["script", *arguments])[1:]
-            given = {name: parser[name].value for name in fields if parser[name].value is not None}
-            values |= {name: checked(fields[name], value) for name, value in given.items()}
+            read = {name: parser[name].value for name in fields if parser[name].value is not None}
+            values |= {name: checked(fields[name], value) for name, value in read.items()}
             parser.unparse_flags()
         except flags.UnrecognizedFlagError as error:
-            hint = suggest(error.flagname, [*fields, "flagfile"], prefix="--")
+            hint = suggest(error.flagname, [*parser, "flagfile"], prefix="--")
             raise UserError(f"{place}There is no flag --{error.flagname}.{hint}") from None
         except (flags.Error, UserError) as error:
             raise UserError(f"{place}{error}") from None

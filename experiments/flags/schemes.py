@@ -2,11 +2,13 @@
 
 import dataclasses
 import math
+from collections.abc import Callable
 from typing import Any, Self
 
 import league
 from experiments.errors import UserError
 from experiments.flags.options import Options, option
+from games import factories
 from league.solvers import META_SOLVERS
 
 _PIPELINE = {
@@ -42,85 +44,96 @@ METHODS: dict[str, dict[str, Any]] = {
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Population(Options):
-    """How a league is run, whatever its oracle. Unset flags take the method's defaults."""
+class SchemeFlags(Options):
+    """How a league is run, whatever its oracle."""
 
-    TOPIC = "The scheme"
+    TOPIC = "The scheme, whose --method sets the defaults that are not shown"
 
-    method: str = option(
-        "mho",
-        "The scheme. It sets the defaults of the flags that show none.",
-        choices=tuple(METHODS),
+    method: str = option("mho", "This scheme runs the league.", choices=(*METHODS,), factory=True)
+    meta_solver: str | None = option(
+        None,
+        "This turns the payoffs into a mixture of opponents.",
+        choices=(*META_SOLVERS,),
+        factory=True,
     )
-    meta_solver: str | None = option(None, "Picks opponents.", choices=tuple(META_SOLVERS))
-    learners: int | None = option(None, "That train at once, on each side.", low=1, high=32)
-
-    plateau_threshold: float | None = option(None, "Freezes a learner that gains less.", low=-1)
-    plateau_steps: int | None = option(None, "Between measurements of that gain.", low=1)
-    snapshot_steps: int | None = option(None, "Between snapshots of a main agent.", low=1)
-    timeout_steps: int | None = option(None, "Freezes a learner regardless; 0 is never.", low=0)
-
-    parallel_oracle: bool | None = option(None, "MHO: both learners of a match keep their data.")
-    soups: bool | None = option(None, "MHO: a new learner starts from the mean of those below.")
-    hierarchical_exploration: bool | None = option(None, "MHO: an entropy bonus by level.")
-    lowest_entropy: float | None = option(None, "Its weight on the lowest level.", low=0)
-    highest_entropy: float | None = option(None, "Its weight on the highest level.", low=0)
-
-    races: int | None = option(None, "alphastar: each has one main agent.", low=1, high=8)
-    main_exploiters: int | None = option(None, "alphastar: per race.", low=0, high=8)
-    league_exploiters: int | None = option(None, "alphastar: per race.", low=0, high=8)
+    learners: int | None = option(
+        None, "So many learners train at once on each side.", low=1, high=32
+    )
+    plateau_threshold: float | None = option(
+        None, "A learner is frozen when its performance grows by less than this share.", low=-1
+    )
+    plateau_steps: int | None = option(
+        None, "That growth is measured over so many of its steps.", low=1
+    )
+    snapshot_steps: int | None = option(
+        None, "A main agent is copied after so many of its steps.", low=1
+    )
+    timeout_steps: int | None = option(
+        None, "A learner is frozen after so many steps; 0 is never.", low=0
+    )
+    parallel_oracle: bool | None = option(None, "In MHO, both learners of a match learn from it.")
+    soups: bool | None = option(None, "In MHO, a new learner starts from the mean of those below.")
+    hierarchical_exploration: bool | None = option(None, "In MHO, each level has an entropy bonus.")
+    lowest_entropy: float | None = option(
+        None, "That bonus has this weight on the lowest level.", low=0
+    )
+    highest_entropy: float | None = option(None, "It has this weight on the highest level.", low=0)
+    races: int | None = option(
+        None, "alphastar has so many races, each with a main agent.", low=1, high=8
+    )
+    main_exploiters: int | None = option(
+        None, "Each race has so many main exploiters.", low=0, high=8
+    )
+    league_exploiters: int | None = option(
+        None, "Each race has so many league exploiters.", low=0, high=8
+    )
     alphastar_rules: str | None = option(
-        None, "Which to follow where they differ.", choices=("paper", "pseudocode")
+        None, "alphastar follows this source where the two differ.", choices=("paper", "pseudocode")
     )
 
     def method_defaults(self) -> dict[str, Any]:
-        """An oracle whose steps are not exact updates has its own."""
-        return METHODS[self.method]
+        """An oracle whose steps are not exact updates has its own. A factory takes no flags."""
+        return METHODS.get(self.method, {})
 
     def resolved(self) -> Self:
         """The same settings with the method's defaults filled in, if they agree."""
         defaults = self.method_defaults()
-        for field in dataclasses.fields(Population)[1:]:
+        for field in dataclasses.fields(SchemeFlags)[1:]:
             if field.name not in defaults and getattr(self, field.name) is not None:
                 users = [method for method in METHODS if field.name in METHODS[method]]
                 raise UserError(
                     f"--{field.name} has no effect on --method={self.method}; it is for "
                     f"{', '.join(users)}."
                 )
-        unset = {name: defaults[name] for name in defaults if getattr(self, name) is None}
-        return dataclasses.replace(self, **unset)
+        return self._with_defaults(defaults)
 
 
-def variant_flag(name: str) -> str:
-    """A study names a variant by its method, or by its flagfile."""
-    return f"--method={name}" if name in METHODS else f"--flagfile={name}"
-
-
-def make_scheme(config: Population) -> league.Scheme:
+def make_scheme(config: SchemeFlags) -> league.Scheme:
     """The scheme for resolved settings."""
     flags: Any = config  # those that its method takes are no longer None
+    if factories.is_factory(solver := flags.meta_solver or ""):
+        solver = factories.make(solver, Callable, "a function of a payoff matrix", UserError)
     match config.method:
         case "self_play":
             return league.SelfPlay(snapshot_steps=flags.snapshot_steps)
         case "fsp" | "pfsp":
             regular = league.Plateau(period=flags.snapshot_steps, timeout=flags.snapshot_steps)
-            return league.Hierarchy(
-                meta_solver=flags.meta_solver, plateau=regular, start="continue"
-            )
+            return league.Hierarchy(meta_solver=solver, plateau=regular, start="continue")
         case "psro_rn":
             return league.RectifiedPsro(learners=flags.learners, plateau=_plateau(flags))
         case "alphastar":
             return _alphastar(flags)
-        case _:
+        case "psro" | "pipeline_psro" | "mho":
             entropy = (flags.lowest_entropy, flags.highest_entropy)
             return league.Hierarchy(
                 learners=flags.learners,
-                meta_solver=flags.meta_solver,
+                meta_solver=solver,
                 plateau=_plateau(flags),
                 start="soup" if flags.soups else "new",
                 share_data=flags.parallel_oracle,
                 entropy=entropy if flags.hierarchical_exploration else (0.0, 0.0),
             )
+    return factories.make(config.method, league.Scheme, "a league.Scheme", UserError)
 
 
 def _plateau(flags: Any) -> league.Plateau:

@@ -1,5 +1,6 @@
 """What every script's `main` does: parse, run, print the summary, and explain a failure."""
 
+import functools
 import json
 import sys
 from collections.abc import Callable, Sequence
@@ -11,6 +12,23 @@ from experiments.flags import parsing
 from games import GameError
 
 type Summary = dict[str, Any]
+
+
+def on_all_hosts[C](run: Callable[[C], Summary]) -> Callable[[C], Summary]:
+    """Makes a script's `run` join the other hosts first, and return when all have finished."""
+
+    @functools.wraps(run)
+    def joined(config: Any) -> Summary:
+        with hosts.together(config.coordinator, config.num_processes, config.process_id):
+            return run(config)
+
+    return joined
+
+
+def note(*sentences: str) -> None:
+    """Tells the user, once for all hosts."""
+    for sentence in filter(None, sentences) if hosts.leads() else ():
+        print(sentence, file=sys.stderr)
 
 
 def execute[C](

@@ -86,14 +86,13 @@ def _by_seed(row: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _read(path: Path, name: str) -> Record:
-    folder.describe(path)
-    flags = (
-        flag.removeprefix("--").partition("=") for _, flag in flagfile.read(path / "flags.cfg")
-    )
+    parts = folder.describe(path).get("parts")
+    lines = [] if parts else flagfile.read(path / "flags.cfg")
+    flags = (flag.removeprefix("--").partition("=") for _, flag in lines)
     summary, clip = _json(path / "summary.json"), path / "clip.mp4"
     return Record(
-        name=name,
-        flags={flag: value for flag, _, value in flags},
+        name=name.encode(errors="replace").decode(),
+        flags=parts or {flag: value for flag, _, value in flags},
         rows=metrics.read(path / "metrics.jsonl"),
         summary=summary,
         shares=_shares(path, summary),

@@ -1,83 +1,141 @@
-"""Stores an agent as `agent.json` and `params.safetensors`. Loading one runs no code."""
+"""Stores an agent as `agent.json` and `params.safetensors`.
 
+Loading one imports no module but those that the caller names.
+"""
+
+import contextlib
 import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import flax.linen as nn
 import jax
 import numpy as np
 import safetensors.numpy
-from flax import traverse_util
 
-from agents import Agent, Architecture, make_network
+from agents import Agent, Architecture, Network, Population, make_network
+from agents.networks.architecture import OWN_NETWORK
 from experiments.errors import UserError, suggest
-from experiments.runs import files
-from experiments.runs.specs import difference, spec_from_json, spec_to_json
-from games import Spec
+from experiments.runs import files, league_files, torsos
+from experiments.runs.specs import GameSettings, difference, named, spec_from_json, spec_to_json
+from games import Spec, factories
 
-FORMAT = 1
+FORMAT = 2
 SHIPPED = Path(__file__).parents[1] / "pretrained"
 PARAMS, _SECOND_SEAT = "params.safetensors", "second_seat.safetensors"
+POPULATION = "population"
+
+
+class NoAgent(UserError):
+    """A name is neither a folder with an agent nor a shipped one."""
 
 
 class Stored(NamedTuple):
-    """An agent, with the flags of the game that it was trained on."""
+    """An agent, and the game that it was trained on."""
 
     agent: Agent
-    game: str
-    observation: str
-    team_size: int = 0
-    sight: float = 0.0
-    reaction: int = 0
-    max_actions: int = 0
-    camera: int = 0
+    settings: GameSettings
 
 
-def save(folder: Path, stored: Stored, steps: int) -> None:
-    """Writes or replaces an agent folder."""
-    agent = stored.agent
+def load_agent(
+    path: str | Path, *, torso: str | nn.Module | None = None, network: Network | None = None
+) -> Agent:
+    """Reads a run's agent, an agent folder, a league's `RUN/population`, or a shipped agent.
+
+    An agent of a matrix game plays its mixed strategy, whatever `[B]` numbers it is shown.
+
+    Args:
+        path: A folder, or the name of a shipped agent.
+        torso: For an agent with a torso of your own, that module or its `module:factory`. The
+            folder records the name, but nothing is imported unless you give it here.
+        network: For an agent of a `Network` that you wrote yourself, that network.
+
+    Raises:
+        UserError: There is no such agent, it is damaged, or it needs one of these arguments.
+    """
+    strategy = league_files.load_strategy(Path(path).expanduser())
+    return strategy or load(path, [torso] if torso else [], network).agent
+
+
+def save(folder: Path, agent: Agent, settings: GameSettings, steps: int, flags: str = "") -> None:
+    """Writes or replaces an agent folder. What format 1 can hold stays in format 1."""
     _write_params(folder / PARAMS, agent.params)
     if agent.second_seat is not None:
         _write_params(folder / _SECOND_SEAT, agent.second_seat)
+    architecture = vars(agent.architecture) | {"torso": torsos.name_of(agent.architecture)}
+    del architecture["factory"]
+    weights = {"weights": agent.weights.tolist()} if isinstance(agent, Population) else {}
+    is_new = weights or agent.own_network or not agent.architecture.built_in
     description = {
-        "format": FORMAT,
-        **{name: getattr(stored, name) for name in Stored._fields[1:]},
+        "format": FORMAT if is_new else 1,
+        **settings._asdict(),
         "steps": steps,
         "per_seat": agent.second_seat is not None,
         "epsilon": agent.epsilon,
         "race": agent.race,
-        "architecture": dataclasses.asdict(agent.architecture),
+        "architecture": architecture,
         "spec": spec_to_json(agent.spec),
     }
-    files.write_json(folder / "agent.json", description)
+    files.write_json(folder / "agent.json", description | weights)
+    if flags:
+        files.write(folder / "flags.cfg", flags)
 
 
-def load(name: str | Path) -> Stored:
-    """Reads an agent folder, a run folder, or a shipped agent by its name."""
-    folder = _find(Path(name).expanduser())
+def load(
+    name: str | Path, named_torsos: Sequence[str | nn.Module] = (), network: Network | None = None
+) -> Stored:
+    """The agent with its game. A torso of the user's must be among `named_torsos`."""
+    path = Path(name).expanduser()
+    if path.name == POPULATION and not path.exists() and (path.parent / "players").is_dir():
+        return _population_of_format_1(path.parent)
+    folder = find(path)
     description = files.read_json(folder / "agent.json")
     files.check_format(folder / "agent.json", description, FORMAT)
     try:
-        spec = spec_from_json(description["spec"])
-        architecture = Architecture(**description["architecture"])
-        expected = jax.eval_shape(make_network(spec, architecture).init, jax.random.key(0))
+        spec, fields = spec_from_json(description["spec"]), description["architecture"]
+        if factories.is_factory(fields["torso"]):
+            fields |= torsos.trusted(fields["torso"], named_torsos, name)
+        if Architecture(**fields) != OWN_NETWORK:
+            network = make_network(spec, Architecture(**fields))
+        elif not network:
+            raise UserError(f"{name} has a network of your own. Pass it as `network=`.")
+        expected = jax.eval_shape(network.init, jax.random.key(0))
         epsilon = None if description["epsilon"] is None else float(description["epsilon"])
-        game, observation = str(description["game"]), str(description["observation"])
-        settings = [type(x)(description.get(name, x)) for name, x in Stored._field_defaults.items()]
-        race = int(description.get("race", -1))
+        more: dict[str, Any] = {"epsilon": epsilon, "race": int(description.get("race", -1))}
+        settings = GameSettings.of(description)
+        if "weights" in description:
+            weights = more["weights"] = np.reshape(description["weights"], (2, -1)).astype(float)
+            if not (weights >= 0).all() or not np.allclose(weights.sum(axis=1), 1):
+                raise ValueError("each seat's weights must sum to 1")
+            expected = jax.tree.map(lambda x: x.update(shape=(len(weights.T), *x.shape)), expected)
+    except UserError:
+        raise
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise UserError(f"{folder / 'agent.json'} is damaged: {error!r}") from None
-    params = read_params(folder / PARAMS, expected)
-    second = read_params(folder / _SECOND_SEAT, expected) if description.get("per_seat") else None
-    agent = Agent(
-        spec=spec,
-        architecture=architecture,
-        params=params,
-        epsilon=epsilon,
-        second_seat=second,
-        race=race,
+    if description.get("per_seat"):
+        more["second_seat"] = read_params(folder / _SECOND_SEAT, expected)
+    kind, params = (
+        Population if "weights" in more else Agent,
+        read_params(folder / PARAMS, expected),
     )
-    return Stored(agent, game, observation, *settings)
+    return Stored(kind.of(spec, network, params, **more), settings)
+
+
+def find(path: Path) -> Path:
+    """The agent folder that a path or a shipped name stands for."""
+    candidates = [path, path / "agent"]
+    if path.parent in (Path(), Path("pretrained"), Path("experiments/pretrained")):
+        candidates.append(SHIPPED / path.name)
+    for candidate in candidates:
+        with contextlib.suppress(OSError):  # a name may be too long to be a path
+            if (candidate / "agent.json").is_file():
+                return candidate
+    shipped = sorted(folder.name for folder in SHIPPED.iterdir())
+    raise NoAgent(
+        f"There is no agent in {path}: found no agent.json.{suggest(path.name, shipped)} The "
+        f"shipped agents are {', '.join(shipped)}."
+    )
 
 
 def check_fits(agent: Agent, spec: Spec, name: str) -> None:
@@ -90,33 +148,35 @@ def check_fits(agent: Agent, spec: Spec, name: str) -> None:
         )
 
 
-def _find(path: Path) -> Path:
-    candidates = [path, path / "agent"]
-    if path.parent in (Path(), Path("pretrained"), Path("experiments/pretrained")):
-        candidates.append(SHIPPED / path.name)
-    for candidate in candidates:
-        if (candidate / "agent.json").is_file():
-            return candidate
-    hint = suggest(path.name, [folder.name for folder in SHIPPED.glob("*")])
-    raise UserError(f"There is no agent in {path}: found no agent.json.{hint}")
-
-
-def _write_params(path: Path, params: Any) -> None:
-    flat = traverse_util.flatten_dict(jax.device_get(params), sep="/")
-    arrays = {name: np.ascontiguousarray(x).reshape(x.shape) for name, x in flat.items()}
-    files.write(path, safetensors.numpy.save(arrays))
-
-
 def read_params(path: Path, expected: Any) -> Any:
     """Parameters with the names and shapes of `expected`."""
     try:
-        flat = safetensors.numpy.load_file(path)
+        flat = safetensors.numpy.load(path.read_bytes())
     except (safetensors.SafetensorError, OSError) as error:
         raise UserError(f"{path} is missing or damaged: {error}") from None
-    wanted = traverse_util.flatten_dict(expected, sep="/")
+    wanted = named(expected, "/")
     for name in sorted({*wanted, *flat}):
         if name not in flat or name not in wanted or flat[name].shape != wanted[name].shape:
             raise UserError(f"{path} does not match agent.json at {name}.")
         if not np.isfinite(flat[name]).all():
             raise UserError(f"{path} is damaged: {name} is not finite.")
-    return jax.device_put(traverse_util.unflatten_dict(flat, sep="/"))
+    return jax.device_put(jax.tree.unflatten(jax.tree.structure(expected), map(flat.get, wanted)))
+
+
+def _write_params(path: Path, params: Any) -> None:
+    arrays = {name: np.array(x, order="C") for name, x in named(params, "/").items()}
+    files.write(path, safetensors.numpy.save(arrays))
+
+
+def _population_of_format_1(run: Path) -> Stored:
+    """Such a run has no folder for it, but has its players and their equilibrium."""
+    (champion, settings), league = load(run), league_files.load_sampled(run)
+    if not league:
+        raise UserError(f"{run} has no population.")
+    population = Population.of_league(
+        dataclasses.replace(champion, race=-1),
+        lambda player: read_params(run / "players" / str(player) / PARAMS, champion.params),
+        league.mixture,
+        league.side,
+    )
+    return Stored(population, settings)

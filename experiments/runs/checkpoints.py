@@ -1,12 +1,13 @@
 """Checkpoints that are whole or absent.
 
-One is written under a hidden name and renamed when complete. Arrays are stored by orbax as
-host arrays under their paths in the pytree, so they load on any number of devices.
+One is written under a hidden name and renamed when complete. It holds host arrays under their
+paths in the pytree, so it loads on any number of devices. They are in an .npz file, which has
+checksums; orbax takes brackets and backslashes in a folder's name for syntax of its own.
 """
 
 import shutil
 import sys
-import tempfile
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,11 @@ import jax
 import numpy as np
 
 from experiments.errors import UserError
-from experiments.runs import files
+from experiments.runs import files, format_1
 from experiments.runs.specs import named
 
-FORMAT = 1
+FORMAT = 2
 KEEP = 2
-_INDEX_BYTES = 500_000
 
 
 def steps(folder: Path) -> list[int]:
@@ -32,20 +32,15 @@ def save(folder: Path, step: int, tree: Any, notes: dict[str, Any]) -> None:
     """Stores a pytree and some JSON, then drops old checkpoints."""
     if step <= max(steps(folder), default=-1):
         raise ValueError(f"Cannot save step {step}: {folder} has step {steps(folder)[-1]}.")
-    partial, final = folder.resolve() / ".partial", folder / str(step)
+    partial, final = folder / ".partial", folder / str(step)
     for leftover in (partial, final):
         shutil.rmtree(leftover, ignore_errors=True)
     partial.mkdir(parents=True)
     try:
-        arrays = {name: np.asarray(_raw(leaf)) for name, leaf in named(tree, ".").items()}
-        _check_room(partial, sum(array.nbytes for array in arrays.values()) + _INDEX_BYTES)
-        try:
-            _checkpointer().save(partial / "arrays", arrays)
-        except ValueError as error:  # how tensorstore reports a failed write
-            raise OSError(str(error).split(" [")[0]) from error
+        np.savez(partial / "arrays.npz", allow_pickle=False, **_arrays(tree))
         files.write_json(partial / "checkpoint.json", {"format": FORMAT, "notes": notes})
-        for path in partial.rglob("*"):
-            files.sync(path)
+        files.sync(partial / "arrays.npz")
+        files.sync(partial)
         partial.rename(final)
         files.sync(folder)
         for old in steps(folder)[:-KEEP]:
@@ -55,70 +50,65 @@ def save(folder: Path, step: int, tree: Any, notes: dict[str, Any]) -> None:
         shutil.rmtree(partial, ignore_errors=True)
 
 
-def restore(folder: Path, like: Any, growing: bool = False) -> tuple[Any, dict[str, Any]] | None:
+def restore(
+    folder: Path, like: Any, growing: Collection[str] = ()
+) -> tuple[Any, dict[str, Any]] | None:
     """The pytree and notes of the newest checkpoint that loads, or None if there is none.
 
-    Its arrays must have the shapes of those in `like`, unless they are `growing`.
+    Its arrays must have the shapes of those in `like`, except in the fields that are `growing`.
     Newer ones that do not load are renamed, not deleted. If none loads, nothing is touched.
     """
     failures: dict[Path, str] = {}
-    for step in reversed(steps(folder)):
-        path = folder.resolve() / str(step)
+    for path in (folder / str(step) for step in reversed(steps(folder))):
+        manifest = None
         try:
             manifest = files.read_json(path / "checkpoint.json")
-            notes, arrays = manifest["notes"], _checkpointer().restore(path / "arrays")
-        except Exception as error:  # orbax has no error type of its own
+            notes, is_old = manifest["notes"], manifest["format"] == 1
+            arrays = format_1.read(path) if is_old else _read(path)
+        except Exception as error:  # zipfile, NumPy and orbax each have their own
             failures[path] = str(error).split(" [")[0]
+        if manifest and "format" in manifest:
+            files.check_format(path, manifest, FORMAT)
+        if path in failures:
             continue
-        files.check_format(path, manifest, FORMAT)
-        tree = _fill(like, arrays, path, growing)
+        wanted = _arrays(like)
+        arrays = format_1.upgraded(arrays, wanted, path) if is_old else arrays
+        for name, array in wanted.items():
+            form = np.ndim if name.partition(".")[0] in growing else np.shape
+            if name not in arrays or form(arrays[name]) != form(array):
+                raise UserError(f"{path} does not fit this run at {name}. Has a part changed?")
         for damaged in failures:
-            print(f"Checkpoint {damaged} is damaged; going back to step {step}.", file=sys.stderr)
-            aside = damaged.with_suffix(".damaged")
-            shutil.rmtree(aside, ignore_errors=True)
+            print(
+                f"Checkpoint {damaged} is damaged; going back to step {path.name}.", file=sys.stderr
+            )
+            shutil.rmtree(aside := damaged.with_suffix(".damaged"), ignore_errors=True)
             damaged.rename(aside)
-        return tree, notes
+        leaves = (_leaf(arrays[name], leaf) for name, leaf in named(like, ".").items())
+        return jax.tree.unflatten(jax.tree.structure(like), leaves), notes
     if failures:
         path, reason = next(iter(failures.items()))
         raise UserError(f"Every checkpoint is damaged. The newest is {path}: {reason}")
     return None
 
 
-def _checkpointer() -> Any:
-    """It works on this host alone. By default, orbax would wait for all the others."""
-    import orbax.checkpoint as ocp  # a second, which `--help` and other scripts are spared
-
-    host = jax.process_index()
-    alone = ocp.options.MultiprocessingOptions(primary_host=host, active_processes={host})
-    handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
-    return ocp.Checkpointer(handler, multiprocessing_options=alone)
-
-
-def _check_room(folder: Path, size: int) -> None:
-    """Meets a full disk or a quota here, because orbax's threads would print tracebacks."""
-    with tempfile.TemporaryFile(dir=folder) as file:
-        for _ in range(0, size, 100_000):
-            file.write(bytes(100_000))
+def _read(path: Path) -> dict[str, np.ndarray]:
+    with np.load(path / "arrays.npz", allow_pickle=False) as archive:
+        return dict(archive)
 
 
 def _is_key(leaf: Any) -> bool:
     return isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
 
 
-def _raw(leaf: Any) -> Any:
-    return jax.random.key_data(leaf) if _is_key(leaf) else leaf
+def _arrays(tree: Any) -> dict[str, np.ndarray]:
+    raw = jax.tree.map(lambda x: jax.random.key_data(x) if _is_key(x) else x, tree)
+    return {name: np.asarray(leaf) for name, leaf in named(raw, ".").items()}
 
 
-def _fill(like: Any, arrays: dict[str, Any], path: Path, growing: bool) -> Any:
-    form: Any = np.ndim if growing else np.shape
-    leaves = []
-    for name, leaf in named(like, ".").items():
-        if name not in arrays or form(arrays[name]) != form(_raw(leaf)):
-            raise UserError(f"{path} does not fit this run at {name}. Has the game changed?")
-        if _is_key(leaf):
-            leaves.append(jax.random.wrap_key_data(arrays[name]))
-        else:
-            leaves.append(
-                jax.device_put(arrays[name]) if isinstance(leaf, jax.Array) else arrays[name]
-            )
-    return jax.tree.unflatten(jax.tree.structure(like), leaves)
+def _leaf(array: np.ndarray, like: Any) -> Any:
+    if _is_key(like):
+        return jax.random.wrap_key_data(array, impl=jax.random.key_impl(like))
+    if isinstance(like, jax.Array):  # an .npz file has bfloat16 as plain bytes
+        cast = array.view if array.dtype.kind == "V" else array.astype
+        return jax.device_put(cast(like.dtype))
+    return array if isinstance(like, np.ndarray) else array.item()

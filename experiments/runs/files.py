@@ -12,10 +12,13 @@ MAX_JSON_BYTES = 10_000_000
 
 def write(path: Path, content: str | bytes) -> None:
     """Replaces a file in one step, so that a kill or a full disk leaves the old one."""
+    data = content.encode(errors="replace") if isinstance(content, str) else content
+    if path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data:
+        return
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
     try:
-        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+        partial.write_bytes(data)
         sync(partial)
         partial.replace(path)
     finally:

@@ -1,57 +1,112 @@
-"""A run folder: one process at a time, and one set of flags for life."""
+"""A run folder: one process at a time, and one run for life."""
 
 import contextlib
 import dataclasses
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import filelock
 
+from agents import Agent
 from experiments.cluster import hosts
 from experiments.errors import RunError, UserError
-from experiments.flags import flagfile, parsing
-from experiments.runs import checkpoints, files
+from experiments.runs import agent_files, checkpoints, files
+from experiments.runs.specs import GameSettings
 
 FORMAT = 1
 _OWN_FILES = ("metrics.jsonl", "summary.json", "checkpoints", "agent", "report.html", "clip.mp4")
-_A_SET = ("episodes", "demonstrations.json")
-_OWN_FILES_OF = {"self_play": ("players",), "demonstrate": _A_SET, "play": _A_SET}
+_A_SET, _A_LEAGUE = ("episodes", "demonstrations.json"), ("players", "population")
+_OWN_FILES_OF = {"demonstrate": _A_SET, "play": _A_SET}
+_OWN_FILES_OF |= dict.fromkeys(("self_play", "training.SelfPlay"), _A_LEAGUE)
 
 
-@contextlib.contextmanager
-def open_run(folder: Path, config: Any, script: str, game: str | None = None) -> Iterator[None]:
-    """Locks the folder, and starts a run in it or checks that `config` continues the one there.
+@dataclasses.dataclass(frozen=True)
+class RunFolder:
+    """Where a run is stored, and what the folder says about it.
 
-    `game` is a fingerprint of the content of a game that a file holds, or of demonstrations.
-    A failed write inside the block, such as on a full disk, becomes a `RunError`.
+    Attributes:
+        script: The script or the trainer that owns the folder.
+        flags: The text of `flags.cfg`. A run from Python has none.
+        parts: In their place, what such a run is made of, as text by name.
+        settings: Of the game, for the stored agents.
+        fingerprint: Of the content of a game that a file holds, or of demonstrations.
     """
-    if folder.exists() and not folder.is_dir():
-        raise UserError(f"--workdir must be a folder, but {folder} is a file.")
-    if not hosts.agree([flagfile.dumps(config), str(game)]):
-        raise UserError(
-            "The hosts were given different flags or data. Only --process_id may differ."
+
+    path: Path
+    script: str
+    flags: str = ""
+    parts: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    settings: GameSettings = dataclasses.field(default_factory=GameSettings)
+    fingerprint: str | None = None
+
+    @contextlib.contextmanager
+    def opened(self) -> Iterator[Self]:
+        """Locks the folder, and starts a run in it or checks that this one continues it.
+
+        A failed write inside the block, such as on a full disk, becomes a `RunError`.
+        """
+        path = self.path
+        if not hosts.agree([self.flags, str(self.fingerprint)]):
+            raise UserError("The hosts have different flags or data. Only --process_id may differ.")
+        try:
+            with contextlib.ExitStack() as stack:
+                with hosts.leader_first():
+                    if hosts.leads():
+                        check_owner(path, self.script)
+                        path.mkdir(parents=True, exist_ok=True)
+                        stack.enter_context(filelock.FileLock(path / ".lock", blocking=False))
+                        self._begin()
+                if not hosts.agree(is_run(path)):
+                    raise UserError(f"Not all hosts can see {path}. --workdir must be shared.")
+                yield self
+        except filelock.Timeout:
+            raise UserError(
+                f"Another process is already running in {path}. Wait for it, or change --workdir."
+            ) from None
+        except OSError as error:
+            raise RunError(
+                f"Cannot write to {path}: {error}. If the disk is full, free some space; the same "
+                "command goes on from the last whole checkpoint."
+            ) from error
+
+    def describe(self) -> None:
+        """Writes what the run is. An extension does so only once it has something to save."""
+        content = {"format": FORMAT, "script": self.script, "game": self.fingerprint}
+        files.write_json(
+            self.path / "run.json", content | ({"parts": self.parts} if self.parts else {})
         )
-    try:
-        with contextlib.ExitStack() as stack:
-            with hosts.leader_first():
-                if hosts.leads():
-                    folder.mkdir(parents=True, exist_ok=True)
-                    stack.enter_context(filelock.FileLock(folder / ".lock", blocking=False))
-                    _begin(folder, config, script, game)
-            if not hosts.agree(is_run(folder)):
-                raise UserError(f"Not all hosts can see {folder}. --workdir must be shared.")
-            yield
-    except filelock.Timeout:
-        raise UserError(
-            f"Another process is already running in {folder}. Wait for it, or change --workdir."
-        ) from None
-    except OSError as error:
-        raise RunError(
-            f"Cannot write to {folder}: {error}. If the disk is full, free some space; the same "
-            "command goes on from the last whole checkpoint."
-        ) from error
+        if self.flags:
+            files.write(self.path / "flags.cfg", self.flags)
+
+    def save_agent(self, name: str, agent: Agent, steps: int, more_flags: str = "") -> None:
+        agent_files.save(self.path / name, agent, self.settings, steps, self.flags + more_flags)
+
+    def summary(self) -> dict[str, Any]:
+        """As the trainer last saved it."""
+        return files.read_json(self.path / "summary.json")
+
+    def _begin(self) -> None:
+        if not has_begun(self.path):
+            if any((self.path / "agent").glob("*.json")):
+                raise UserError(
+                    f"{self.path} has a trained agent but no checkpoint, so it cannot be resumed, "
+                    "and starting again would overwrite the agent. To train it further, give "
+                    f"--init_from={self.path} and a new --workdir. To start again, delete the folder."
+                )
+            return self.describe()
+        stored = describe(self.path)
+        if stored.get("game") != self.fingerprint:
+            what = "other demonstrations" if "mitate" in self.script else "another game"
+            raise UserError(f"{self.path} holds a run on {what}. Change --workdir.")
+        for name, was in stored.get("parts", {}).items():
+            if self.parts.get(name, was) != was:
+                raise UserError(
+                    f"{name} is {self.parts[name]}, but was {was} in the run in {self.path}. To "
+                    "start another run, change the workdir."
+                )
+        return None
 
 
 def default_workdir(game: str, method: str, seed: int) -> str:
@@ -64,6 +119,13 @@ def is_run(folder: Path) -> bool:
     return (folder / "run.json").exists()
 
 
+def has_begun(folder: Path) -> bool:
+    """Whether a run has stored anything to go on from."""
+    return is_run(folder) and bool(
+        checkpoints.steps(folder / "checkpoints") or any(folder.glob("episodes/*.npz"))
+    )
+
+
 def describe(folder: Path) -> dict[str, Any]:
     """`run.json`, if this release can read the folder."""
     if not is_run(folder):
@@ -73,48 +135,22 @@ def describe(folder: Path) -> dict[str, Any]:
     return description
 
 
-def write_summary(folder: Path, summary: dict[str, Any], script: str) -> None:
-    """Stores the result of a script that does not train, sparing a run's own summary."""
-    files.write_json(folder / (f"{script}.json" if is_run(folder) else "summary.json"), summary)
-
-
-def _begin(folder: Path, config: Any, script: str, game: str | None) -> None:
-    _check_owner(folder, script)
-    if checkpoints.steps(folder / "checkpoints") or _has_episodes(folder, script):
-        _check_flags(folder, config)
-        if describe(folder).get("game") != game:
-            what = "other demonstrations" if script == "imitate" else "another game"
-            raise UserError(f"{folder} holds a run on {what}. Change --workdir.")
-    files.write_json(folder / "run.json", {"format": FORMAT, "script": script, "game": game})
-    files.write(folder / "flags.cfg", flagfile.dumps(config))
-
-
-def _has_episodes(folder: Path, script: str) -> bool:
-    return script == "demonstrate" and any(folder.glob("episodes/*.npz"))
-
-
-def _check_owner(folder: Path, script: str) -> None:
-    own = _OWN_FILES + _OWN_FILES_OF.get(script, ())
+def check_owner(folder: Path, script: str) -> None:
+    """Refuses a folder in which a run of this script would overwrite other files."""
+    if folder.exists() and not folder.is_dir():
+        raise UserError(f"--workdir must be a folder, but {folder} is a file.")
     if is_run(folder):
         if (owner := describe(folder).get("script")) != script:
             raise UserError(f"{folder} holds a run of {owner}, not {script}. Change --workdir.")
-    elif taken := [name for name in own if (folder / name).exists()]:
+    elif taken := [
+        n for n in (*_OWN_FILES, *_OWN_FILES_OF.get(script, ())) if (folder / n).exists()
+    ]:
         raise UserError(
             f"{folder} is not a run folder, and a run would overwrite its {taken[0]}. "
             "Change --workdir."
         )
 
 
-def _check_flags(folder: Path, config: Any) -> None:
-    stored = parsing.parse(type(config), [f"--flagfile={folder.resolve() / 'flags.cfg'}"])
-    clashes = []
-    for field in dataclasses.fields(config):
-        old, new = getattr(stored, field.name), getattr(config, field.name)
-        extends = field.metadata["grows"] and new > old
-        if new != old and not extends and not field.metadata["free"]:
-            clashes.append(f"--{field.name} is {flagfile.show(new)} but was {flagfile.show(old)}")
-    if clashes:
-        raise UserError(
-            f"These flags contradict the run in {folder}: {'; '.join(clashes)}. To resume it, "
-            f"use --flagfile={folder / 'flags.cfg'}; to start another, change --workdir."
-        )
+def write_summary(folder: Path, summary: dict[str, Any], script: str) -> None:
+    """Stores the result of a script that does not train, sparing a run's own summary."""
+    files.write_json(folder / (f"{script}.json" if is_run(folder) else "summary.json"), summary)

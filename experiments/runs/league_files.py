@@ -7,11 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import safetensors.numpy
 
+from agents import Agent
+from agents.mixed_strategy import mixed_strategy
 from experiments.errors import UserError
 from experiments.runs import files
 
 FORMAT = 1
 NAME, SAMPLED_NAME = "league.safetensors", "population.safetensors"
+STRATEGY = "strategy.json"
 
 
 class StoredLeague(NamedTuple):
@@ -82,15 +85,28 @@ def load_sampled(folder: Path) -> SampledLeague | None:
     return _load(folder / SAMPLED_NAME, SampledLeague)
 
 
+def load_strategy(path: Path) -> Agent | None:
+    """A matrix game's final policy, or as `RUN/population` its equilibrium. Else None."""
+    whole = path.name == "population"
+    run = path.parent if whole else path
+    for file in filter(Path.is_file, (run / STRATEGY, run / "agent" / STRATEGY)):
+        files.check_format(file, content := files.read_json(file), FORMAT)
+        part = "nash_mixture" if whole else "final_policy"
+        try:
+            return mixed_strategy(content["row"][part], content["column"][part])
+        except (KeyError, TypeError, ValueError) as error:
+            raise UserError(f"{file} is damaged: {error!r}") from None
+    return None
+
+
 def _load(path: Path, kind: Any) -> Any:
     if not path.exists():
         return None
     try:
-        with safetensors.safe_open(path, "numpy") as file:
-            about = json.loads(file.metadata()["scrimmage"])
-            files.check_format(path, about, FORMAT)
-            return kind(
-                *(tuple(about[f]) if f == "labels" else file.get_tensor(f) for f in kind._fields)
-            )
+        # From bytes, since safetensors opens no path that is not UTF-8.
+        arrays = safetensors.numpy.load(data := path.read_bytes())
+        header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+        files.check_format(path, about := json.loads(header["__metadata__"]["scrimmage"]), FORMAT)
+        return kind(*(tuple(about[f]) if f == "labels" else arrays[f] for f in kind._fields))
     except (safetensors.SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
         raise UserError(f"{path} is damaged: {error!r}") from None

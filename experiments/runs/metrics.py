@@ -5,12 +5,30 @@ import time
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from experiments.errors import UserError
 from experiments.runs import files
 
 MAX_BYTES = 200_000_000
 
 type Row = dict[str, Any]
+
+
+def load_metrics(path: str | Path) -> dict[str, np.ndarray]:
+    """A run's metrics as columns of one length, which `pandas.DataFrame` accepts.
+
+    A column is NaN in the rows that lack it. With `--seeds`, `mean_return/2` is the third seed's.
+    """
+    file = Path(path).expanduser()
+    if not (file := file if file.is_file() else file / "metrics.jsonl").is_file():
+        raise UserError(f"{path} is not a run folder with metrics: it has no metrics.jsonl.")
+    rows = read(file)
+    for row in rows:
+        for seed, own in enumerate(row.pop("by_seed", ())):
+            row |= {f"{name}/{seed}": value for name, value in own.items()}
+    names = dict.fromkeys(["steps", *(name for row in rows for name in row)])
+    return {name: np.array([row.get(name, np.nan) for row in rows]) for name in names}
 
 
 def read(path: Path) -> list[Row]:

@@ -1,11 +1,8 @@
-"""What a run needs of its process: a compilation cache, and time to save when told to stop."""
+"""What a run needs of its process: a compilation cache, and room for its programs."""
 
 import contextlib
 import gc
 import os
-import signal
-import threading
-from collections.abc import Iterator
 from pathlib import Path
 
 import jax
@@ -41,20 +38,3 @@ def make_room() -> None:
     if crowded:
         jax.clear_caches()
         gc.collect()
-
-
-@contextlib.contextmanager
-def deferred_stop() -> Iterator[threading.Event]:
-    """Turns the first Ctrl-C or SIGTERM into an event. A second one interrupts at once."""
-    requested = threading.Event()
-
-    def handle(*_: object) -> None:
-        if requested.is_set():
-            raise KeyboardInterrupt
-        requested.set()
-
-    with contextlib.ExitStack() as handlers:
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                handlers.callback(signal.signal, number, signal.signal(number, handle))
-        yield requested

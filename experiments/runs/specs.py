@@ -1,11 +1,35 @@
-"""A game's spec as JSON, and the names and sizes of its arrays."""
+"""A game's settings and spec as JSON, and the names and sizes of its arrays."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from games import Spec
+from games import Spec, make
+from games.contract import Game
+
+
+class GameSettings(NamedTuple):
+    """The arguments of `games.make` that are stored with an agent or with demonstrations."""
+
+    game: str = ""
+    observation: str = ""
+    team_size: int = 0
+    sight: float = 0.0
+    reaction: int = 0
+    max_actions: int = 0
+    camera: int = 0
+
+    @classmethod
+    def of(cls, content: Mapping[str, Any]) -> "GameSettings":
+        """From JSON or flags. What is absent or None has its default."""
+        defaults = cls._field_defaults.items()
+        return cls(*(type(default)(content.get(name) or default) for name, default in defaults))
+
+    def make(self, sticky_actions: float = 0.0) -> Game:
+        options = self._asdict()
+        return make(options.pop("game"), sticky_actions=sticky_actions, **options)
 
 
 def named(tree: Any, separator: str) -> dict[str, Any]:

@@ -5,79 +5,142 @@ Small networks gain little from a second core, so this is nearly twice as fast o
 
 import concurrent.futures
 import contextlib
+import functools
 import hashlib
+import itertools
 import json
+import os
 import queue
 import subprocess
 import sys
-import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import jax
 import psutil
 from tqdm import tqdm
 
+from experiments.data.demonstrations import store as sets
 from experiments.errors import RunError
-from experiments.flags import flagfile
+from experiments.flags import flagfile, script
+from experiments.flags.network import NetworkFlags
 from experiments.flags.options import Options
 from experiments.flags.script import Summary
-from experiments.runs import files
+from experiments.runs import agent_files, files
+from experiments.runs.stopping import Stop
+from games import factories
 from games.pools import cores
 
 FORMAT = 1
 
 
-def run(
-    chains: Sequence[Sequence[Options]], store: Path, workers: int, after: Sequence[Options] = ()
-) -> list[Summary]:
+def spare_the_gpu() -> None:
+    """Call it before any array is made. JAX would take most of the memory that the workers need."""
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+
+def cached(
+    store: Path, config: Options, compute: Callable[[Path], Summary], more: str = ""
+) -> Summary:
+    """A result, stored under its flags, the content of what they name, and anything `more`."""
+    flags = flagfile.dumps(config)
+    path = store / f"{_digest(flags, _inputs(config), more)}.json"
+    if not path.exists():
+        files.write(path.with_suffix(".cfg"), flags)
+        files.write_json(path, {"format": FORMAT, "summary": compute(path.with_suffix(".cfg"))})
+    files.check_format(path, stored := files.read_json(path), FORMAT)
+    return stored["summary"]
+
+
+def run(chains: Sequence[Sequence[Options]], store: Path, workers: int) -> list[Summary]:
     """Runs the configs of each chain in order, and returns the summary of each one's last.
 
-    A result is stored under its flags and those of all that it depends on: what precedes it in
-    its chain, and `after`. After a failure, scripts that have begun finish and no other starts.
+    After a failure, scripts that have begun finish and no other starts. After Ctrl-C or SIGTERM,
+    they save and end.
     """
     workers = workers or (cores() if jax.default_backend() == "cpu" else 1)
-    free, stop = queue.SimpleQueue[int](), threading.Event()
+    free, failed = queue.SimpleQueue[int](), []
     for worker in range(workers):
         free.put(worker)
 
     def work(chain: Sequence[Options]) -> Summary:
         worker, summary = free.get(), {}
         try:
-            for index, config in enumerate(chain):
-                recipe = "".join(map(flagfile.dumps, [*after, *chain[: index + 1]]))
-                path = store / f"{hashlib.sha256(recipe.encode()).hexdigest()[:20]}.json"
-                if not stop.is_set():
-                    summary = _result(config, path, worker, workers)
+            for config in itertools.takewhile(lambda _: not failed and not stop.requested, chain):
+                _set_outdated_run_aside(config, store)
+                child = functools.partial(_child, config, slice(worker, None, workers), stop)
+                summary = cached(store, config, child)
         except BaseException:
-            stop.set()
-            raise
+            failed.append(chain)
+            if not stop.requested:
+                raise
         finally:
             free.put(worker)
         return summary
 
-    with concurrent.futures.ThreadPoolExecutor(workers) as threads:
-        try:
-            return list(tqdm(threads.map(work, chains), total=len(chains), unit="run"))
-        finally:
-            stop.set()
+    with Stop(patient=True) as stop, concurrent.futures.ThreadPoolExecutor(workers) as threads:
+        summaries = list(tqdm(threads.map(work, chains), total=len(chains), unit="run"))
+    if stop.requested:
+        raise KeyboardInterrupt("The same command resumes the study.")
+    return summaries
 
 
-def _result(config: Options, path: Path, worker: int, workers: int) -> Summary:
-    if not path.exists():
-        flags, module = path.with_suffix(".cfg"), type(config).__module__
-        files.write(flags, flagfile.dumps(config))
-        command = [sys.executable, "-m", module, f"--flagfile={flags.resolve()}"]
-        pipes: dict = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        with subprocess.Popen(command, **pipes) as child:
-            with contextlib.suppress(AttributeError, psutil.Error):  # macOS has no affinity
-                allowed = psutil.Process().cpu_affinity()
-                psutil.Process(child.pid).cpu_affinity(allowed[worker::workers] or allowed)
-            output, messages = child.communicate()
-        if child.returncode:
-            reason = "".join(messages.splitlines()[-1:])
-            raise RunError(f"`{' '.join(command[2:])}` ended with {child.returncode}. {reason}")
-        files.write_json(path, {"format": FORMAT, "summary": json.loads(output.splitlines()[-1])})
-    stored = files.read_json(path)
-    files.check_format(path, stored, FORMAT)
-    return stored["summary"]
+def _child(config: Options, share: slice, stop: Stop, flags: Path) -> Summary:
+    command = [sys.executable, "-m", type(config).__module__, f"--flagfile={flags.absolute()}"]
+    pipes: dict = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "errors": "replace"}
+    with subprocess.Popen(command, **pipes) as child:
+        with contextlib.suppress(AttributeError, psutil.Error):  # macOS has no affinity
+            allowed = psutil.Process().cpu_affinity()
+            psutil.Process(child.pid).cpu_affinity(allowed[share] or allowed)
+        while child.returncode is None:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                output, messages = child.communicate(timeout=0.5)
+            if stop.requested:
+                child.terminate()
+                output, messages = child.communicate()
+    if child.returncode:
+        reason = "".join(messages.splitlines()[-1:])
+        raise RunError(f"`{' '.join(command[2:])}` ended with {child.returncode}. {reason}")
+    return json.loads(output.splitlines()[-1])
+
+
+def _set_outdated_run_aside(config: Options, store: Path) -> None:
+    """A run whose demonstrations, first agent or own parts have changed must train again."""
+    if not isinstance(config, NetworkFlags):
+        return
+    run, inputs = Path(config.workdir), _inputs(config)
+    record = store / f"{run.name}.inputs"
+    if run.exists() and record.exists() and record.read_text() != inputs:
+        names = (run.with_name(f"{run.name}.outdated_{n}") for n in itertools.count(1))
+        aside = run.rename(next(name for name in names if not name.exists()))
+        script.note(
+            f"The inputs of {run} have changed, so it trains again. The old run is {aside}."
+        )
+    files.write(record, inputs)
+
+
+def _inputs(config: Options) -> str:
+    """A digest of the demonstrations, the agents and the user's modules that some flags name."""
+
+    def contents(flag: str, name: str) -> Iterator[object]:
+        if flag in ("demonstrations", "z_from"):
+            yield [(path.name, path.stat().st_size) for path in sets.paths(Path(name).expanduser())]
+        elif factories.is_factory(name):
+            yield factories.source(name)
+        elif flag in ("init_from", "agent", "agents", "opponent"):
+            with contextlib.suppress(agent_files.NoAgent):
+                folder = agent_files.find(Path(name).expanduser())
+                yield from (path.read_bytes() for path in sorted(folder.glob("*.safetensors")))
+
+    values = (
+        (flag, value if isinstance(value, tuple) else [value])
+        for flag, value in vars(config).items()
+    )
+    named = (
+        (flag, name) for flag, names in values for name in names if name and isinstance(name, str)
+    )
+    return _digest(*(part for each in named for part in contents(*each)))
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]

@@ -1,125 +1,213 @@
-"""Actor threads, which play while the learner learns."""
+"""Actors, which play unrolls of a batch of games, perhaps while the learner learns.
+
+In a league the games are split evenly over G pairings, in order, and `params` is a pair for each.
+Seat s of game n is the unroll's column 2n + s. Whoever sits down, play compiles once.
+"""
 
 import concurrent.futures
 import contextlib
+import dataclasses
 import functools
-import traceback
-from collections.abc import Callable, Iterator
+import math
+import weakref
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 
-from agents import acting
-from agents.networks.network import Network, Params
-from agents.seeds import Seeds
-from agents.unroll import Unroll
+from agents import Network, Unroll, acting
+from agents.acting import ActorState
+from agents.keys import split_in_three
+from agents.learner import is_traced
+from agents.networks import seating
 from experiments.cluster import hosts
 from experiments.cluster.devices import Devices, own_key, share
-from experiments.errors import RunError
-from games import GameError, JaxGame, Pool, open_pool
+from experiments.errors import UserError, explained
+from games import JaxGame, Pool, open_pool
+from games.capabilities import CountsRepeats, HasRaces
 from games.conformance import check_shapes
-from games.contract import Game
+from games.contract import Cast, Game
 
 
-class Actors(contextlib.ExitStack):
-    """Each actor steps its share of the games on a thread, with one inference for all of them.
+class Played(NamedTuple):
+    """Where the actors stand, their unroll, and the frames that a step multiplier added to it."""
 
-    An asynchronous actor starts its next unroll as soon as it hands one over, so the learner
-    always sees play that is exactly one iteration old. While one actor waits for its inference,
-    another's emulators keep the cores busy. Each host has its share of the emulators, and its
-    actors take its devices in turn. JAX games need one actor, whose arrays span all the devices.
+    actor: Any
+    unroll: Unroll
+    repeats: int = 0
+
+
+class Request(NamedTuple):
+    """How an unroll is played.
 
     Attributes:
-        states: Where each actor stood at the end of the last unroll that was handed over.
-        repeats: The frames that a step multiplier added to that unroll.
+        params: Of the network, or in a league, of each seat of each pairing.
+        epsilon: How often to explore; None samples from the policy.
+        restart: `[G]`, the pairings that drop their games and begin new ones.
+        cast: `[G, 2]`, for the new episodes of a game with races.
     """
 
-    def __init__(
-        self,
-        game: Game,
-        network: Network,
-        length: int,
-        synchronous: bool,
-        devices: Devices,
-        each: Seeds,
-    ) -> None:
-        super().__init__()
-        self._game, self._network, self._devices, self._each = game, network, devices, each
-        self._length, self._synchronous = length, synchronous
-        self._players: list[Callable[..., tuple[acting.ActorState, Unroll]]] = []
-        self._pending: list[concurrent.futures.Future] = []
-        self._pools: list[Pool] = []
-        self.states: list[acting.ActorState] = []
-        self.repeats = self._all_repeats = 0
+    params: Any
+    epsilon: Any = None
+    restart: np.ndarray | None = None
+    cast: Cast | None = None
 
-    def start(self, num_envs: int, actors: int, key: jax.Array) -> None:
-        """Starts fresh games."""
+
+@dataclasses.dataclass(eq=False)
+class Actors:
+    """Of JAX games, which span all the devices. A whole unroll is one compiled call."""
+
+    game: Any
+    network: Network
+    games: int
+    length: int
+    devices: Devices
+    pairings: int = 0
+    threads: int = 1
+
+    def start(self, key: jax.Array) -> Any:
+        """The state of fresh games."""
         with explained("A game failed to start"):
-            if isinstance(self._game, JaxGame):
-                self._add_games(self._game, num_envs, key)
-            else:
-                own = share(num_envs, "num_envs")
-                keys = jax.random.split(own_key(key), min(actors, len(own)))
-                for index, actor_key in enumerate(keys):
-                    self._add_pool(len(own[index :: len(keys)]), actor_key)
-        # Entered last, so that the threads end before their pools close.
-        self._threads = self.enter_context(concurrent.futures.ThreadPoolExecutor(len(self.states)))
+            state = self._programs[0](key)
+        check_shapes(self.game.spec, state.step, self.games)
+        return state
 
-    def unroll(self, params: Params, epsilon: float | None) -> Unroll:
-        """The next unroll of all the games."""
-        pending = self._pending or self._launch(params, epsilon)
-        with explained("An actor crashed"):
-            results = [future.result() for future in pending]
-        self.states = [state for state, _ in results]
-        repeats = sum(getattr(pool, "repeats", 0) for pool in self._pools)
-        [self.repeats], self._all_repeats = hosts.total(repeats - self._all_repeats), repeats
-        self._pending = [] if self._synchronous else self._launch(params, epsilon)
-        unrolls = [unroll for _, unroll in results]
-        return self._devices.join(unrolls) if self._pools else unrolls[0]
+    def play(self, actor: Any, request: Request) -> Played:
+        params = request.params
+        if request.restart is not None:
+            pairs = self.devices.replicate(params)
+            params = seating.stack([pair for pair in pairs for _ in range(self._copies)])
+            each = np.arange(self.pairings).repeat(self.games // self.pairings)
+            cut = np.asarray(hosts.gather(actor.step.truncated)) | request.restart[each]
+            actor = actor._replace(step=actor.step._replace(truncated=jax.device_put(cut)))
+            if request.cast and isinstance(self.game, HasRaces):
+                recast = jax.vmap(self.game.recast)(actor.game, request.cast.at(each))
+                actor = actor._replace(game=recast)
+            params, actor = self.devices.split((params, actor), 0)
+        with explained("A game crashed"):
+            return Played(*self._programs[1](params, actor, request.epsilon))
 
-    def _launch(self, params: Params, epsilon: float | None) -> list[concurrent.futures.Future]:
-        devices, pending = self._devices, []
-        for index, (play, state) in enumerate(zip(self._players, self.states, strict=True)):
-            if self._pools:
-                arguments = devices.local(params, index), state
-            else:
-                arguments = params, devices.split(state, self._each.axes)
-            pending.append(self._threads.submit(play, *arguments, epsilon))
-        if devices.mesh and not self._pools:  # all devices must get their work in the same order
-            concurrent.futures.wait(pending)
-        return pending
+    def launch(self, actor: Any, request: Request) -> Callable[[], Played]:
+        """Plays in the background. The result waits for it."""
+        if self.devices.mesh:  # all devices must get their work in the same order
+            played = self.play(actor, request)
+            return lambda: played
+        return self._thread.submit(self.play, actor, request).result
 
-    def _add_games(self, game: JaxGame, count: int, key: jax.Array) -> None:
-        network = self._network
+    def close(self) -> None:
+        """Waits for an unroll that nobody has asked for."""
+        if thread := vars(self).pop("_thread", None):
+            thread.shutdown()
 
-        @jax.jit
-        def start(key: jax.Array) -> acting.ActorState:
-            return acting.start_jax(network, game, count, jax.random.split(key, 1)[0])
+    @functools.cached_property
+    def _thread(self) -> concurrent.futures.Executor:
+        return concurrent.futures.ThreadPoolExecutor(1)
 
-        play = jax.jit(functools.partial(acting.unroll_jax, network, game, self._length))
-        self._players.append(self._each(play))
-        self.states.append(self._each(start)(key))
-        check_shapes(game.spec, self._each.unstack(self.states[0].step)[0], count)
+    @property
+    def _copies(self) -> int:
+        """A pairing that spans devices is seated once on each, so that play needs no exchange."""
+        return math.lcm(self.pairings, self.devices.count) // self.pairings
 
-    def _add_pool(self, count: int, key: jax.Array) -> None:
-        game, network = self._game, self._network
-        game_key, key = jax.random.split(key)
-        self._pools.append(pool := open_pool(game, count, jax.random.key_data(game_key).tolist()))
-        self.callback(pool.close)
-        check_shapes(game.spec, step := pool.reset(), count)
-        memory = network.initial_memory(count * game.spec.players)
-        self._players.append(functools.partial(acting.unroll_pool, network, pool, self._length))
-        self.states.append(acting.ActorState(step, memory, key))
+    @functools.cached_property
+    def _programs(self) -> tuple[Callable, Callable]:
+        network = self.network
+        if self.pairings:
+            network = seating.seated(network, self.pairings * self._copies)
+        start = functools.partial(acting.start_jax, network, self.game, self.games)
+        unroll = functools.partial(acting.unroll_jax, network, self.game, self.length)
+        return jax.jit(start), jax.jit(unroll)
 
 
-@contextlib.contextmanager
-def explained(what: str) -> Iterator[None]:
-    """Turns an error in a game's code into a `RunError` that says where it arose."""
-    try:
-        yield
-    except GameError:
-        raise
-    except (Exception, SystemExit) as error:
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        raise RunError(
-            f"{what}: {type(error).__name__}: {error} ({frame.filename}, line {frame.lineno})"
-        ) from error
+@dataclasses.dataclass(eq=False)
+class HostActors(Actors):
+    """Of emulators. Each thread, or each pairing, has a pool and one inference for all of it.
+
+    While one waits for its inference, another's emulators keep the cores busy. Each host has its
+    share of them. They cannot be stored, so the state is only a key. Given another key than the
+    one that they last returned, they start new episodes.
+    """
+
+    def __post_init__(self) -> None:
+        self._stack, self._groups, self._expected = contextlib.ExitStack(), list[_Group](), b""
+        weakref.finalize(self, self._stack.close)
+
+    def start(self, key: jax.Array) -> Any:
+        return key
+
+    def play(self, actor: Any, request: Request) -> Played:
+        return self.launch(actor, request)()
+
+    def launch(self, actor: Any, request: Request) -> Callable[[], Played]:
+        if is_traced((actor, request.params)):
+            raise UserError("Only a step on a JAX game can run under jit, scan or vmap.")
+        following, key, games_key = split_in_three(actor)
+        self._groups = self._groups or self._open(own_key(games_key))
+        broken, self._expected = _bytes(actor) != self._expected, _bytes(following)
+        pending = []
+        for group in self._groups:
+            params, restart = request.params, broken
+            if request.restart is not None:
+                params = seating.stack([self.devices.replicate(params[group.index])])
+                restart |= request.restart[group.index]
+            params = self.devices.local(params, group.index)
+            start = jax.random.fold_in(own_key(key), group.index) if restart else None
+            pending.append(group.thread.submit(group.play, params, request.epsilon, start))
+
+        def result() -> Played:
+            with explained("An actor crashed"):
+                unrolls, repeats = zip(*(future.result() for future in pending), strict=True)
+            return Played(following, self.devices.join(unrolls), *hosts.total(sum(repeats)))
+
+        return result
+
+    def close(self) -> None:
+        self._groups, self._expected = [], b""
+        self._stack.close()
+
+    def _open(self, key: jax.Array) -> list["_Group"]:
+        network, own = self.network, share(self.games, "num_envs")
+        sizes = {i: len(own[i :: self.threads]) for i in range(min(self.threads, len(own)))}
+        if self.pairings:
+            network = seating.seated(network, 1)
+            sizes = dict.fromkeys(share(self.pairings, "pairings"), self.games // self.pairings)
+        groups = []
+        for index, size in sizes.items():
+            with explained("A game failed to start"):
+                pool = open_pool(self.game, size, [*jax.random.key_data(key).tolist(), index])
+            self._stack.callback(pool.close)
+            thread = self._stack.enter_context(concurrent.futures.ThreadPoolExecutor(1))
+            groups.append(_Group(index, self.game, network, self.length, size, pool, thread))
+        return groups
+
+
+@dataclasses.dataclass
+class _Group:
+    index: int
+    game: Game
+    network: Network
+    length: int
+    size: int
+    pool: Pool
+    thread: concurrent.futures.Executor
+    repeats: int = 0
+
+    def play(self, params: Any, epsilon: Any, start: jax.Array | None) -> tuple[Unroll, int]:
+        """With a key to `start` from, it begins new episodes."""
+        if start is not None:
+            check_shapes(self.game.spec, step := self.pool.reset(), self.size)
+            self.state = ActorState(step, self.network.initial_memory(step.reward.size), start)
+        self.state, unroll = acting.unroll_pool(
+            self.network, self.pool, self.length, params, self.state, epsilon
+        )
+        before = self.repeats
+        self.repeats = self.pool.repeats if isinstance(self.pool, CountsRepeats) else 0
+        return unroll, self.repeats - before
+
+
+def make_actors(game: Game, *arguments: Any, **options: int) -> Actors:
+    return (Actors if isinstance(game, JaxGame) else HostActors)(game, *arguments, **options)
+
+
+def _bytes(key: jax.Array) -> bytes:
+    return np.asarray(jax.random.key_data(key)).tobytes()

@@ -10,8 +10,12 @@ import numpy as np
 import scipy.special
 
 import league
-from experiments.training.keys import split_in_three
+from agents.keys import split_in_three
+from experiments.errors import RunError
+from experiments.training.trainer import Metrics, Trainer
 from league.matchmaking import generator
+
+MAX_PLAYERS = 5000
 
 
 class State(NamedTuple):
@@ -24,6 +28,7 @@ class State(NamedTuple):
         mixture: `[N]`, each player's share of its side's equilibrium over the whole population.
         updates: Of the oracle, over all the learners.
         key: For new policies, and for the scheme.
+        history: `[1 + iterations, S]`, the equilibrium as a mixture of the game's strategies.
     """
 
     league: league.League
@@ -31,11 +36,12 @@ class State(NamedTuple):
     mixture: np.ndarray
     updates: int
     key: Any
+    history: np.ndarray
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class ExactOracle:
-    """Runs a scheme on a matrix game. One update of a learner counts as one step.
+class ExactOracle(Trainer[State]):
+    """Runs a scheme on a matrix game. To the scheme, one update of a learner is one step.
 
     Attributes:
         payoff: `[R, C]`. The scheme and the entropy weights see it scaled to a largest size of 1.
@@ -44,6 +50,7 @@ class ExactOracle:
         learning_rate: The share of the way to the best reply that an update moves a policy.
         relative_entropy: Whether an entropy weight is in units of what the learner could still
             gain. The bonus then fades near an equilibrium, and does not keep the learner off it.
+        labels: The names of the rows and of the columns.
     """
 
     payoff: np.ndarray
@@ -51,6 +58,9 @@ class ExactOracle:
     scheme: league.Scheme
     learning_rate: float
     relative_entropy: bool
+    labels: tuple[tuple[str, ...], tuple[str, ...]] = ((), ())
+
+    growing = ("league", "policies", "mixture", "history")
 
     def init(self, key: jax.Array) -> State:
         """Policies begin as normalised uniform noise."""
@@ -58,10 +68,12 @@ class ExactOracle:
         state, orders = self.scheme.init(symmetric=self.symmetric)
         policies = self._carry_out(state, orders, np.zeros((0, sum(self.payoff.shape))), policy_key)
         state = self._evaluate(state, policies)
-        return State(state, policies, self._mixture(state, np.zeros(len(policies))), 0, key)
+        return self._state(state, policies, np.zeros(len(policies)), 0, key, [])
 
-    def iterate(self, before: State) -> State:
+    def step(self, before: State) -> tuple[State, Metrics]:
         """Updates every learner once, all against the policies as they were."""
+        if len(before.policies) > MAX_PLAYERS:
+            raise RunError(f"The league has outgrown the limit of {MAX_PLAYERS:,} players.")
         key, policy_key, scheme_key = split_in_three(before.key)
         state, policies = self.scheme.plan(before.league), before.policies.copy()
         learners = np.arange(len(state.opponents))
@@ -82,7 +94,11 @@ class ExactOracle:
 
         guess = self._guess(state, before.mixture, orders)
         updates = int(before.updates) + len(learners)
-        return State(state, policies, self._mixture(state, guess), updates, key)
+        after = self._state(state, policies, guess, updates, key, [before.history])
+        return after, self.results(after)
+
+    def steps(self, state: State) -> int:
+        return len(state.history) - 1
 
     def strategies(self, state: State, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mixtures of rows and of columns that `[N]` weights on the players come to."""
@@ -94,10 +110,11 @@ class ExactOracle:
         chosen = [self.scheme.champion(state.league, side) for side in range(2 - self.symmetric)]
         return np.bincount(chosen, minlength=len(state.policies)).astype(float)
 
-    def figures(self, state: State) -> dict[str, float]:
+    def results(self, state: State) -> Metrics:
         """What a run logs. NashConv is in the game's own payoffs."""
         mixed, final = (self.strategies(state, w) for w in (state.mixture, self.champions(state)))
         return {
+            "iterations": self.steps(state),
             "updates": int(state.updates),
             "players": len(state.policies),
             "nash_conv": league.nash_conv(self.payoff, *mixed),
@@ -168,13 +185,18 @@ class ExactOracle:
                 guess[list(sources)] = weights
         return guess
 
-    def _mixture(self, state: league.League, guess: np.ndarray) -> np.ndarray:
-        rows, columns = state.players.side == 0, state.rivals(0)
-        payoff = state.table.payoffs()[np.ix_(rows, columns)]
-        solution = league.linear_nash(payoff, guess=(guess[rows], guess[columns]))
-        mixture = np.zeros(len(rows))
-        mixture[rows], mixture[columns] = solution
-        return mixture
+    def _state(
+        self,
+        state: league.League,
+        policies: np.ndarray,
+        guess: np.ndarray,
+        updates: int,
+        key: Any,
+        history: list,
+    ) -> State:
+        mixture = league.equilibrium(state, np.ones(len(policies), bool), guess)
+        newest = self.distinct(mixture[None] @ policies).astype(np.float32)
+        return State(state, policies, mixture, updates, key, np.vstack([*history, newest]))
 
 
 def best_reply(gains: np.ndarray, entropy_weight: float) -> np.ndarray:

@@ -7,14 +7,16 @@ al.), and with shared data, soups and entropy weights it is the Mixed Hierarchic
 """
 
 import dataclasses
+from collections.abc import Callable
 
 import jax
 import numpy as np
 
 from league import matchmaking
+from league.equilibria import Mixtures
 from league.schemes.base import Scheme, require
 from league.schemes.plateau import Plateau, expire
-from league.solvers import META_SOLVERS, WHOLE_TABLE_SOLVERS, MetaGame
+from league.solvers import META_SOLVERS, WHOLE_TABLE_SOLVERS, MetaGame, solve
 from league.state import Changed, League, Order, Role, restart, snapshot, spread, updated
 
 STARTS = ("new", "soup", "continue")
@@ -27,7 +29,8 @@ class Hierarchy(Scheme):
     Attributes:
         learners: How many levels each side has.
         meta_solver: `nash`, `max_entropy_nash`, `rectified_nash`, `fictitious_play`, `uniform`,
-            `pfsp_hard`, `pfsp_variance` or `pfsp_capped_linear`.
+            `pfsp_hard`, `pfsp_variance` or `pfsp_capped_linear`. It may also be a function from a
+            payoff matrix to the row and the column mixture, as `league.nash` is.
         plateau: When the lowest learner is frozen.
         start: From what it starts again: `new` parameters, a `soup` of all below it weighted by
             the meta-solver (Eq. 6), or its own, to `continue`.
@@ -38,7 +41,7 @@ class Hierarchy(Scheme):
     """
 
     learners: int = 1
-    meta_solver: str = "nash"
+    meta_solver: str | Callable[[np.ndarray], Mixtures] = "nash"
     plateau: Plateau = dataclasses.field(default_factory=Plateau)
     start: str = "new"
     share_data: bool = False
@@ -46,7 +49,8 @@ class Hierarchy(Scheme):
 
     def __post_init__(self) -> None:
         require(self.learners > 0, "learners must be positive.")
-        require(self.meta_solver in META_SOLVERS, f"meta_solver must be in {list(META_SOLVERS)}.")
+        known = callable(self.meta_solver) or self.meta_solver in META_SOLVERS
+        require(known, f"meta_solver must be a function, or in {list(META_SOLVERS)}.")
         require(self.start in STARTS, f"start must be in {STARTS}.")
         require(len(self.entropy) == 2 and min(self.entropy) >= 0, "entropy is two weights ≥ 0.")
 
@@ -87,7 +91,8 @@ class Hierarchy(Scheme):
         return expire(before, state), orders
 
     def wanted(self, state: League) -> tuple[np.ndarray, np.ndarray]:
-        return matchmaking.unplayed(state, among_frozen=self.meta_solver in WHOLE_TABLE_SOLVERS)
+        whole_table = callable(self.meta_solver) or self.meta_solver in WHOLE_TABLE_SOLVERS
+        return matchmaking.unplayed(state, among_frozen=whole_table)
 
     def _at_levels(self, state: League, learners: np.ndarray, levels: np.ndarray) -> League:
         entropy = np.linspace(*self.entropy, self.learners)[levels]
@@ -114,5 +119,5 @@ class Hierarchy(Scheme):
         game = MetaGame(
             payoffs[np.ix_(rows, columns)], payoffs[learner, columns], (guess[rows], guess[columns])
         )
-        own, rivals = META_SOLVERS[self.meta_solver](game)
+        own, rivals = solve(self.meta_solver, game)
         return spread(state, rows, own), spread(state, columns, rivals)

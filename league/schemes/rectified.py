@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from league import matchmaking
-from league.equilibria import linear_nash
+from league.populations import equilibrium
 from league.schemes.base import Scheme, require
 from league.schemes.plateau import Plateau, expire
 from league.solvers import rectified
@@ -44,7 +44,7 @@ class RectifiedPsro(Scheme):
 
     def plan(self, state: League) -> League:
         payoffs = state.table.payoffs()
-        mass, opponents = _equilibrium(state, payoffs), []
+        mass, opponents = equilibrium(state, state.frozen), []
         for anchor in state.learners.anchor:
             own = mass * (state.players.side == state.players.side[anchor])
             rivals = mass * state.rivals(anchor)
@@ -60,7 +60,7 @@ class RectifiedPsro(Scheme):
             orders.append(order)
         if not orders:
             return expire(before, state), orders
-        mass = _equilibrium(state, state.table.payoffs())
+        mass = equilibrium(state, state.frozen)
         for learner in np.flatnonzero(stopped).tolist():
             # Levels only keep the order in which the learners started.
             team = state.learners_of(state.players.side[learner])
@@ -84,14 +84,3 @@ class RectifiedPsro(Scheme):
         eligible = np.flatnonzero((mass > self.min_mass) | (mass == mass.max()))
         older = eligible[eligible < after]
         return int((older if len(older) else eligible)[-1])
-
-
-def _equilibrium(state: League, payoffs: np.ndarray) -> np.ndarray:
-    """`[N]`: each frozen player's share of its side's equilibrium."""
-    rows = np.flatnonzero(state.frozen & (state.players.side == 0))
-    columns = np.flatnonzero(state.frozen & state.rivals(0))
-    guess = state.opponents.sum(axis=0)
-    row, column = linear_nash(payoffs[np.ix_(rows, columns)], guess=(guess[rows], guess[columns]))
-    mass = spread(state, columns, column)
-    mass[rows] = row
-    return mass

@@ -7,6 +7,7 @@ import tracemalloc
 import jax
 import numpy as np
 import pytest
+from experiments.loops.beginning import GameChoice
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -15,7 +16,6 @@ from experiments.data.demonstrations import store
 from experiments.data.demonstrations.selection import Selection
 from experiments.data.demonstrations.stream import Stream
 from experiments.flags import parsing
-from experiments.loops.beginning import GameChoice
 from games import Spec
 from games.episodes import Episode
 from tests.experiments.runs import contents

@@ -3,14 +3,14 @@
 import numpy as np
 import psutil
 import pytest
+from experiments.runs.journal import Journal
 from hypothesis import given
 from hypothesis import strategies as st
 
 import games
 from experiments import benchmark, brute, evaluate
 from experiments.evaluation import scores
-from experiments.evaluation.open_loop import History
-from experiments.runs.journal import Journal
+from experiments.evaluation.brute import History
 from tests.conftest import needs_n64
 from tests.experiments.runs import train
 

@@ -12,12 +12,12 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
-
-from experiments import demonstrate, reinforce, report, self_play
-from experiments.flags import checks, flagfile, parsing
 from experiments.loops import settings, training
 from experiments.neural import oracle
 from experiments.neural.training import check_game
+
+from experiments import demonstrate, reinforce, report, self_play
+from experiments.flags import checks, flagfile, parsing
 from experiments.runs import agent_files
 from games import JaxGame, matrix
 from tests.conftest import needs_n64

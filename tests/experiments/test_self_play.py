@@ -10,6 +10,10 @@ import sys
 import jax
 import numpy as np
 import pytest
+from experiments.loops.beginning import first_agent
+from experiments.neural import cells, oracle, training
+from experiments.neural.bouts import Bouts
+from experiments.neural.lineage import Lineage
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -18,10 +22,6 @@ import league
 from experiments import evaluate, report, self_play
 from experiments.flags import parsing
 from experiments.flags.schemes import METHODS
-from experiments.loops.beginning import first_agent
-from experiments.neural import cells, oracle, training
-from experiments.neural.bouts import Bouts
-from experiments.neural.lineage import Lineage
 from experiments.runs import agent_files, league_files
 from tests.experiments.runs import rows, weights
 from tests.toy_games import HighCard

@@ -27,7 +27,7 @@ def games_at_once(spec: Spec) -> int:
 def record(moments: Iterable[matches.Moment], spec: Spec) -> Iterator[Episode]:
     """The agent's side of each episode that counts, as soon as it ends."""
     rows: dict[int, list[Row]] = {}
-    for step, meant, played, seats, counts, ratings in moments:
+    for step, meant, played, seats, counts, _, ratings in moments:
         row = (step, meant, played)
         for game in np.flatnonzero(counts).tolist():
             rows.setdefault(game, []).append(row)
@@ -47,8 +47,9 @@ def episode(rows: Sequence[Row], games: Sequence[int], seat: int, spec: Spec) ->
     if isinstance(observation, dict):  # a bot may have been shown more
         observation = {part: observation[part] for part in spec.observation}
     players = steps.reward.shape[1]
-    totals = scores.from_seat(scores.tally(steps, spec).sum(axis=0, dtype=float), seat, players)
-    lead = scores.lead(totals, dataclasses.replace(spec, players=players))
+    spec = dataclasses.replace(spec, players=players)
+    totals = scores.tally(scores.zeros(len(rows), spec), steps).sum(axis=0)
+    lead = scores.lead(totals := scores.from_seat(totals, seat, players), spec)
     return Episode(
         observation=jax.tree.map(lambda x: x[:, seat], observation),
         action={head: choice[:-1, seat].astype(np.int32) for head, choice in played.items()},

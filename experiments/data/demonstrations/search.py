@@ -6,20 +6,18 @@ policy can copy.
 
 import collections
 import contextlib
-import dataclasses
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from agents import Agent, make_network
-from agents.acting import ActorState, act
+from agents import Agent
+from agents.keys import split_in_three
 from experiments.data.demonstrations import recording
-from experiments.errors import UserError
-from experiments.flags.options import Options, option
-from experiments.training.actors import explained
+from experiments.errors import UserError, explained
 from games import TimeStep, open_pool
+from games.capabilities import HasSavable, SavesStates
 from games.conformance import random_action
 from games.contract import Action, Game
 from games.episodes import Episode
@@ -33,17 +31,12 @@ type _Plan = tuple[tuple[tuple[str, int], ...], ...]
 """For each step, each head with its choice."""
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Search(Options):
-    """The flags of search."""
+class Search(NamedTuple):
+    """The futures that are tried at once, their most steps, and the most rounds of them."""
 
-    TOPIC = "Search"
-
-    search_width: int = option(
-        0, "Search: futures tried at once; 0 is no search.", low=0, high=4096
-    )
-    search_depth: int = option(96, "Search: the most steps of a future.", low=1, high=10_000)
-    search_tries: int = option(4, "Search: the most rounds while none scores.", low=1, high=1000)
+    width: int
+    depth: int
+    tries: int
 
 
 class _Node(NamedTuple):
@@ -63,19 +56,19 @@ class _Branch(NamedTuple):
 
 
 def episodes(
-    game: Game, policy: Agent | None, config: Search, *, count: int, seed: int, max_steps: int
+    game: Game, policy: Agent | None, search: Search, *, count: int, seed: int, max_steps: int
 ) -> Iterator[Episode]:
     """Plays `count` episodes. The futures are drawn from `policy`, or else at random."""
     if game.spec.players > 1:
         raise UserError("Search needs a game for one player.")
-    savable = getattr(game, "savable", game)
-    with contextlib.closing(open_pool(savable, config.search_width, seed)) as pool:
-        if not hasattr(pool, "save"):
+    savable = game.savable if isinstance(game, HasSavable) else game
+    with contextlib.closing(open_pool(savable, search.width, seed)) as pool:
+        if not isinstance(pool, SavesStates):
             raise UserError(
                 "Search needs saved states. Atari and JAX games have them, and a pool of your own "
                 "needs `save` and `restore`."
             )
-        searcher = _Searcher(game, pool, policy, config, seed)
+        searcher = _Searcher(game, pool, policy, search, seed)
         for _ in range(count):
             yield searcher.play(max_steps)
 
@@ -84,16 +77,16 @@ class _Searcher:
     """Plans that have scored are tried again, which suits games that restart after a goal."""
 
     def __init__(
-        self, game: Game, pool: Any, policy: Agent | None, config: Search, seed: int
+        self, game: Game, pool: Any, policy: Agent | None, search: Search, seed: int
     ) -> None:
-        self._spec, self._pool, self._policy, self._config = game.spec, pool, policy, config
-        self._network = policy and make_network(policy.spec, policy.architecture)
+        self._spec, self._pool, self._policy, self._search = game.spec, pool, policy, search
         self._rng, self._key = np.random.default_rng(seed), jax.random.key(seed)
         self._plans = collections.Counter[_Plan]()
         self._frames = 0
 
     def play(self, max_steps: int) -> Episode:
-        memory = self._network.initial_memory(self._config.search_width) if self._network else ()
+        self._key, key, _ = split_in_three(self._key)
+        memory = self._policy.initial_memory(self._search.width, key) if self._policy else ()
         with explained("The game crashed"):
             node, self._frames = self._node(self._pool.reset(), memory, 0), 0
         rows, games = list[recording.Row](), list[int]()
@@ -112,11 +105,11 @@ class _Searcher:
     def _best_branch(self, root: _Node) -> _Branch:
         known, share = (
             [plan for plan, _ in self._plans.most_common()],
-            self._config.search_width // 4,
+            self._search.width // 4,
         )
         branches: list[_Branch] = []
         with explained("The game crashed"):
-            for turn in range(self._config.search_tries):
+            for turn in range(self._search.tries):
                 branches.append(self._explore(root, known[turn * share : (turn + 1) * share]))
                 if branches[-1].scored:
                     break
@@ -133,10 +126,10 @@ class _Searcher:
     def _explore(self, root: _Node, plans: list[_Plan]) -> _Branch:
         """Plays on from `root` in every game, until a minority is paid or the depth is reached."""
         self._pool.restore(root.saved)
-        step, memory, width = root.step, root.memory, self._config.search_width
+        step, memory, width = root.step, root.memory, self._search.width
         gain, lengths, playing = np.zeros(width), np.zeros(width, int), np.ones(width, bool)
         action, moves = random_action(step, self._rng), []
-        for time in range(self._config.search_depth):
+        for time in range(self._search.depth):
             action, memory = self._propose(step, memory, action)
             for game, plan in enumerate(plans):
                 for head, choice in plan[time] if time < len(plan) else ():
@@ -156,10 +149,11 @@ class _Searcher:
         return _Branch(worth[game], gain[game] > 0, game, moves, end)
 
     def _propose(self, step: TimeStep, memory: Any, previous: Action) -> tuple[Action, Any]:
-        if self._policy and self._network:
-            state, params = ActorState(step, memory, self._key), self._policy.params
-            action, _, memory, self._key = act(self._network, params, state, self._policy.epsilon)
-            return {head: np.array(choice) for head, choice in action.items()}, memory
+        if self._policy:
+            self._key, key, _ = split_in_three(self._key)
+            seen, legal = jax.tree.map(lambda x: x[:, 0], (step.observation, step.legal))
+            action, memory = self._policy.act(seen, memory, key, legal)
+            return {head: np.array(choice)[:, None] for head, choice in action.items()}, memory
         action, holds = random_action(step, self._rng), self._rng.random(step.reward.shape) < _HOLD
         for head, old in previous.items():
             legal = np.take_along_axis(step.legal[head], old[..., None], axis=-1)[..., 0]
@@ -167,5 +161,5 @@ class _Searcher:
         return action, memory
 
     def _node(self, step: TimeStep, memory: Any, game: int) -> _Node:
-        rows = np.full(self._config.search_width, game)
+        rows = np.full(self._search.width, game)
         return _Node(self._pool.save(game), *jax.tree.map(lambda x: x[rows], (step, memory)))

@@ -1,8 +1,8 @@
 """Which episodes are imitated, and which are held out."""
 
-import dataclasses
 import hashlib
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,13 +10,13 @@ from tqdm import tqdm
 
 from experiments.data.demonstrations import store
 from experiments.errors import UserError
-from experiments.flags.options import Options, option
+from games import Spec
 from games.episodes import Damaged
 
-_OUTCOMES = {"": None, "win": (1,), "draw": (0,), "loss": (-1,), "win_or_draw": (0, 1)}
+OUTCOMES = {"": (), "win": (1,), "draw": (0,), "loss": (-1,), "win_or_draw": (0, 1)}
 
 
-class Selected(NamedTuple):
+class Demonstrations(NamedTuple):
     """The episodes' files, each with its number of steps.
 
     Attributes:
@@ -32,6 +32,11 @@ class Selected(NamedTuple):
     counts: dict[str, int]
 
     @property
+    def spec(self) -> Spec:
+        """The game's, for `agents.make_network`."""
+        return self.description.spec
+
+    @property
     def fingerprint(self) -> str:
         """Changes with the selection, but not if the sets are moved."""
         listing = [
@@ -40,54 +45,53 @@ class Selected(NamedTuple):
         return hashlib.sha256(repr(listing).encode()).hexdigest()
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Selection(Options):
-    """The flags that choose demonstrations."""
+def load_demonstrations(
+    folders: str | Path | Sequence[str | Path],
+    *,
+    min_score: float | None = None,
+    min_rating: float | None = None,
+    outcome: str = "",
+    held_out: float = 0.1,
+) -> Demonstrations:
+    """Chooses among the episodes that demonstrate.py stored, as the flags of imitate.py do.
 
-    TOPIC = "The demonstrations"
+    Each wanted episode is read once, so that a damaged one is named before training.
+    """
+    if outcome not in OUTCOMES:
+        raise UserError(f"outcome cannot be {outcome!r}. It is one of {list(OUTCOMES)}.")
 
-    demonstrations: tuple[str, ...] = option(
-        (), "Folders from demonstrate.py, with commas between.", free=True
-    )
-    min_score: float | None = option(None, "Leaves out episodes that scored less.")
-    min_rating: float | None = option(None, "Leaves out lower and unrated players.")
-    outcome: str = option("", "Keeps only such episodes.", choices=tuple(_OUTCOMES))
-    held_out: float = option(0.1, "The share of episodes that is not learnt.", low=0, high=0.9)
-
-    def select(self) -> Selected:
-        """Reads each wanted episode once, so that a damaged one is named before training."""
-        folders = [Path(name).expanduser() for name in self.demonstrations]
-        description = _common_description(folders)
-        paths = {path.resolve(): None for folder in folders for path in store.paths(folder)}
-        kept, skipped = {}, store.Skipped()
-        for path in tqdm(paths, unit="episode", delay=2):
-            try:
-                if self._wants(store.read_facts(path)):
-                    kept[path] = len(store.read(path, description.spec).reward)
-            except Damaged as error:
-                skipped.add(path, error)
-        unwanted = len(paths) - len(kept) - len(skipped)
-        if not kept:
-            raise UserError(
-                f"There is nothing to imitate. Of {len(paths)} episodes, {len(skipped)} are "
-                f"damaged, and {unwanted} are empty or fail --min_score, --min_rating or --outcome."
-            )
-        # The split depends on names alone, so all seeds and later runs hold out the same ones.
-        order = sorted(kept, key=lambda path: hashlib.sha256(bytes(path.name, "utf-8")).digest())
-        split = min(math.ceil(self.held_out * len(order) - 1e-9), len(order) - 1)
-        held_out, training = ({p: kept[p] for p in part} for part in (order[:split], order[split:]))
-        counts = {"training_episodes": len(training), "held_out_episodes": len(held_out)}
-        counts |= {"filtered_episodes": unwanted, "skipped_episodes": len(skipped)}
-        return Selected(description, training, held_out, counts)
-
-    def _wants(self, facts: store.Facts) -> bool:
-        outcomes = _OUTCOMES[self.outcome]
+    def wanted(facts: store.Facts) -> bool:
         return (
             facts.steps > 0
-            and (self.min_score is None or facts.score >= self.min_score)
-            and (self.min_rating is None or facts.rating >= self.min_rating)
-            and (outcomes is None or facts.outcome in outcomes)
+            and (min_score is None or facts.score >= min_score)
+            and (min_rating is None or facts.rating >= min_rating)
+            and (not outcome or facts.outcome in OUTCOMES[outcome])
         )
+
+    names = [folders] if isinstance(folders, str | Path) else folders
+    sets = [Path(name).expanduser() for name in names]
+    description = _common_description(sets)
+    paths = {path.resolve(): None for folder in sets for path in store.paths(folder)}
+    kept, skipped = {}, store.Skipped()
+    for path in tqdm(paths, unit="episode", delay=2):
+        try:
+            if wanted(store.read_facts(path)):
+                kept[path] = len(store.read(path, description.spec).reward)
+        except Damaged as error:
+            skipped.add(path, error)
+    unwanted = len(paths) - len(kept) - len(skipped)
+    if not kept:
+        raise UserError(
+            f"There is nothing to imitate. Of {len(paths)} episodes, {len(skipped)} are "
+            f"damaged, and {unwanted} are empty or fail --min_score, --min_rating or --outcome."
+        )
+    # The split depends on names alone, so all seeds and later runs hold out the same ones.
+    order = sorted(kept, key=lambda path: hashlib.sha256(bytes(Path(path.name))).digest())
+    split = min(math.ceil(held_out * len(order) - 1e-9), len(order) - 1)
+    unseen, training = ({p: kept[p] for p in part} for part in (order[:split], order[split:]))
+    counts = {"training_episodes": len(training), "held_out_episodes": len(unseen)}
+    counts |= {"filtered_episodes": unwanted, "skipped_episodes": len(skipped)}
+    return Demonstrations(description, training, unseen, counts)
 
 
 def _common_description(folders: list[Path]) -> store.Description:

@@ -7,10 +7,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-import games
 from experiments.data.demonstrations import store
 from experiments.errors import UserError
-from experiments.loops.beginning import GameChoice
+from experiments.runs.specs import GameSettings
 from games import registry
 from games.diamond import crafter
 from games.episodes import Episode
@@ -52,16 +51,16 @@ def find(root: Path, observation: str = "", treechop_logs: int = 0) -> Source:
         )
     if folders := {path.parent for path in _below(root, recordings.ARRAYS, recordings.VIDEO)}:
         return Source(
-            store.Description(GameChoice(game=registry.MINERL), spaces.SPEC, MINERL),
+            store.Description(GameSettings(game=registry.MINERL), spaces.SPEC, MINERL),
             recordings.PAPER,
             _named(folders, root),
             functools.partial(recordings.read, treechop_logs=treechop_logs),
         )
     if paths := _below(root, "*-ach*-len*.npz"):
-        choice = GameChoice(game=registry.DIAMOND, observation=observation)
-        spec = games.make(choice.game, observation=observation).spec
+        settings = GameSettings(game=registry.DIAMOND, observation=observation)
+        spec = settings.make().spec
         return Source(
-            store.Description(choice, spec, CRAFTER),
+            store.Description(settings, spec, CRAFTER),
             Subsampling(),
             _named(paths, root),
             lambda path, subsample: subsample(crafter.read(path, list(spec.observation))),

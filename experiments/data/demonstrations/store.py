@@ -9,9 +9,8 @@ import jax
 import numpy as np
 
 from experiments.errors import UserError
-from experiments.loops.beginning import GAME_FLAGS, GameChoice
 from experiments.runs import files
-from experiments.runs.specs import difference, named, spec_from_json, spec_to_json
+from experiments.runs.specs import GameSettings, difference, named, spec_from_json, spec_to_json
 from games import Spec
 from games.episodes import MAX_BYTES, Damaged, Episode, integers, numbers, read_arrays
 
@@ -24,12 +23,12 @@ class Description(NamedTuple):
     """What all the episodes of a set share.
 
     Attributes:
-        choice: The flags of the game.
+        settings: Those of the game.
         spec: The game's, with any step multiplier.
         source: Who played, such as `scripted` or `MineRL-v0`.
     """
 
-    choice: GameChoice
+    settings: GameSettings
     spec: Spec
     source: str
 
@@ -62,12 +61,11 @@ def describe(folder: Path) -> Description:
     content = files.read_json(path)
     files.check_format(path, content, FORMAT)
     try:
-        given = {name: content[name] for name in GAME_FLAGS[1:] if name in content}
-        choice = GameChoice(game=content["game"], **given)
+        settings = GameSettings.of(content | {"game": content["game"]})
         spec = spec_from_json(content["spec"])
         if not all(type(size) is int and 0 < size <= 10**6 for size in spec.actions.values()):
             raise ValueError("a head has from 1 to a million choices")
-        return Description(choice, spec, str(content["source"]))
+        return Description(settings, spec, str(content["source"]))
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise UserError(f"{path} is damaged: {error!r}") from None
 
@@ -81,7 +79,7 @@ def check_same(first: Spec, second: Spec, whose: str) -> None:
 
 
 def write_description(folder: Path, description: Description) -> None:
-    content = {name: getattr(description.choice, name) for name in GAME_FLAGS}
+    content = description.settings._asdict()
     content |= {"source": description.source, "spec": spec_to_json(description.spec)}
     files.write_json(folder / DESCRIPTION, {"format": FORMAT} | content)
 

@@ -13,7 +13,7 @@ import optax
 import games
 from agents import Architecture, Learner, Network, Unroll, make_network
 from agents.objectives.alphastar import AlphaStarLoss
-from agents.unroll import review
+from agents.unroll import forward
 from games import Spec, TimeStep, commands
 
 type Timer = Callable[[], float]
@@ -86,8 +86,8 @@ def _timers(
         return steps_per_second
 
     learn = timer(lambda: learner.step(state, unroll, 1e-4))
-    forward = jax.jit(functools.partial(review, network))
-    return learn, timer(lambda: forward(state.params, unroll)), optax.tree.size(state.params)
+    apply = jax.jit(functools.partial(forward, network))
+    return learn, timer(lambda: apply(state.params, unroll)), optax.tree.size(state.params)
 
 
 def _unroll(spec: Spec, network: Network, length: int, batch: int, seed: int) -> Unroll:

@@ -54,9 +54,9 @@ NEEDS |= {"ministar": "jaxmarl", "n64": "stable_retro"}
 class Turns(Options):
     """How long each side is timed."""
 
-    rounds: int = option(3, "Turns of each side.", low=1, high=100)
-    length: float = option(1.0, "Scales the length of a turn.", low=0.001, high=100)
-    seed: int = option(0, "Seeds the games and networks.", low=0, high=2**31 - 1)
+    rounds: int = option(3, "Each side has so many turns.", low=1, high=100)
+    length: float = option(1.0, "A turn's length is multiplied by this.", low=0.001, high=100)
+    seed: int = option(0, "The games and the networks come from this seed.", low=0, high=2**31 - 1)
 
 
 def measure(name: str, config: Turns) -> Summary:

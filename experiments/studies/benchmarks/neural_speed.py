@@ -12,18 +12,19 @@ import scipy.special
 
 import league
 from experiments import reinforce, self_play
-from experiments.loops.beginning import first_agent
-from experiments.loops.settings import Learning
-from experiments.neural.oracle import NeuralOracle, State
-from experiments.neural.training import open_roster
+from experiments.flags import leagues
+from experiments.flags.learning import LearningFlags
+from experiments.runs.folder import RunFolder
 from experiments.studies.benchmarks import training_speed
+from experiments.training.outputs import outputs_of
+from experiments.training.self_play import SelfPlay, State
 from league.state import snapshot
 
 
 def plain(rounds: int, seed: int) -> float:
     """`reinforce.py` with the league's learner and batch, and one network in both seats."""
     like = self_play.Config(seed=seed).resolved()
-    shared = {field.name: getattr(like, field.name) for field in dataclasses.fields(Learning)}
+    shared = {field.name: getattr(like, field.name) for field in dataclasses.fields(LearningFlags)}
     # A league's minibatch has num_envs / minibatches columns, and here there are twice as many.
     shared["minibatches"] *= 2
     config = reinforce.Config(game=like.game, **shared)
@@ -44,21 +45,19 @@ def with_players(method: str, frozen: int, rounds: int, seed: int) -> tuple[floa
     The players are new networks on the disk. Their table is made up: games between rising skills.
     """
     config = self_play.Config(method=method, seed=seed, total_steps=10**9).resolved()
-    game, key = config.make_game(), jax.random.key(seed)
     with tempfile.TemporaryDirectory() as scratch:
-        first = first_agent(config, game.spec, Path(scratch), key)
-        with NeuralOracle(config, game, first, open_roster(config, first, Path(scratch))) as oracle:
-            state = _grown(oracle, oracle.found(oracle.blank(key)), frozen, seed)
-            for _ in range(training_speed.WARM_UP):
-                state, _ = oracle.round(state)
-            before, start = state.steps, time.perf_counter()
-            for _ in range(rounds):
-                state, _ = oracle.round(state)
-            speed = (state.steps - before) / (time.perf_counter() - start)
-            return speed, psutil.Process().memory_info().rss / 1e6
+        trainer, _ = leagues.make_trainer(config, Path(scratch))
+        outputs = outputs_of(trainer, RunFolder(Path(scratch), "self_play"), config.cached_players)
+        state = outputs.offload(_grown(trainer, trainer.init(jax.random.key(seed)), frozen, seed))
+        for index in range(training_speed.WARM_UP + rounds):
+            if index == training_speed.WARM_UP:
+                before, start = state.steps, time.perf_counter()
+            state = outputs.offload(trainer.step(state)[0])
+        speed = (state.steps - before) / (time.perf_counter() - start)
+        return speed, psutil.Process().memory_info().rss / 1e6
 
 
-def _grown(oracle: NeuralOracle, state: State, frozen: int, seed: int) -> State:
+def _grown(trainer: SelfPlay, state: State, frozen: int, seed: int) -> State:
     grown, orders = state.league, list[league.Order]()
     while grown.frozen.sum() < frozen:
         grown, order = snapshot(grown, len(orders) % len(grown.opponents), with_results=False)
@@ -67,4 +66,4 @@ def _grown(oracle: NeuralOracle, state: State, frozen: int, seed: int) -> State:
     home, away = home[grown.frozen[home]], away[grown.frozen[home]]
     wins = np.random.default_rng(seed).binomial(32, scipy.special.expit(4 * (home - away) / frozen))
     grown = league.record(grown, home, away, wins / 16 - 1)
-    return oracle.carry_out(state._replace(league=grown), orders)
+    return trainer.carry_out(state._replace(league=grown), orders)

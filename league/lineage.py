@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from league import League, Order
+from league.state import League, Order
 
 NEW = -1
 
@@ -36,11 +36,11 @@ class Lineage(NamedTuple):
         """Adds `[L]` steps to the learners."""
         return self._replace(age=self.age + np.pad(steps, (0, len(self.age) - len(steps))))
 
-    def grown_up(self, state: League, player: int) -> int:
+    def most_trained(self, state: League, player: int) -> int:
         """The player, or its side's newest main snapshot if that has learnt for longer.
 
         A learner that has just started from nothing is not what a run should be judged by.
         """
         like = state.frozen & (state.players.side == state.players.side[player])
-        newest = int(np.flatnonzero(like & (state.players.role == state.players.role[player]))[-1])
-        return newest if self.age[newest] > self.age[player] else player
+        newest = np.flatnonzero(like & (state.players.role == state.players.role[player]))[-1:]
+        return int(max([player, *newest], key=lambda each: self.age[each]))

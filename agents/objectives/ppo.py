@@ -1,0 +1,48 @@
+"""Schulman et al., "Proximal Policy Optimization Algorithms"."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+
+import losses
+from agents.networks.network import Output
+from agents.objectives.base import Metrics, PolicyAndValue, acting_logits
+from agents.policy import log_probs
+from agents.unroll import Unroll
+from losses.masking import masked_mean
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class PPO(PolicyAndValue):
+    """The clipped objective, on GAE from the actor's values, standardised in each minibatch.
+
+    Attributes:
+        per_head: MAPPO: each head is an agent, whose own ratio is clipped. All share the
+            advantage, and their losses add.
+    """
+
+    lambda_: float = 0.95
+    epsilon: float = 0.2
+    per_head: bool = False
+
+    def __call__(
+        self, output: Output, unroll: Unroll, reference: Output | None
+    ) -> tuple[jax.Array, Metrics]:
+        mask, v_tm1, v_t = unroll.mask, unroll.value[:-1], unroll.value[1:]
+        advantages = losses.gae(
+            v_tm1, v_t, *self.rewards(unroll), self.lambda_, truncated_t=unroll.truncated
+        )
+        log_pi_a = log_probs(acting_logits(output), unroll.action, unroll.legal)
+        log_mu_a = log_probs(unroll.logits, unroll.action, unroll.legal)
+        log_rho = jnp.stack([log_pi_a[head] - log_mu_a[head] for head in log_pi_a])
+        log_rho = log_rho if self.per_head else log_rho.sum(axis=0, keepdims=True)
+
+        centred = advantages - masked_mean(advantages, mask)
+        standardised = centred / (jnp.sqrt(masked_mean(centred**2, mask)) + 1e-8)
+        policy_loss = jax.vmap(
+            lambda each: losses.ppo_loss(each, standardised, epsilon=self.epsilon, mask=mask)
+        )(log_rho).sum()
+        loss, metrics = self._total(policy_loss, v_tm1 + advantages, output, unroll)
+        clipped = masked_mean((jnp.abs(jnp.expm1(log_rho)) > self.epsilon).mean(axis=0), mask)
+        return loss, metrics | {"clipped_share": clipped}

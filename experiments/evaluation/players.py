@@ -1,0 +1,158 @@
+"""Puts each kind of player in its seats of N games: agents, bots, chance and the user's own."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from agents import Agent, Player
+from agents.acting import by_player
+from experiments.errors import UserError, explained
+from games.capabilities import HasBot, HasBots, HasSolo
+from games.conformance import random_action
+from games.contract import Action, Game, TimeStep
+
+SCRIPTED = "scripted"
+
+type Choose = Callable[[TimeStep], Action]
+"""From a step of N games, an action `{head: [N, P]}`. Only the player's own seats are read."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Controller:
+    """A player that sees whole steps and keeps its own state, such as a person."""
+
+    choose: Choose
+
+
+type Contestant = Player | Callable[..., Any] | Controller | str | None
+"""A function is `(observation, legal, key) -> action`, a string names a bot, and None is random."""
+
+
+def is_scripted(name: object) -> bool:
+    """Whether a contestant is `scripted`, or one such as `scripted:rush:expert`."""
+    return isinstance(name, str) and name.partition(":")[0] == SCRIPTED
+
+
+def has_bot(game: Game) -> bool:
+    """Whether `scripted` can be the opponent."""
+    return isinstance(game, HasBot | HasBots | HasSolo)
+
+
+class Players:
+    """Seats the players of one game. A bot is compiled once, however often it plays."""
+
+    def __init__(self, game: Game) -> None:
+        self._game, self._bot = game, functools.cache(self._compiled)
+
+    def seat(self, contestant: Contestant, seats: np.ndarray, seed: int) -> Choose:
+        """The contestant in the `[N]` seats."""
+        if contestant is None or contestant == "random":
+            return functools.partial(random_action, rng=np.random.default_rng(seed))
+        if isinstance(contestant, Controller):
+            return contestant.choose
+        if isinstance(contestant, str):
+            bot = self._bot(contestant)
+            return Personas(*bot, seed) if isinstance(self._game, HasBots) else bot
+        player = contestant if isinstance(contestant, Player) else _Function(contestant)
+        return _Seated(player, seats, seed)
+
+    def _compiled(self, name: str) -> Any:
+        if isinstance(self._game, HasBots) and is_scripted(name):
+            bot = self._game.bot(name.partition(":")[2])
+            # Apart, so that all of a game's bots share the large program.
+            return tuple(jax.jit(functools.partial(f, bot)) for f in (_redraw, _act))
+        if isinstance(self._game, HasBot) and name == SCRIPTED:
+            return jax.jit(jax.vmap(self._game.scripted))
+        raise UserError(f"This game has no bot {name!r} that can take this seat.")
+
+
+class Personas:
+    """Plays the bots of a game that has several, and draws a new persona for each episode."""
+
+    def __init__(self, redraw: Callable, act: Callable, seed: int) -> None:
+        self._redraw, self._act, self._key = redraw, act, jax.random.key(seed)
+        self._who: Any = None
+
+    def __call__(self, step: TimeStep) -> Action:
+        valid = step.valid.repeat(step.reward.shape[1])
+        self._who, self._key, key = self._redraw(self._who, valid, self._key)
+        self.ratings = np.asarray(self._who.rating).reshape(step.reward.shape)
+        return self._act(step, self._who, key)
+
+
+def _redraw(bot: Any, who: Any, valid: jax.Array, key: jax.Array) -> tuple[Any, ...]:
+    key, draw_key, act_key = jax.random.split(key, 3)
+    new = jax.vmap(bot.draw)(jax.random.split(draw_key, len(valid)))
+    return _keep(valid, who or new, new), key, act_key
+
+
+def _act(bot: Any, step: TimeStep, who: Any, key: jax.Array) -> Action:
+    action = jax.vmap(bot.act)(by_player(step), who, jax.random.split(key, step.reward.size))
+    return {head: each.reshape(step.reward.shape) for head, each in action.items()}
+
+
+@dataclasses.dataclass(frozen=True)
+class _Function:
+    choose: Callable[..., Any]
+
+    def initial_memory(self, batch: int, key: jax.Array) -> Any:
+        return ()
+
+    def act(self, observation: Any, memory: Any, key: Any, legal: Any = None, seat: int = 0) -> Any:
+        return self.choose(observation, legal, key), memory
+
+
+class _Seated:
+    """Shows a player its own seats alone, and renews its memory when an episode starts."""
+
+    def __init__(self, player: Player, seats: np.ndarray, seed: int) -> None:
+        self._player, self._seats, self._key = player, seats, jax.random.key(seed)
+        asked_as = 0 * seats if type(player) is Agent and player.second_seat is None else seats
+        self._games = {int(seat): np.flatnonzero(asked_as == seat) for seat in np.unique(asked_as)}
+        self._memories: dict[int, Any] = {}
+
+    def __call__(self, step: TimeStep) -> Action:
+        action = {head: np.zeros(step.reward.shape, np.int32) for head in step.legal}
+        for seat, games in self._games.items():
+            own, (self._key, key, memory_key) = (games, self._seats[games]), _split(self._key)
+            observation, legal = jax.tree.map(lambda x, i=own: x[i], (step.observation, step.legal))
+            with explained("A player crashed"):
+                if not step.valid[games].all():
+                    new = self._player.initial_memory(len(games), memory_key)
+                    self._memories[seat] = _keep(
+                        step.valid[games], self._memories.get(seat, new), new
+                    )
+                chosen, self._memories[seat] = self._player.act(
+                    observation, self._memories[seat], key, legal=legal, seat=seat
+                )
+            for head, choice in _checked(chosen, legal, step.last[games]).items():
+                action[head][own] = choice
+        return action
+
+
+def _checked(chosen: Any, legal: Action, ignored: np.ndarray) -> Action:
+    chosen = chosen if isinstance(chosen, Mapping) else {next(iter(legal)): chosen}
+    for head, offered in legal.items():
+        choice = np.asarray(chosen.get(head))
+        if choice.shape != ignored.shape or choice.dtype.kind not in "iu":
+            raise UserError(f"A player must give {len(ignored)} integers for the head {head!r}.")
+        if not (
+            ignored | (offered & (choice[:, None] == np.arange(offered.shape[1]))).any(1)
+        ).all():
+            raise UserError(f"A player chose an illegal action for the head {head!r}.")
+    return {head: chosen[head] for head in legal}
+
+
+@jax.jit
+def _split(key: jax.Array) -> tuple[jax.Array, ...]:
+    return *jax.random.split(key), jax.random.fold_in(key, 2)
+
+
+@jax.jit
+def _keep(valid: jax.Array, old: Any, new: Any) -> Any:
+    return jax.tree.map(lambda a, b: jax.vmap(jnp.where)(valid, a, b), old, new)

@@ -1,0 +1,102 @@
+"""Writes an agent as programs that run where Scrimmage is not installed. They need JAX alone.
+
+python experiments/export.py --agent=ice_hockey --workdir=hockey
+python experiments/export.py --agent=runs/kuhn/population
+"""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from agents import Agent
+from experiments.errors import UserError
+from experiments.flags import script
+from experiments.flags.options import Options, option
+from experiments.runs import files, load_agent
+from experiments.runs.specs import spec_to_json
+
+__all__ = ["Config", "main", "run"]
+
+FORMAT = 1
+_LOADER = Path(__file__).with_name("runs") / "exported_agent.py"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config(Options):
+    """The flags of this script; `--help` explains each."""
+
+    agent: str = option(
+        "", "The agent is a run or agent folder, RUN/population, or a shipped name."
+    )
+    torso: str = option("", "If the agent has a torso of your own, name its module:factory here.")
+    workdir: str = option("", "The programs go into this folder; by default, runs/AGENT-export.")
+
+
+def run(config: Config) -> script.Summary:
+    """Writes the programs of `jax.export`, and `exported_agent.py`, which loads and calls them."""
+    if not config.agent:
+        raise UserError("--agent is required: a run folder, or a shipped agent's name.")
+    agent = load_agent(config.agent, torso=config.torso)
+    path = Path(config.workdir or f"runs/{Path(config.agent).name}-export").expanduser()
+    contents = _programs(agent) | {_LOADER.name: _LOADER.read_bytes()}
+    for name, content in contents.items():
+        files.write(path / name, content)
+    summary = {"format": FORMAT, "agent": config.agent, "spec": spec_to_json(agent.spec)}
+    summary |= {"workdir": str(path), "files": [str(path / name) for name in contents]}
+    files.write_json(path / "export.json", summary)
+    return summary
+
+
+def _programs(agent: Agent) -> dict[str, bytes]:
+    """Each is `vmap` of a batch of one, so that any network takes a batch of any size."""
+
+    def alone(function: Callable, *arrays: Any, **shared: Any) -> Any:
+        found = function(*jax.tree.map(lambda x: x[None], arrays), **shared)
+        return jax.tree.map(lambda x: x[0], found)
+
+    def initial_memory(keys: jax.Array) -> Any:
+        return jax.vmap(lambda key: alone(agent.initial_memory, batch=1, key=key))(keys)
+
+    def act(observation: Any, memory: Any, legal: Any, seat: jax.Array, keys: jax.Array) -> Any:
+        def one(observation: Any, memory: Any, legal: Any, key: jax.Array) -> Any:
+            return alone(
+                lambda x, m, ok: agent.act(x, m, key, ok, seat), observation, memory, legal
+            )
+
+        return jax.vmap(one)(observation, memory, legal, keys)
+
+    def policy(observation: Any, memory: Any, legal: Any, seat: jax.Array) -> Any:
+        return jax.vmap(functools.partial(alone, agent.policy, seat=seat))(
+            observation, memory, legal
+        )
+
+    (batch,), shaped = jax.export.symbolic_shape("batch"), jax.ShapeDtypeStruct
+    seen = jax.tree.map(lambda x: shaped((batch, *x.shape), x.dtype), agent.spec.observation)
+    legal = {head: shaped((batch, size), jnp.bool) for head, size in agent.spec.actions.items()}
+    keys = shaped((batch, 2), np.uint32)
+    inputs = seen, jax.eval_shape(initial_memory, keys), legal, shaped((), np.int32)
+    signatures: dict[Callable, tuple] = {
+        initial_memory: (keys,),
+        act: (*inputs, keys),
+        policy: inputs,
+    }
+    export = functools.partial(jax.export.export, platforms=("cpu", "cuda", "rocm", "tpu"))
+    return {
+        f"{f.__name__}.jax": bytes(export(jax.jit(f))(*x).serialize())
+        for f, x in signatures.items()
+    }
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    """Runs the script on `argv`, or on the command line."""
+    script.execute(Config, run, argv, __doc__)
+
+
+if __name__ == "__main__":
+    main()

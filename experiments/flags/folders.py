@@ -1,0 +1,55 @@
+"""A script's run folder, which keeps one set of flags for life."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+from experiments.errors import UserError
+from experiments.flags import flagfile, parsing
+from experiments.flags.options import flag_of
+from experiments.runs import folder, process
+from experiments.runs.folder import RunFolder
+from experiments.runs.specs import GameSettings
+
+
+def prepare[C](config: C, script: str, *default_name: Any) -> tuple[C, RunFolder]:
+    """The resolved settings and their folder, if they continue any run there. Nothing is written."""
+    given: Any = config
+    workdir = given.workdir or folder.default_workdir(*default_name, given.seed)
+    folder.check_owner(path := Path(workdir).expanduser(), script)
+    if (old := stored(type(config), path)) and getattr(given, "upgo_weight", 0) is None:
+        # Its default was once 0, and a run keeps the value that it began with.
+        given = dataclasses.replace(
+            given, upgo_weight=old.upgo_weight * (old.algorithm == given.algorithm)
+        )
+    given = dataclasses.replace(given.resolved(), workdir=workdir)
+    if old:
+        _check_same(old.resolved(), given, path)
+    process.cache_compilations()
+    return given, RunFolder(
+        path, script, flagfile.dumps(given), settings=GameSettings.of(vars(given))
+    )
+
+
+def stored(config_type: type, path: Path) -> Any:
+    """The settings of the run that has begun in a folder, or None. No part is imported."""
+    if not folder.has_begun(path):
+        return None
+    return parsing.parse(config_type, [f"--flagfile={path.absolute() / 'flags.cfg'}"])
+
+
+def _check_same(stored: Any, config: Any, path: Path) -> None:
+    clashes = []
+    for field in dataclasses.fields(config):
+        old, new = getattr(stored, field.name), getattr(config, field.name)
+        extends = field.metadata["grows"] and new > old
+        unset = new is None and old == 0 and field.name in GameSettings._fields  # 0 once meant that
+        if new != old and not extends and not unset and not field.metadata["free"]:
+            clashes.append(
+                f"--{flag_of(field)} is {flagfile.show(new)} but was {flagfile.show(old)}"
+            )
+    if clashes:
+        raise UserError(
+            f"These flags contradict the run in {path}: {'; '.join(clashes)}. To resume it, "
+            f"use --flagfile={path / 'flags.cfg'}; to start another, change --workdir."
+        )

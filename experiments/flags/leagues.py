@@ -1,0 +1,152 @@
+"""The flags of a neural league, and the trainers that they describe."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any, Self
+
+import jax
+
+import league
+from agents import Agent
+from experiments.data.demonstrations import strategies
+from experiments.errors import UserError
+from experiments.evaluation import matches
+from experiments.flags import checks, parsing, script
+from experiments.flags.game import GameFlags, inspected
+from experiments.flags.learning import ACTOR_CRITICS, LearningFlags, learning_parts
+from experiments.flags.network import network_parts, origin
+from experiments.flags.options import option, redefault
+from experiments.flags.schemes import METHODS, SchemeFlags, make_scheme
+from experiments.training import SelfPlay, exploiter
+from games import registry, wrappers
+from games.contract import Game
+
+# A scheme's lengths of time, in units of --period.
+_PERIODS = {"snapshot_steps": 3, "plateau_steps": 1, "timeout_steps": 6}
+_NEURAL = {"lowest_entropy": 0.0, "highest_entropy": 0.01, "races": 1}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class LeagueFlags(LearningFlags, SchemeFlags, GameFlags):
+    """How a league of neural agents is trained. A step is one step of one game."""
+
+    TOPIC = "The league"
+
+    game: str = redefault(GameFlags, "game", "ministar")
+    total_steps: int = redefault(LearningFlags, "total_steps", 2_000_000)
+    algorithm: str = redefault(LearningFlags, "algorithm", "mappo", choices=ACTOR_CRITICS)
+    learning_rate: float = redefault(LearningFlags, "learning_rate", 3e-3)
+    learning_rate_decay: float = redefault(LearningFlags, "learning_rate_decay", 0.0)
+    max_gradient_norm: float = redefault(LearningFlags, "max_gradient_norm", 1.0)
+    value_weight: float = redefault(LearningFlags, "value_weight", 4.0)
+    entropy_weight: float = redefault(LearningFlags, "entropy_weight", 0.015)
+    num_envs: int = redefault(LearningFlags, "num_envs", 192)
+
+    period: int = option(
+        100_000,
+        "Unless they are set, plateau, snapshot and timeout steps are 1, 3 and 6 times this.",
+        low=1,
+    )
+    tables: int = option(
+        12, "So many pairs of players share the games.", low=1, high=256, flag="pairings"
+    )
+    per_seat: bool = option(False, "Each seat has a population. Otherwise all play both seats.")
+    round_iterations: int = option(8, "The scheme decides anew after so many unrolls.", low=1)
+    evaluation_games: int = option(
+        32, "So many games fill a cell of the payoff table.", low=1, high=1_000_000
+    )
+    evaluation_share: float = option(
+        0.25, "Those games take at most so many steps per training step.", low=0
+    )
+    payoff_decay: float = option(
+        0.99, "Each game multiplies a pair's earlier results by this.", low=0.5, high=1
+    )
+    max_episode_steps: int = option(
+        matches.MAX_EPISODE_STEPS, "An episode of more steps is an error.", low=1, free=True
+    )
+    cached_players: int = option(32, "So many frozen players stay in memory.", low=1, free=True)
+    z_from: tuple[str, ...] = option((), "The wins in these demonstrations give main agents a z.")
+    z_share: float = option(1.0, "This share of their episodes has a z.", low=0, high=1)
+    measurements: int = option(
+        20, "The bot or NashConv measures the league so many times.", low=0, free=True
+    )
+    bot_episodes: int = option(
+        256, "A measurement plays so many episodes against the bot.", low=1, free=True
+    )
+
+    def method_defaults(self) -> dict[str, Any]:
+        neural = _NEURAL | {name: count * self.period for name, count in _PERIODS.items()}
+        neural["parallel_oracle"] = self.method == "mho"
+        return {name: neural.get(name, value) for name, value in super().method_defaults().items()}
+
+    def resolved(self) -> Self:
+        """The same settings with the method's and the algorithm's defaults, if they agree."""
+        config = LearningFlags.resolved(SchemeFlags.resolved(self))
+        if config.z_share != 1 and not config.z_from:
+            raise UserError("--z_share has no effect without --z_from.")
+        for flag, parts in {"pairings": config.tables, "minibatches": config.minibatches}.items():
+            if config.num_envs % (parts or 1):
+                raise UserError(f"--{flag}={parts} must divide --num_envs={config.num_envs}.")
+        return config._with_defaults({"step_cost": 0.02 * config.game.startswith("ministar")})
+
+    def scheme(self) -> league.Scheme:
+        """For resolved settings. A scheme of the user's keeps its own decay unless that flag is set."""
+        keeps = self.method not in METHODS and not self._is_set("payoff_decay")
+        scheme = make_scheme(self)
+        return scheme if keeps else dataclasses.replace(scheme, decay=self.payoff_decay)
+
+
+def make_trainer(config: LeagueFlags, path: Path) -> tuple[SelfPlay, Game]:
+    """For resolved settings. The trainer's game is guided by any z, and the other is plain."""
+    game, stored = config.make_game(), origin(config, path)
+    game = guided = wrappers.for_agent(game, stored.spec) if stored else game
+    if config.z_from:
+        library = strategies.library(config.z_from, game.spec)
+        guided = strategies.guided(game, library, config.z_share, whole=False)
+    trainer = _trainer(config, guided, stored, config.scheme())
+    if not inspected(game, config.game).zero_sum:
+        script.note(
+            f"Warning: the rewards of {config.game} do not sum to zero, and the scheme assumes that "
+            "they do. Its payoffs count only who scored more."
+        )
+    if config.evaluation_share and registry.is_foreign(config.game):
+        # One game finds an endless episode far sooner than a whole batch of them would.
+        with matches.Engine(game, 1, max_steps=config.max_episode_steps) as engine:
+            engine.play(None, None, config.seed)
+    return trainer, game
+
+
+def make_exploiter(flagfile: str, name: str, game: Game, target: Agent, steps: int) -> SelfPlay:
+    """A lone learner with the target's network. Of the flagfile, it takes only how to learn."""
+    if target.epsilon is not None:
+        raise UserError("An exploiter needs an agent with a policy, and this one is ε-greedy.")
+    flags = parsing.given(LeagueFlags, [f"--flagfile={flagfile}"] * bool(flagfile))
+    others = {*SchemeFlags.__annotations__, "torso", "width", "lstm", "inventory_heads", "critic"}
+    others |= {"init_from", "teacher_weight", "opening_weight", "z_from", "z_share"}
+    flags = {flag: value for flag, value in flags.items() if flag not in others}
+    flags |= {"game": name, "total_steps": steps, "per_seat": target.is_per_seat}
+    config = LeagueFlags(**flags | {"evaluation_share": 0, "synchronous": True}).resolved()
+    return _trainer(config, game, target, exploiter.against(target))
+
+
+def _trainer(
+    config: LeagueFlags, game: Game, stored: Agent | None, scheme: league.Scheme
+) -> SelfPlay:
+    parts = network_parts(config, game.spec, stored)
+    parts |= learning_parts(config, parts["network"])
+    names = (
+        "per_seat",
+        "round_iterations",
+        "evaluation_games",
+        "evaluation_share",
+        "max_episode_steps",
+    )
+    parts |= {name: getattr(config, name) for name in names}
+    trainer = SelfPlay(
+        game, **parts, scheme=scheme, pairings=config.tables, stop_at=config.total_steps
+    )
+    steps = config.num_envs * (trainer.unroll_length + 1) / jax.process_count()
+    learners = len(scheme.init(symmetric=not config.per_seat)[0].opponents)
+    copies = learners + config.tables // 4  # a learner costs as much as eight seated players
+    checks.check_memory(trainer, game.spec, 4 * steps, steps / trainer.minibatches, copies)
+    return trainer

@@ -1,0 +1,180 @@
+"""The flags of learning from rewards, and the objective that they describe."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, Self
+
+import agents
+from agents.networks.alphastar.sizes import SIZES
+from agents.networks.architecture import CRITICS
+from experiments.errors import UserError
+from experiments.flags import script
+from experiments.flags.network import NetworkFlags
+from experiments.flags.options import option
+from games import factories
+
+ALGORITHMS: dict[str, dict[str, Any]] = {
+    "ppo": {"unroll_length": 32, "epochs": 3, "minibatches": 4, "lambda_": 0.95},
+    "mappo": {"unroll_length": 32, "epochs": 1, "minibatches": 8, "lambda_": 0.9},
+    "a2c": {"unroll_length": 8, "epochs": 1, "minibatches": 1, "lambda_": 1.0},
+    "impala": {"unroll_length": 8, "epochs": 1, "minibatches": 1, "lambda_": 1.0},
+    "alphastar": {"unroll_length": 16, "epochs": 1, "minibatches": 1, "lambda_": 1.0},
+    "q_learning": {"unroll_length": 8, "epochs": 1, "minibatches": 1},
+}
+ACTOR_CRITICS = ("ppo", "mappo", "a2c", "impala", "alphastar")
+
+# A built-in algorithm refuses a flag that it would ignore.
+_USED_BY = {
+    **dict.fromkeys(("lambda_", "value_weight", "entropy_weight"), ACTOR_CRITICS),
+    **dict.fromkeys(("critic", "critic_warmup_steps", "teacher_weight"), ACTOR_CRITICS),
+    "ppo_clip": ("ppo", "mappo"),
+    **dict.fromkeys(("td_lambda", "upgo_weight"), ("impala", "alphastar")),
+    **dict.fromkeys(("pseudo_weight", "opening_weight"), ("alphastar",)),
+    **dict.fromkeys(
+        ("clip_advantages", "policy_cloning_weight", "value_cloning_weight"), ("impala",)
+    ),
+    "replay_ratio": ("impala", "q_learning"),
+    **dict.fromkeys(("final_epsilon", "epsilon_steps", "target_period"), ("q_learning",)),
+}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ObjectiveFlags(NetworkFlags):
+    TOPIC = "The built-in objectives"
+
+    discount: float = option(0.99, "A reward loses this factor, γ, with each step.", low=0, high=1)
+    lambda_: float | None = option(
+        None,
+        "Returns use this λ. By default it is 0.95 for ppo, 0.9 for mappo, and else 1.",
+        low=0,
+        high=1,
+    )
+    clip_rewards: bool = option(False, "Training clips each reward to ±1.")
+    reward_scale: float = option(1.0, "Training multiplies each reward by this.", low=1e-9)
+    shaping: float = option(0.0, "Training adds the game's potential with this weight.", low=0)
+    step_cost: float | None = option(
+        None,
+        "Training takes this off each reward; by default 0.02 in a MiniStar league, else 0.",
+        low=0,
+    )
+    value_weight: float = option(1.0, "Half the squared value error has this weight.", low=0)
+    entropy_weight: float = option(0.01, "The entropy bonus has this weight.", low=0)
+    ppo_clip: float = option(0.2, "ppo and mappo clip the ratio at 1 ± this.", low=0, high=1)
+    upgo_weight: float | None = option(
+        None, "UPGO has this weight. By default it is 1 for alphastar and 0 for impala.", low=0
+    )
+    clip_advantages: bool = option(False, "impala drops negative advantages.")
+    td_lambda: float | None = option(
+        None,
+        "The value of impala or alphastar learns TD(λ) with this λ; alphastar's is 0.8.",
+        low=0,
+        high=1,
+    )
+    pseudo_weight: float = option(
+        1.0, "alphastar scales its losses for following z by this.", low=0
+    )
+
+    def rewards(self) -> agents.Rewards:
+        return agents.Rewards(
+            discount=self.discount,
+            clip=self.clip_rewards,
+            shaping=self.shaping,
+            step_cost=self.step_cost or 0.0,
+            scale=self.reward_scale,
+        )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class LearningFlags(ObjectiveFlags):
+    TOPIC = "Learning from rewards"
+
+    algorithm: str = option(
+        "ppo", "This objective is minimised.", choices=(*ALGORITHMS,), factory=True
+    )
+    critic: str = option(
+        "shared",
+        "The value shares the policy's torso, has its own, or also sees the opponent.",
+        choices=CRITICS,
+    )
+    num_envs: int = option(16, "So many games are in play at once.", low=1, high=65_536)
+    unroll_length: int | None = option(
+        None,
+        "A batch has so many steps of each game: 32 for ppo and mappo, 16 for alphastar, else 8.",
+        low=1,
+        high=10_000,
+    )
+    synchronous: bool = option(False, "Actors wait for the learner, so play is never stale.")
+    epochs: int | None = option(
+        None, "A batch is used so many times: 3 for ppo, else 1.", low=1, high=1000
+    )
+    minibatches: int | None = option(
+        None, "An epoch has so many updates: 4 for ppo, 8 for mappo, else 1.", low=1
+    )
+    teacher_weight: float = option(
+        0.0, "The KL to the agent in --init_from has this weight.", low=0
+    )
+    opening_weight: float = option(0.0, "alphastar adds this much KL on early action types.", low=0)
+
+    def resolved(self) -> Self:
+        """With the algorithm's defaults. An objective of the user's has the default algorithm's."""
+        for name, users in _USED_BY.items() if self.algorithm in ALGORITHMS else ():
+            if self.algorithm not in users and self._is_set(name):
+                raise UserError(
+                    f"--{name} has no effect on --algorithm={self.algorithm}; it is for "
+                    f"{' and '.join(users)}."
+                )
+        if self.teacher_weight and not self.init_from:
+            raise UserError("--teacher_weight needs a teacher; set --init_from.")
+        if self.opening_weight and not self.teacher_weight:
+            raise UserError("--opening_weight adds to the KL to a teacher; set --teacher_weight.")
+        defaults = ALGORITHMS.get(self.algorithm) or ALGORITHMS[type(self).algorithm] | {
+            "lambda_": None
+        }
+        return self._with_defaults(defaults | {"upgo_weight": float(self.algorithm == "alphastar")})
+
+    def objective(self) -> agents.Objective:
+        """For resolved settings."""
+        if self.algorithm not in ALGORITHMS:
+            return factories.make(self.algorithm, Callable, "an objective", UserError)
+        kind, more = _OBJECTIVES[self.algorithm]
+        values = vars(self) | {"rewards": self.rewards(), "epsilon": self.ppo_clip} | more
+        names = (field.name for field in dataclasses.fields(kind))
+        return kind(**{name: values[name] for name in names if values.get(name) is not None})
+
+    def _is_set(self, name: str) -> bool:
+        value, default = getattr(self, name, None), getattr(type(self), name, None)
+        return value != default and (name, value) not in (("upgo_weight", 0), ("step_cost", 0))
+
+
+# An objective takes the flags that have the names of its fields.
+_OBJECTIVES: dict[str, tuple[Any, dict[str, Any]]] = {
+    "ppo": (agents.PPO, {}),
+    "mappo": (agents.PPO, {"per_head": True}),
+    "a2c": (agents.ActorCritic, {}),
+    "impala": (agents.Impala, {}),
+    "alphastar": (agents.AlphaStarLoss, {}),
+    "q_learning": (agents.QLearning, {}),
+}
+
+
+def learning_parts(config: LearningFlags, network: agents.Network) -> dict[str, Any]:
+    """The objective and the sizes that `Reinforce` and `SelfPlay` take, for resolved settings."""
+    commands = network.architecture.built_in in SIZES
+    if config.algorithm == "alphastar" and not commands:
+        raise UserError("--algorithm=alphastar needs AlphaStar's network, as on --game=minicraft.")
+    if config.algorithm == "q_learning" and commands:
+        raise UserError("AlphaStar's network has no action values; choose another --algorithm.")
+    names = (*ObjectiveFlags.__annotations__, "policy_cloning_weight", "value_cloning_weight")
+    if config.algorithm not in ALGORITHMS and (ignored := [*filter(config._is_set, names)]):
+        flags = ", ".join(f"--{name}" for name in ignored)
+        script.note(f"{config.algorithm} is not given {flags}. Make them the factory's arguments.")
+    objective = config.objective()
+    if period := getattr(config, "target_period", 0):
+        if isinstance(objective, agents.StatefulObjective):
+            raise UserError("--target_period needs an objective that has no state of its own.")
+        objective = agents.TargetNetwork(objective=objective, period=period)
+    if config.teacher_weight:
+        weights = {"weight": config.teacher_weight, "opening_weight": config.opening_weight}
+        objective = agents.TeacherKL(objective=objective, **weights)
+    sizes = ("num_envs", "unroll_length", "epochs", "minibatches", "synchronous")
+    return {"objective": objective} | {name: getattr(config, name) for name in sizes}

@@ -1,0 +1,153 @@
+"""The flags of every script that trains a network, and the network and optimiser they describe."""
+
+import contextlib
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+import optax
+
+from agents import Agent, Architecture, Network, Population, make_network
+from agents.networks.architecture import TORSO_NAMES, usual_torso
+from agents.networks.precision import DTYPES
+from experiments.errors import UserError
+from experiments.flags import script
+from experiments.flags.options import Options, option
+from experiments.runs import agent_files, folder, torsos
+from games import Spec, factories
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class HostFlags(Options):
+    TOPIC = "Many hosts"
+
+    coordinator: str = option(
+        "", "The hosts meet at this ADDRESS:PORT; auto asks Slurm.", local=True
+    )
+    num_processes: int | None = option(None, "So many processes join the run.", low=1, local=True)
+    process_id: int | None = option(
+        None, "This process has this number, from 0.", low=0, local=True
+    )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RunFlags(Options):
+    TOPIC = "The run"
+
+    workdir: str = option(
+        "", "The run is stored here; by default in runs/GAME-METHOD-SEED.", free=True
+    )
+    seed: int = option(
+        0, "All random numbers of the run come from this seed.", low=0, high=2**32 - 1
+    )
+    checkpoint_seconds: float = option(
+        30.0, "So many seconds pass between checkpoints.", low=0, free=True
+    )
+    tensorboard: bool = option(False, "The metrics are also logged for TensorBoard.", free=True)
+
+    def _run_options(self) -> dict[str, Any]:
+        return {"checkpoint_seconds": self.checkpoint_seconds, "tensorboard": self.tensorboard}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class NetworkFlags(HostFlags, RunFlags):
+    TOPIC = "The network and the optimiser"
+
+    total_steps: int = option(
+        100_000, "Training lasts so many agent steps. More extends a stored run.", low=1, grows=True
+    )
+    torso: str = option(
+        "auto",
+        "The torso encodes an observation; auto suits it to the game.",
+        choices=("auto", *TORSO_NAMES),
+        factory=True,
+    )
+    width: int = option(
+        0,
+        "Dense layers have so many units; 0 takes the width in the torso's paper.",
+        low=0,
+        high=8192,
+    )
+    lstm: int = option(
+        0, "An LSTM of so many units follows the torso; 0 is none.", low=0, high=8192
+    )
+    inventory_heads: tuple[str, ...] = option((), "These heads also see the inventory directly.")
+    dtype: str | None = option(None, "Hidden layers multiply in this type.", choices=DTYPES)
+    init_from: str = option("", "Training starts from this stored agent, with its network.")
+    learning_rate: float = option(5e-4, "Adam starts with this learning rate.", low=0)
+    learning_rate_decay: float = option(
+        0.9, "The learning rate loses this share of itself, linearly, by the end.", low=0, high=1
+    )
+    max_gradient_norm: float = option(0.5, "A longer gradient is shortened to this norm.", low=1e-9)
+    clip_seconds: float = option(
+        30.0, "The report shows so many seconds of play.", low=0, high=600, free=True
+    )
+
+    def learning_rate_at(self, steps: int) -> float:
+        rate = self.learning_rate * (1 - self.learning_rate_decay * steps / self.total_steps)
+        return rate * (rate > 0)
+
+    def optimiser(self) -> optax.GradientTransformation:
+        """With a learning rate of 1, which `learning_rate_at` multiplies."""
+        clip = optax.clip_by_global_norm(self.max_gradient_norm)
+        return optax.chain(clip, optax.adam(1.0, eps=1e-5))
+
+
+def origin(config: NetworkFlags, path: Path) -> Agent | None:
+    """The stored agent that sets the network and the game's form, if there is one.
+
+    A run that has begun has its own, and no longer needs the one in `--init_from`.
+    """
+    named = [config.torso] * factories.is_factory(config.torso)
+    with contextlib.suppress(UserError):  # a damaged agent is made again from the checkpoint
+        if folder.has_begun(path):
+            return agent_files.load(path / "agent", named).agent
+    agent = agent_files.load(config.init_from, named).agent if config.init_from else None
+    if isinstance(agent, Population):
+        raise UserError("--init_from needs one network. Name the run, or one of its players/N.")
+    if agent and agent.is_per_seat and not getattr(config, "per_seat", False):
+        script.note(f"{config.init_from} has a network for each seat. This run takes the first's.")
+    return agent
+
+
+def network_parts(config: NetworkFlags, spec: Spec, stored: Agent | None) -> dict[str, Any]:
+    """The arguments that all trainers take, but for the objective."""
+    return {
+        "network": _network(spec, _architecture(config, spec, stored)),
+        "optimiser": config.optimiser(),
+        "schedule": config.learning_rate_at,
+        "init_from": stored if config.init_from else None,
+    }
+
+
+def _architecture(config: NetworkFlags, spec: Spec, stored: Agent | None) -> Architecture:
+    names = ("torso", "width", "lstm", "inventory_heads", "critic")
+    wanted = {name: getattr(config, name) for name in names if name in vars(config)}
+    wanted = {name: value for name, value in wanted.items() if value != getattr(type(config), name)}
+    if wanted.get("critic") == "opponent" and spec.players == 1:
+        raise UserError("--critic=opponent needs a game for two players.")
+    if (is_own := factories.is_factory(config.torso)) and wanted.pop("width", 0):
+        script.note(f"--width has no effect on {config.torso}. Give it as the factory's argument.")
+    dtype: dict[str, Any] = {"dtype": config.dtype} if config.dtype else {}
+    if not stored:
+        own = torsos.made(config.torso) if is_own else {}
+        return Architecture(**{"torso": usual_torso(spec)} | wanted | own | dtype)
+    agent_files.check_fits(stored, spec, config.init_from or config.workdir)
+    found = stored.architecture
+    if found.critic == "shared":  # the agent may gain a critic of its own
+        found = dataclasses.replace(found, critic=wanted.get("critic", "shared"))
+    for name, value in wanted.items():
+        if value != getattr(found, name) and not (
+            name == "torso" and is_own and not found.built_in
+        ):
+            had = torsos.name_of(found) if name == "torso" else getattr(found, name)
+            raise UserError(f"--{name} contradicts --init_from, whose agent has {had}.")
+    return dataclasses.replace(found, **dtype)  # the type changes no parameter
+
+
+def _network(spec: Spec, architecture: Architecture) -> Network:
+    try:
+        return make_network(spec, architecture)
+    except Exception as error:  # a torso of the user's may raise anything
+        flags = "--torso" + " or --inventory_heads" * bool(architecture.inventory_heads)
+        raise UserError(f"{error} Change {flags}.") from error

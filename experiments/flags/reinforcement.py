@@ -1,0 +1,129 @@
+"""The flags of reinforce.py, and the trainer that they describe."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any, Self
+
+import jax
+import optax
+
+import agents
+from agents.objectives.critic_warmup import CriticWarmUp
+from experiments.errors import UserError
+from experiments.flags import checks
+from experiments.flags.game import GameFlags, inspected
+from experiments.flags.learning import ALGORITHMS, LearningFlags, learning_parts
+from experiments.flags.network import network_parts, origin
+from experiments.flags.options import option
+from experiments.training import Reinforce
+from games import JaxGame, wrappers
+from games.contract import Game
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ReinforceFlags(LearningFlags, GameFlags):
+    TOPIC = "Actors, replay and exploration"
+
+    seeds: int | None = option(
+        None, "On a JAX game, so many seeds train at once, from --seed on.", low=1, high=1024
+    )
+    actors: int = option(2, "So many threads share the emulators.", low=1, high=256)
+    critic_warmup_steps: int = option(0, "For so many steps only a separate critic learns.", low=0)
+    max_repeat: int = option(
+        1,
+        "The agent may hold an action for so many frames; steps then count frames.",
+        low=1,
+        high=1000,
+    )
+    previous_action: bool = option(False, "The network also sees its previous action.")
+    policy_cloning_weight: float = option(0.0, "In impala, CLEAR's KL has this weight.", low=0)
+    value_cloning_weight: float = option(
+        0.0, "In impala, CLEAR's value term has this weight.", low=0
+    )
+    replay_ratio: int = option(
+        0, "So many unrolls are replayed for each fresh one.", low=0, high=255
+    )
+    replay_capacity: int = option(2048, "The replay buffer holds so many unrolls.", low=1)
+    final_epsilon: float = option(
+        0.02, "Q-learning ends with this chance of exploring.", low=0, high=1
+    )
+    epsilon_steps: int = option(50_000, "That chance falls from 1 over so many steps.", low=1)
+    target_period: int = option(0, "A target network lasts so many updates; 0 is none.", low=0)
+    log_steps: int = option(
+        0, "A row of metrics covers so many steps; 0 makes 200 rows.", low=0, free=True
+    )
+
+    def resolved(self) -> Self:
+        config = super().resolved()
+        if (self.policy_cloning_weight or self.value_cloning_weight) and not self.replay_ratio:
+            raise UserError("CLEAR's cloning weights act on replayed play; set --replay_ratio.")
+        if self.teacher_weight and self.replay_ratio:
+            raise UserError(
+                "A teacher follows fresh play only. With --replay_ratio, use "
+                "--policy_cloning_weight in place of --teacher_weight."
+            )
+        return config
+
+    def epsilon_at(self, steps: int) -> float | None:
+        """How often an actor explores; None if it samples from its policy."""
+        schedule = _exploration(self, self.objective())
+        return schedule and round(float(schedule(1.0 * steps)), 6)
+
+
+def make_trainer(config: ReinforceFlags, path: Path) -> Reinforce:
+    """For resolved settings, and the run in `path`."""
+    stored = origin(config, path)
+    inspected(game := _wrapped(config, config.make_game(), stored), config.game)
+    if (config.seeds or 1) > 1 and not isinstance(game, JaxGame):
+        raise UserError("--seeds needs a game in JAX. For this one, run each --seed apart.")
+    parts = network_parts(config, game.spec, stored)
+    parts |= learning_parts(config, parts["network"])
+    parts["epsilon"] = _exploration(config, parts["objective"])
+    if warm_up := config.critic_warmup_steps:
+        if parts["network"].architecture.critic == "shared":
+            raise UserError(
+                "--critic_warmup_steps would move a shared torso; set --critic=separate."
+            )
+        inner = parts["objective"]
+        rewards = getattr(getattr(inner, "objective", inner), "rewards", config.rewards())
+        parts["objective"] = CriticWarmUp(objective=inner, steps=warm_up, rewards=rewards)
+        parts["schedule"] = lambda steps: config.learning_rate_at(steps * (steps >= warm_up))
+    trainer = Reinforce(
+        game,
+        **parts,
+        actors=config.actors,
+        replay_ratio=config.replay_ratio,
+        replay_capacity=config.replay_capacity,
+        # By then Adam's bias correction is spent, and the actor's moments are still zero.
+        restart_optimiser_at=warm_up,
+    )
+    seeds, batch = (
+        config.seeds or 1,
+        config.num_envs * game.spec.players * (1 + config.replay_ratio),
+    )
+    unrolls = seeds * (batch + config.replay_capacity * bool(config.replay_ratio))
+    rows = (trainer.unroll_length + 1) / jax.process_count()
+    checks.check_memory(
+        trainer, game.spec, unrolls * rows, seeds * batch * rows / (trainer.minibatches or 1), seeds
+    )
+    return trainer
+
+
+def _wrapped(config: ReinforceFlags, game: Game, stored: agents.Agent | None) -> Game:
+    """With the step multiplier and the previous action that the agent or the flags want."""
+    if not stored:
+        return wrappers.wrap(game, config.max_repeat, config.previous_action)
+    max_repeat, previous_action = wrappers.added(stored.spec, game.spec)
+    if config.max_repeat not in (1, max_repeat) or config.previous_action > previous_action:
+        raise UserError("The agent in --init_from does not fit --max_repeat or --previous_action.")
+    return wrappers.for_agent(game, stored.spec)
+
+
+def _exploration(config: ReinforceFlags, objective: Any) -> Any:
+    """An objective of the user's acts ε-greedily if it is Q-learning, or if a flag of ε is set."""
+    asked = config.algorithm not in ALGORITHMS and any(
+        map(config._is_set, ("final_epsilon", "epsilon_steps"))
+    )
+    if asked or isinstance(getattr(objective, "objective", objective), agents.QLearning):
+        return optax.linear_schedule(1.0, config.final_epsilon, 1.0 * config.epsilon_steps)  # type: ignore[arg-type]
+    return None

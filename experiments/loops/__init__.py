@@ -1,1 +1,0 @@
-"""The loops that compose games, agents and run folders. Internal."""

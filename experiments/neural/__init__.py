@@ -1,1 +1,0 @@
-"""Leagues of neural agents: the shared learner as the oracle of any scheme."""

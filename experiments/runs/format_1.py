@@ -1,0 +1,65 @@
+"""Reads checkpoints of format 1, which orbax wrote, into the states of today's trainers."""
+
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+import jax
+import numpy as np
+import safetensors.numpy
+
+type Arrays = dict[str, np.ndarray]
+
+# Today's names, and those that the same arrays had.
+_RENAMED = {
+    r"^actor\.": "actors.0.",
+    r"^stale_params\.": "learner.params.",
+    r"^learners?\.(\d+\.)?reference\.(1\.)?0\.(next_)?(params|memory)": r"teacher.\4",
+    r"^pairings\.players": "bouts.players",
+    r"^history$": "1",
+    r"^": "0.",
+}
+
+
+def read(path: Path) -> Arrays:
+    """From a copy, because orbax misreads a path that has brackets or a backslash."""
+    import orbax.checkpoint as ocp
+
+    host = jax.process_index()  # by default, orbax would wait for all the other hosts
+    alone = ocp.options.MultiprocessingOptions(primary_host=host, active_processes={host})
+    handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = shutil.copytree(path / "arrays", Path(scratch) / "arrays")
+        return ocp.Checkpointer(handler, multiprocessing_options=alone).restore(copy)
+
+
+def upgraded(old: Arrays, fresh: Arrays, path: Path) -> Arrays:
+    """The arrays of the checkpoint at `path`, under the names of those of a `fresh` state."""
+    new = {name: fresh[name] for name in fresh if re.search(r"^seed$|reference\.0$|lengths$", name)}
+    for name in fresh:
+        names = (name, *(re.sub(today, then, name) for today, then in _RENAMED.items()))
+        new |= {name: old[each] for each in names[::-1] if each in old}
+    if "steps" in fresh:
+        new["steps"] = np.full_like(fresh["steps"], int(path.name))
+    if "actor" in fresh:  # the key of a host game, which had none of its own
+        new["actor"] = ~old["key"]
+    if "bouts.lead" in old:
+        new["pairings.matches.owed"] = old["bouts.owed"].ravel()
+        new["pairings.matches.totals"] = totals = fresh["pairings.matches.totals"].copy()
+        totals[:, -2] = old["bouts.lead"].ravel()
+        new |= _teachers(old, path.parents[1])
+    return new
+
+
+def _teachers(old: Arrays, run: Path) -> Arrays:
+    """A league had one teacher, the first seat's. The second seat's is its first frozen player."""
+    side, learners = old["league.players.side"], len(old["league.opponents"])
+    if not side.any() or not any(name.startswith("teacher.") for name in old):
+        return {}
+    first = run / "players" / str(learners + side[learners:].argmax()) / "params.safetensors"
+    return {
+        f"learners.{learner}.reference.0.params.{name.replace('/', '.')}": array
+        for name, array in safetensors.numpy.load(first.read_bytes()).items()
+        for learner in np.flatnonzero(side[:learners])
+    }

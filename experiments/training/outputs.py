@@ -1,0 +1,187 @@
+"""What each trainer leaves in a run folder, and how a run goes on from there."""
+
+import dataclasses
+import functools
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+import league
+from experiments.cluster import hosts
+from experiments.errors import RunError, UserError
+from experiments.runs import agent_files, checkpoints, files, league_files
+from experiments.runs.folder import RunFolder
+from experiments.runs.specs import GameSettings, named
+from experiments.training.exact_oracle import ExactOracle
+from experiments.training.imitate import Imitate
+from experiments.training.seeds import Seeds
+from experiments.training.self_play import SelfPlay
+from games import registry
+
+
+@dataclasses.dataclass(eq=False)
+class Outputs:
+    """The checkpoints and the agent. On many hosts all call these, and only the first writes."""
+
+    trainer: Any
+    folder: RunFolder
+    cached_players: int
+
+    def resume(self, state: Any) -> tuple[Any, dict[str, Any]]:
+        """The last whole checkpoint and its notes, unless there is none or `state` is ahead."""
+        path, trainer = self.folder.path, self.trainer
+        with hosts.leader_first():  # which may set a damaged checkpoint aside
+            found = checkpoints.restore(path / "checkpoints", self._durable(state), trainer.growing)
+        notes = {}
+        if found and found[1]["steps"] >= trainer.steps(state):
+            stored, notes = found
+            state = self._restored(stored, state)
+            print(f"Resuming {path} from step {notes['steps']:,}.", file=sys.stderr)
+        if not hosts.agree(trainer.steps(state)):
+            raise UserError(f"The hosts see different runs in {path}. They must share it.")
+        return self.offload(state), notes
+
+    def offload(self, state: Any) -> Any:
+        """The state, without what is better kept on the disk than in memory."""
+        return state
+
+    def save(self, state: Any, notes: dict[str, Any], summary: dict[str, Any]) -> None:
+        """The checkpoint comes first, because all the rest can be made from it again."""
+        durable, steps = hosts.gather(self._durable(state)), notes["steps"]
+        params = (x for name, x in named(durable, ".").items() if ".params" in name)
+        if not all(np.isfinite(x).all() for x in params):
+            raise RunError(f"The parameters became NaN or infinite by step {steps:,}.")
+        if hosts.leads():
+            self.folder.describe()
+            if steps not in checkpoints.steps(path := self.folder.path / "checkpoints"):
+                checkpoints.save(path, steps, durable, notes)
+            self._write(state, steps)
+            files.write_json(self.folder.path / "summary.json", summary)
+
+    def _durable(self, state: Any) -> Any:
+        return state._replace(**dict.fromkeys(self.trainer.transient))
+
+    def _restored(self, stored: Any, fresh: Any) -> Any:
+        return stored._replace(**{name: getattr(fresh, name) for name in self.trainer.transient})
+
+    def _write(self, state: Any, steps: int) -> None:
+        self.folder.save_agent("agent", self.trainer.agent(state), steps)
+
+
+class _SeedOutputs(Outputs):
+    def _write(self, state: Any, steps: int) -> None:
+        super()._write(state, steps)
+        for seed, agent in zip(self.trainer.seeds, self.trainer.agents(state), strict=True):
+            self.folder.save_agent(
+                f"agent/seed_{seed}", agent, steps, f"--seed={seed}\n--seeds=1\n"
+            )
+
+
+class _LeagueOutputs(Outputs):
+    """`players/N` holds frozen player N. It is written before any checkpoint that names it."""
+
+    _stored = 0
+
+    def offload(self, state: Any) -> Any:
+        first = len(state.learners)
+        if self._stored == len(state.frozen):
+            return state
+        if hosts.leads():
+            for player in range(first + self._stored, first + len(state.frozen)):
+                self.folder.save_agent(
+                    f"players/{player}", self.trainer.player(state, player), state.steps
+                )
+        hosts.wait()
+        return self._restored(state, state)
+
+    def _restored(self, stored: Any, fresh: Any) -> Any:
+        players = np.flatnonzero(stored.league.frozen).tolist()
+        self._stored = len(players)
+        return stored._replace(frozen=tuple(functools.partial(self._read, n) for n in players))
+
+    @functools.cached_property
+    def _read(self) -> Callable[[int], Any]:
+        like, players = (
+            jax.eval_shape(self.trainer.network.init, jax.random.key(0)),
+            self.folder.path.absolute() / "players",
+        )
+        return functools.lru_cache(self.cached_players)(
+            lambda player: agent_files.read_params(players / str(player) / agent_files.PARAMS, like)
+        )
+
+    def _write(self, state: Any, steps: int) -> None:
+        super()._write(state, steps)
+        self.folder.save_agent(agent_files.POPULATION, self.trainer.population(state), steps)
+        stored = league_files.SampledLeague(
+            payoffs=state.league.table.payoffs(),
+            **state.league.players._asdict(),
+            mixture=league.equilibrium(state.league),
+            games=state.league.table.counts().sum(axis=0),
+            orders=state.lineage.orders,
+        )
+        league_files.save(self.folder.path, stored)
+
+
+class _MatrixOutputs(Outputs):
+    def _write(self, state: Any, steps: int) -> None:
+        oracle, (rows, columns) = self.trainer, self.trainer.labels
+        both = (*(f"row {label}" for label in rows), *(f"column {label}" for label in columns))
+        stored = league_files.StoredLeague(
+            payoffs=state.league.table.payoffs(),
+            **state.league.players._asdict(),
+            mixture=state.mixture,
+            policies=oracle.distinct(state.policies),
+            history=state.history[1:],
+            labels=rows if oracle.symmetric else both,
+        )
+        league_files.save(self.folder.path, stored)
+        mixed, final = (
+            oracle.strategies(state, w) for w in (state.mixture, oracle.champions(state))
+        )
+        row, column = (
+            {
+                "labels": labels,
+                "nash_mixture": mixed[seat].tolist(),
+                "final_policy": final[seat].tolist(),
+            }
+            for seat, labels in enumerate(oracle.labels)
+        )
+        content = {"format": 1, "iterations": steps, "row": row, "column": column}
+        files.write_json(self.folder.path / "agent" / league_files.STRATEGY, content)
+
+
+def outputs_of(trainer: Any, folder: RunFolder, cached_players: int) -> Outputs:
+    kinds = {Seeds: _SeedOutputs, SelfPlay: _LeagueOutputs, ExactOracle: _MatrixOutputs}
+    kind = next((kinds[each] for each in kinds if isinstance(trainer, each)), Outputs)
+    return kind(trainer, folder, cached_players)
+
+
+def folder_of(trainer: Any, workdir: str | Path) -> RunFolder:
+    """The folder of a run from Python. It records the parts, so that others cannot resume it."""
+    if isinstance(trainer, Imitate):
+        data = trainer.demonstrations
+        settings, fingerprint = data.description.settings, data.fingerprint
+    else:
+        settings, fingerprint = GameSettings.of(registry.settings_of(trainer.game)), None
+    parts = {name: str(value) for name, value in settings._asdict().items() if value}
+    parts |= _plain("architecture", trainer.network.architecture)
+    for name, value in vars(trainer).items():
+        if name in ("objective", "scheme") or isinstance(value, int):
+            parts |= _plain(name, value)
+    script, path = f"training.{type(trainer).__name__}", Path(workdir).expanduser()
+    return RunFolder(path, script, parts=parts, settings=settings, fingerprint=fingerprint)
+
+
+def _plain(name: str, part: Any) -> dict[str, str]:
+    """Each number and word in a part. Of anything else, such as a function, the name."""
+    if part is None or isinstance(part, int | float | str):
+        return {name: str(part)}
+    found = {name: getattr(part, "__name__", type(part).__name__)}
+    for field in dataclasses.fields(part) if dataclasses.is_dataclass(part) else ():
+        if field.compare and field.name != "parent":
+            found |= _plain(f"{name}.{field.name}", getattr(part, field.name))
+    return found

@@ -1,0 +1,210 @@
+"""Reinforcement learning for one network: act, replay, learn."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import optax
+
+from agents import Agent, LearnerState, Unroll, replay
+from agents.keys import split_in_three
+from agents.learner import minibatches
+from agents.networks.network import Params
+from experiments.cluster.devices import Devices
+from experiments.errors import UserError
+from experiments.evaluation.scores import Scoreboard
+from experiments.training.actors import Actors, Played, Request, make_actors
+from experiments.training.trainer import Metrics, NetworkTrainer, Schedule, settled
+from games import JaxGame, registry
+from games.contract import Game
+
+
+class State(NamedTuple):
+    """Where a run stands.
+
+    Attributes:
+        stale_params: Those that play next if acting is not synchronous, and else None.
+        actor: The games in progress. Emulators keep their own state, and this is then a key.
+        steps: Agent steps so far. Under `jit` they have 32 bits.
+    """
+
+    learner: LearnerState
+    stale_params: Params | None
+    actor: Any
+    replay: replay.Replay | None
+    scores: Scoreboard
+    key: jax.Array
+    steps: Any
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Reinforce(NetworkTrainer[State]):
+    """Trains one network in every seat of a game.
+
+    On a JAX game `init` and `step` are pure, and work under `jit`, `scan` and `vmap`. On a host
+    game the trainer owns the emulators until `close`, and `step` is pure in everything else.
+
+    Attributes:
+        game: From `games.make`, or your own.
+        num_envs: The number of games in play at once.
+        unroll_length: The steps of each game in one `step`.
+        epochs: The passes over each batch.
+        minibatches: The gradient steps in each pass. By default it is 4, if that divides.
+        synchronous: If false, play is one step old, so that `run` can act while it learns.
+        actors: The number of threads that share a host game's emulators.
+        epsilon: If given, acting is ε-greedy on this schedule, as Q-learning needs.
+        replay_ratio: The replayed unrolls in a batch for each fresh one.
+        replay_capacity: How many unrolls of one player the replay buffer holds.
+        restart_optimiser_at: The agent step at which the optimiser forgets its state, if any.
+    """
+
+    game: Game
+    _: dataclasses.KW_ONLY
+    num_envs: int = 16
+    unroll_length: int = 16
+    epochs: int = 1
+    minibatches: int | None = None
+    synchronous: bool = True
+    actors: int = 2
+    epsilon: Schedule | None = None
+    replay_ratio: int = 0
+    replay_capacity: int = 2048
+    restart_optimiser_at: int = 0
+
+    transient = ("replay",)
+
+    def __post_init__(self) -> None:
+        self._check_positive("num_envs", "unroll_length", "epochs", "actors")
+        if self.minibatches is not None and (
+            self.minibatches < 1 or self._batch % self.minibatches
+        ):
+            raise UserError(
+                f"minibatches={self.minibatches} must divide the batch's {self._batch} unrolls "
+                "(num_envs × players × (1 + replay_ratio))."
+            )
+        if self.replay_ratio and self.replay_capacity < self._players:
+            raise UserError(
+                f"replay_capacity must hold at least one step's {self._players} unrolls."
+            )
+
+    def init(self, key: jax.Array) -> State:
+        """A new network, and new games."""
+        self.close()
+        key, params_key, games_key = split_in_three(key)
+        params, spec = self._first_params(params_key), self.game.spec
+        size = self.unroll_length, self.replay_capacity
+        return State(
+            learner=self._learner.init(params, self._players),
+            stale_params=None if self.synchronous else params,
+            actor=self._actors.start(games_key),
+            replay=replay.empty(spec, self.network, *size) if self.replay_ratio else None,
+            scores=Scoreboard.empty(self.num_envs, spec),
+            key=key,
+            steps=0,
+        )
+
+    def step(self, state: State) -> tuple[State, Metrics]:
+        """Plays an unroll and learns from it. The scores are NaN until an episode has ended."""
+        state = self.placed(state)
+        played = self._actors.play(state.actor, self._request(state))
+        return self._learn(state, self._record(state, played), played.unroll, replay.add)
+
+    def agent(self, state: State) -> Agent:
+        """The live network. If it is ε-greedy, it has the ε at which the schedule ends."""
+        epsilon = self.epsilon and round(float(self.epsilon(1e18)), 6)
+        params = self.devices.local(state.learner.params)
+        return Agent.of(self.game.spec, self.network, params, epsilon=epsilon, race=self._race)
+
+    def iterate(self, state: State) -> Iterator[tuple[State, Metrics]]:
+        """Stale play runs beside the learning, and the replay buffer is not copied."""
+        add, playing = replay.add, None
+        while True:
+            state = self.placed(state)
+            played = playing() if playing else self._actors.play(state.actor, self._request(state))
+            after = self.placed(self._record(state, played))
+            if not self.synchronous:
+                playing = self._actors.launch(after.actor, self._request(after))
+            state, metrics = self._learn(state, after, played.unroll, add)
+            add = replay.add_in_place
+            yield state, metrics
+
+    def results(self, state: State) -> Metrics:
+        scores, updates = settled((state.scores._replace(running=None), state.learner.updates))
+        return scores.figures(self.game.spec) | {"updates": updates}
+
+    def close(self) -> None:
+        self._actors.close()
+
+    def placed(self, state: State, axes: int = 0) -> State:
+        """The state on the devices, if it has so many leading `axes` over seeds."""
+        split, spans = self.devices.split, isinstance(self.game, JaxGame)
+        return state._replace(
+            learner=split(state.learner, None),
+            stale_params=split(state.stale_params, None),
+            actor=split(state.actor, axes) if spans else state.actor,
+            replay=split(state.replay, axes + 1),
+        )
+
+    @property
+    def name(self) -> str:
+        return registry.name_of(self.game)
+
+    @functools.cached_property
+    def devices(self) -> Devices:
+        return Devices(self.num_envs, "num_envs")
+
+    @functools.cached_property
+    def _actors(self) -> Actors:
+        size = self.num_envs, self.unroll_length
+        return make_actors(self.game, self.network, *size, self.devices, threads=self.actors)
+
+    @property
+    def _players(self) -> int:
+        return self.num_envs * self.game.spec.players
+
+    @property
+    def _batch(self) -> int:
+        return self._players * (1 + self.replay_ratio)
+
+    def _request(self, state: State) -> Request:
+        params = state.learner.params if self.synchronous else state.stale_params
+        return Request(params, self.epsilon and settled(self.epsilon(1.0 * state.steps)))
+
+    def _record(self, state: State, played: Played) -> State:
+        steps, players = played.unroll.steps, self.game.spec.players
+        return state._replace(
+            stale_params=None if self.synchronous else state.learner.params,
+            actor=played.actor,
+            scores=state.scores.record(steps._replace(observation=None, legal={}), players),
+            steps=settled(state.steps) + settled(_count(steps.valid)) // players + played.repeats,
+        )
+
+    def _learn(
+        self, before: State, state: State, fresh: Unroll, add: Callable
+    ) -> tuple[State, Metrics]:
+        key, replay_key, order_key = split_in_three(state.key)
+        batch, buffer = fresh, state.replay
+        if buffer:
+            buffer = add(buffer, fresh)
+            batch = replay.mix(buffer, fresh, replay_key, self.replay_ratio)
+        size = self._batch // (self.minibatches or math.gcd(self._batch, 4))
+        order = minibatches(order_key, np.ones(self._batch, bool), size, self.epochs)
+        rate, logged = self._rate(before.steps)
+        learner = self._learner.begin(state.learner, 1.0 * before.steps)
+        learner, metrics = self._learner.learn(learner, batch, order, rate)
+        if point := self.restart_optimiser_at:
+            due = (before.steps < point) & (state.steps >= point)
+            new = self._learner.restart(learner, learner.params).optimiser
+            learner = learner._replace(optimiser=_choose(due, new, learner.optimiser))
+        state = state._replace(learner=learner, replay=buffer, key=key)
+        metrics |= logged | {"reward_per_step": _mean(fresh.steps.reward)}
+        return state, settled({"steps": state.steps} | self.results(state) | metrics)
+
+
+_count = jax.jit(lambda valid: valid[1:].sum())
+_mean = jax.jit(lambda reward: reward[1:].mean())
+_choose = jax.jit(optax.tree.where)

@@ -1,0 +1,346 @@
+"""A league of networks: plan, play and learn, let the scheme advance, and evaluate."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+import league
+from agents import Agent, LearnerState, Population, Unroll
+from agents.keys import split_in_three
+from agents.learner import minibatches
+from agents.networks.network import Params
+from experiments.cluster import hosts
+from experiments.cluster.devices import Devices, share
+from experiments.errors import RunError, UserError
+from experiments.evaluation.matches import MAX_EPISODE_STEPS
+from experiments.training.actors import Actors, Played, Request, make_actors
+from experiments.training.pairings import Pairings, fill, outline
+from experiments.training.trainer import Metrics, NetworkTrainer
+from games import JaxGame, registry
+from games.contract import Cast, Game
+from league.lineage import Lineage
+from league.matchmaking import generator
+from league.populations import established, most_needed
+
+MAX_PLAYERS = 2000
+
+
+class State(NamedTuple):
+    """Where a run stands.
+
+    Attributes:
+        learners: One for each of the league's.
+        frozen: Each frozen player's parameters, or a function that reads them from a run folder.
+        pairings: Who is playing whom in training.
+        learning: `[G, 2]`, which seats of those pairings yield training data.
+        actor: The games in progress. Emulators keep their own state, and this is then a key.
+        steps: Of training.
+        evaluation_steps: Simulated for evaluation, idle pairings included.
+    """
+
+    league: league.League
+    lineage: Lineage
+    learners: tuple[LearnerState, ...]
+    frozen: tuple[Any, ...]
+    pairings: Pairings
+    learning: np.ndarray
+    actor: Any
+    key: jax.Array
+    steps: int
+    evaluation_steps: int
+
+
+class Batch(NamedTuple):
+    """An unroll, the learner that each of its columns belongs to or −1, and a key to shuffle by."""
+
+    unroll: Unroll
+    owners: np.ndarray
+    key: jax.Array
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class SelfPlay(NetworkTrainer[State]):
+    """Trains a population on a game for two, as a scheme directs. A step is one game's.
+
+    The scheme runs in NumPy between compiled calls. On a JAX game the same state gives the same
+    next state. On a host game the trainer owns the emulators until `close`.
+
+    Attributes:
+        game: From `games.make`, or your own.
+        scheme: Decides who plays whom, and who is frozen or restarted.
+        num_envs: The number of games in play at once. It is rounded down to a multiple of
+            `pairings`.
+        unroll_length: The steps of each game between two rounds of learning.
+        epochs: The passes over each batch.
+        minibatches: A gradient step takes `num_envs / minibatches` unrolls of one player, so a
+            learner with more data takes more steps.
+        synchronous: If false, each unroll is played while the one before is learnt from.
+        pairings: The pairs of players that share the games, a multiple of the scheme's learners.
+            By default it is up to 16.
+        per_seat: Whether each seat has a population of its own.
+        round_iterations: The unrolls in one `step`, after which the scheme advances.
+        evaluation_games: The games that fill one cell of the payoff table.
+        evaluation_share: The most evaluation steps for each step of training.
+        max_episode_steps: A longer episode is an error.
+        stop_at: A `step` ends early once so many steps have been taken in all.
+    """
+
+    game: Game
+    _: dataclasses.KW_ONLY
+    scheme: league.Scheme
+    num_envs: int = 192
+    unroll_length: int = 16
+    epochs: int = 1
+    minibatches: int = 4
+    synchronous: bool = True
+    pairings: int | None = None
+    per_seat: bool = False
+    round_iterations: int = 8
+    evaluation_games: int = 32
+    evaluation_share: float = 0.25
+    max_episode_steps: int = MAX_EPISODE_STEPS
+    stop_at: float = math.inf
+
+    transient = ("frozen",)
+    growing = ("league", "lineage")
+
+    def __post_init__(self) -> None:
+        self._check_positive(
+            "num_envs", "unroll_length", "epochs", "minibatches", "round_iterations"
+        )
+        if self.game.spec.players != 2:
+            name = registry.name_of(self.game)
+            hint = " Try --game=ice_hockey_2p." if "hockey" in name.lower() else ""
+            raise UserError(f"A league needs a game for two, and {name} has one seat.{hint}")
+        learners = len(self.scheme.init(symmetric=not self.per_seat)[0].opponents)
+        options = range(learners, max(min(16, self.num_envs), learners) + 1, learners)
+        pairings = self.pairings or max(options, key=lambda n: (self.num_envs % n == 0, n))
+        if pairings % learners:
+            raise UserError(
+                f"pairings={pairings} must be a multiple of the league's {learners} learners, so "
+                "that all play equally often."
+            )
+        if not isinstance(self.game, JaxGame):
+            share(pairings, "pairings")
+        object.__setattr__(self, "pairings", pairings)
+        object.__setattr__(self, "num_envs", max(self.num_envs // pairings, 1) * pairings)
+
+    def init(self, key: jax.Array) -> State:
+        """A new league, with its first players."""
+        self.close()
+        founded, orders = self.scheme.init(symmetric=not self.per_seat)
+        key, games_key, _ = split_in_three(key)
+        pairings = Pairings.idle(self.game, self._actors.pairings, self.num_envs)
+        state = State(
+            league=founded,
+            lineage=Lineage.empty(),
+            learners=(None,) * len(founded.opponents),  # type: ignore[arg-type]
+            frozen=(),
+            pairings=pairings,
+            learning=np.zeros(pairings.players.shape, bool),
+            actor=self._actors.start(games_key),
+            key=key,
+            steps=0,
+            evaluation_steps=0,
+        )
+        return self.carry_out(state, orders)
+
+    def step(self, state: State) -> tuple[State, Metrics]:
+        """One round. The losses are the mean over the learners in its last unroll."""
+        if len(state.league.frozen) > MAX_PLAYERS:
+            raise RunError(f"The league has outgrown the limit of {MAX_PLAYERS:,} players.")
+        learners = self.devices.replicate(state.learners)
+        state, metrics = self._train(
+            state._replace(league=self.scheme.plan(state.league), learners=learners)
+        )
+        key, advance_key, evaluation_key = split_in_three(state.key)
+        advanced, orders = self.scheme.advance(state.league, advance_key)
+        state = self.carry_out(state._replace(league=advanced, key=key), orders)
+        state = self._evaluate(state, evaluation_key)
+        if not hosts.agree(state.league):
+            raise RunError("The hosts' leagues have come apart. Do their libraries differ?")
+        return state, {"steps": state.steps} | self.results(state) | metrics
+
+    def agent(self, state: State) -> Agent:
+        """The scheme's champion, with a network for each seat if the league has two sides."""
+        champions = [self.scheme.champion(state.league, side) for side in range(1 + self.per_seat)]
+        first, *second = (
+            self.player(state, state.lineage.most_trained(state.league, champion))
+            for champion in champions
+        )
+        return dataclasses.replace(first, second_seat=second[0].params if second else None)
+
+    def population(self, state: State) -> Agent:
+        """The Nash equilibrium of the frozen players, as an agent that draws one for each episode.
+
+        Of several races it has the champion's alone. With no frozen player it is the champion.
+        """
+        champion, race = self.agent(state), state.league.players.race
+        among = established(state.league) & (race == race[self.scheme.champion(state.league)])
+        if not (mixture := league.equilibrium(state.league, among)).any():
+            return champion
+        side = state.league.players.side
+        return Population.of_league(champion, lambda n: self.player(state, n).params, mixture, side)
+
+    def player(self, state: State, number: int) -> Agent:
+        """One of the league's players. The learners come first."""
+        params, race = (
+            self.devices.local(self._params(state, number)),
+            self._cast(state).race[number],
+        )
+        return Agent.of(self.game.spec, self.network, params, race=int(race))
+
+    def results(self, state: State) -> Metrics:
+        return {"players": len(state.league.frozen), "evaluation_steps": state.evaluation_steps}
+
+    def carry_out(self, state: State, orders: Sequence[league.Order]) -> State:
+        """Gives players the parameters that a scheme has ordered."""
+        for order in orders:
+            key, new_key, _ = split_in_three(state.key)
+            if order.sources:
+                members = (jax.device_get(self._params(state, i)) for i in order.sources)
+                params = jax.device_put(league.soup(members, order.weights))
+            else:
+                params = self._new(state, order.player, new_key)
+            learners, frozen, player = list(state.learners), state.frozen, order.player
+            if player >= len(learners):
+                frozen += (params,)
+            elif learners[player] is None:
+                learners[player] = self._learner.init(params, 2 * self.num_envs)
+            else:
+                learners[player] = self._learner.restart(learners[player], params)
+            state = state._replace(
+                learners=tuple(learners),
+                frozen=frozen,
+                lineage=state.lineage.after(order, state.steps),
+                pairings=state.pairings.call_off(player),
+                key=key,
+            )
+        return state
+
+    def close(self) -> None:
+        self._actors.close()
+        self._evaluators.close()
+
+    @functools.cached_property
+    def devices(self) -> Devices:
+        return Devices(self.num_envs, "num_envs")
+
+    @functools.cached_property
+    def _actors(self) -> Actors:
+        size = self.num_envs, self.unroll_length
+        return make_actors(self.game, self.network, *size, self.devices, self.pairings)
+
+    @functools.cached_property
+    def _evaluators(self) -> Actors:
+        """Evaluation must not disturb the emulators of training."""
+        return self._actors if isinstance(self.game, JaxGame) else dataclasses.replace(self._actors)
+
+    def _params(self, state: State, player: int) -> Params:
+        if player < len(state.learners):
+            return state.learners[player].params
+        kept = state.frozen[player - len(state.learners)]
+        return kept() if callable(kept) else kept
+
+    def _new(self, state: State, player: int, key: jax.Array) -> Params:
+        side = state.league.players.side
+        firsts = np.flatnonzero(side[len(state.learners) :][: len(state.frozen)] == side[player])
+        if self.init_from and len(firsts):  # that agent lives on as each side's first snapshot
+            return self._params(state, len(state.learners) + firsts[0])
+        return self._first_params(key, side[player])
+
+    def _cast(self, state: State) -> Cast:
+        """`[N]`, for each player. As in AlphaStar, only the main agents follow strategies."""
+        players = state.league.players
+        races = players.race if players.race.any() else np.full_like(players.race, self._race)
+        return Cast(races.astype(np.int32), players.role == league.Role.MAIN)
+
+    def _request(self, state: State, players: np.ndarray, restart: np.ndarray) -> Request:
+        params = [[self._params(state, player) for player in pair] for pair in players.tolist()]
+        return Request(params, None, restart, self._cast(state).at(players))
+
+    def _train(self, state: State) -> tuple[State, Metrics]:
+        batch: Batch | None = None
+        for _ in range(self.round_iterations):
+            if batch and self.synchronous:
+                state, _metrics = self._learn(state, batch)
+            key, match_key, order_key = split_in_three(state.key)
+            restart = state.pairings.over
+            state = self._seat(state._replace(key=key), np.flatnonzero(restart), match_key)
+            request = self._request(state, state.pairings.players, restart)
+            playing = self._actors.launch(state.actor, request)
+            if batch and not self.synchronous:
+                state, _metrics = self._learn(state, batch)
+            state, batch = self._record(state, playing(), order_key)
+            if state.steps >= self.stop_at:
+                break
+        assert batch
+        return self._learn(state, batch)
+
+    def _seat(self, state: State, places: np.ndarray, key: jax.Array) -> State:
+        """Each pairing has its own learner, which draws an opponent, and a seat if it has none."""
+        home, away, away_learns = league.match(state.league, key, places % len(state.learners))
+        second = state.league.players.side[home] > 0
+        if state.league.symmetric:
+            second = generator(jax.random.fold_in(key, 1)).random(len(places)) < 0.5
+
+        def by_seat(*pair: np.ndarray) -> np.ndarray:
+            return np.where(second, pair[::-1], pair).T
+
+        learning = state.learning.copy()
+        learning[places] = by_seat(np.ones_like(away_learns), away_learns)
+        pairings = state.pairings.seat(places, by_seat(home, away), owed=1)
+        return state._replace(pairings=pairings, learning=learning)
+
+    def _record(self, state: State, played: Played, key: jax.Array) -> tuple[State, Batch]:
+        steps, learners = outline(played.unroll.steps), np.arange(len(state.learners))
+        pairings, recorded = state.pairings.record(
+            state.league, steps, self.game, self.max_episode_steps
+        )
+        owners = np.where(state.learning, pairings.players, -1)
+        owners = owners.repeat(self.num_envs // len(owners), axis=0).ravel()
+        lengths = steps.valid[1:].sum(axis=0)
+        trained = (owners == learners[:, None]) @ lengths
+        state = state._replace(
+            league=league.trained(recorded, learners, trained),
+            lineage=state.lineage.trained(trained),
+            pairings=pairings,
+            actor=played.actor,
+            steps=state.steps + int(lengths.sum()) // 2,
+        )
+        return state, Batch(played.unroll, owners, key)
+
+    def _learn(self, state: State, batch: Batch) -> tuple[State, Metrics]:
+        """Each learner takes its own columns, with the entropy bonus that the scheme gives it."""
+        size, (rate, logged) = max(self.num_envs // self.minibatches, 1), self._rate(state.steps)
+        outcomes = []
+        for index, learner in enumerate(state.learners):
+            own, bonus = batch.owners == index, float(state.league.learners.entropy[index])
+            order = np.asarray(minibatches(batch.key, own, size, self.epochs))
+            order = order[: math.ceil(self.epochs * own.sum() / size)]
+            learner = self._learner.begin(learner, 1.0 * state.steps)
+            outcomes.append(self._learner.learn(learner, batch.unroll, order, rate, bonus))
+        learners, each = zip(*outcomes, strict=True)
+        metrics = jax.tree.map(lambda *values: float(np.mean(values)), *each)
+        return state._replace(learners=learners), metrics | logged
+
+    def _evaluate(self, state: State, key: jax.Array) -> State:
+        budget = self.evaluation_share * state.steps - state.evaluation_steps
+        if budget <= 0 or not len(pairs := most_needed(self.scheme, state.league)):
+            return state
+        filled, spent = fill(
+            state.league,
+            pairs,
+            self._evaluators,
+            functools.partial(self._request, state),
+            key,
+            games=self.evaluation_games,
+            budget=budget,
+            max_steps=self.max_episode_steps,
+        )
+        return state._replace(league=filled, evaluation_steps=state.evaluation_steps + spent)

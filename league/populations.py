@@ -1,0 +1,61 @@
+"""A league's equilibrium, and the games that would make it better known."""
+
+import numpy as np
+
+from league import matchmaking
+from league.equilibria import linear_nash
+from league.schemes.base import Scheme
+from league.state import League, spread
+
+
+def equilibrium(
+    state: League, among: np.ndarray | None = None, guess: np.ndarray | None = None
+) -> np.ndarray:
+    """`[N]`: each player's share of its side's Nash equilibrium.
+
+    Args:
+        state: The league.
+        among: `[N]`, who may be in it. By default they are the frozen players who have met all
+            the older ones, because an unplayed cell would read as a draw.
+        guess: `[N]` weights from which to start; by default the learners' opponents.
+    """
+    among = established(state) if among is None else among
+    guess = state.opponents.sum(axis=0) if guess is None else guess
+    side = state.players.side
+    rows, columns = (np.flatnonzero(among & (side == seat)) for seat in (0, side.max()))
+    if not len(rows) or not len(columns):
+        return np.zeros(len(side))
+    payoffs = state.table.payoffs()[np.ix_(rows, columns)]
+    row, column = linear_nash(payoffs, guess=(guess[rows], guess[columns]))
+    mixture = spread(state, rows, row)
+    mixture[columns] = column
+    return mixture
+
+
+def established(state: League) -> np.ndarray:
+    """`[N]`: the frozen players who have met all the older ones among these."""
+    side, played, known = state.players.side, state.table.played(), np.zeros_like(state.frozen)
+    for player in np.flatnonzero(state.frozen).tolist():
+        first_of_side = not known[side == side[player]].any()
+        known[player] = first_of_side or played[player, known & state.rivals(player)].all()
+    return known
+
+
+def most_needed(scheme: Scheme, state: League) -> np.ndarray:
+    """`[K, 2]` unplayed pairs: those that the scheme wants, then the frozen ones, for ratings.
+
+    Within each, pairs with a likely opponent in them come first, since an equilibrium can be
+    checked against its support alone. Then the newest.
+    """
+    wanted = np.stack(scheme.wanted(state), axis=1)
+    unplayed = np.stack(matchmaking.unplayed(state), axis=1)
+    frozen = unplayed[state.frozen[unplayed].all(axis=1)]
+    size = len(state.frozen)
+    frozen = frozen[~np.isin(frozen @ (size, 1), wanted @ (size, 1))]
+    weight = state.opponents.sum(axis=0)
+    return np.concatenate(
+        [
+            pairs[np.lexsort((-pairs[:, 0], -pairs[:, 1], -weight[pairs].sum(axis=1).round(6)))]
+            for pairs in (wanted, frozen)
+        ]
+    )
