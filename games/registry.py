@@ -189,9 +189,9 @@ def _gymnasium(name: str) -> Game:
 
     if name in gym.names():
         return gym.registered(name)
-    snake_case = [atari.snake_case(game) for game in _atari_names().values()]
+    roms = [atari.rom_name(game) for game in _atari_names().values()]
     atari_ids = [f"{game}-v5" for game in _atari_names().values()]
-    known = [*_OWN, *snake_case, *atari_ids, *gym.names()]
+    known = [*_OWN, *roms, *atari_ids, *gym.names()]
     raise GameError(f"There is no game {name!r}.{_hint(name, known)}")
 
 

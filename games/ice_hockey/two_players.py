@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from games import atari, consoles
+from games import atari
+from games.atari import consoles
 from games.contract import Action, Spec, TimeStep
 from games.ice_hockey import features
 from games.ice_hockey import ram as layout

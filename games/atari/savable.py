@@ -2,39 +2,42 @@
 
 import copy
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from games import atari, consoles
+from games.atari import consoles
+from games.atari.observers import Emulated, Observer
 from games.contract import Action, GameError, Spec, TimeStep
 
 
 @dataclasses.dataclass(frozen=True)
 class SavableAtari:
-    """`game` with the same observations and actions, but no press of fire at the start."""
+    """The `Atari` game with these attributes, but with no press of fire at the start."""
 
-    game: atari.Atari
+    spec: Spec
+    name: str
+    observer: Callable[[], Observer]
+    sticky_actions: float
+    max_steps: int
+    potential: Callable[[np.ndarray], np.ndarray] | None
 
     def __post_init__(self) -> None:
         consoles.library()
-        if self.game.observer().needs_frames:
+        if self.observer().needs_frames:
             raise GameError("Search has no stacked frames; use another --observation, such as ram.")
 
-    @property
-    def spec(self) -> Spec:
-        return self.game.spec
-
     def open(self, seeds: Sequence[int]) -> "_Pool":
-        return _Pool(self.game, seeds)
+        return _Pool(self, seeds)
 
 
 class _Pool:
-    def __init__(self, game: atari.Atari, seeds: Sequence[int]) -> None:
+    def __init__(self, game: SavableAtari, seeds: Sequence[int]) -> None:
         self._game, self._observe, self._count = game, game.observer(), len(seeds)
         self._consoles = consoles.Consoles(game.name, seeds, game.sticky_actions)
         self.render, self.close = self._consoles.render, self._consoles.close
+        self._joysticks = self._consoles.joysticks(game.spec.actions["action"])
         self._legal = {"action": np.ones((len(seeds), 1, game.spec.actions["action"]), bool)}
 
     def reset(self) -> TimeStep:
@@ -42,12 +45,12 @@ class _Pool:
         return self.step({"action": np.zeros((self._count, 1), int)})
 
     def step(self, action: Action) -> TimeStep:
-        joysticks, first = self._consoles.minimal_actions[action["action"]], self._ended
+        joysticks, first = self._joysticks[action["action"]], self._ended
         ram, reward, over = self._consoles.step(joysticks, first)
         self._age = np.where(first, 0, self._age + 1)
         self._ended = over | (self._age >= self._game.max_steps)
         no_frames: Any = None
-        emulated = atari.Emulated(no_frames, ram, reward[:, 0], first, self._consoles.screens)
+        emulated = Emulated(no_frames, ram, reward[:, 0], first, self._consoles.screens)
         potential = self._game.potential(ram) if self._game.potential else np.zeros(self._count)
         return TimeStep(
             observation=self._observe(emulated)[:, None],

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 from envpool.atari.registration import atari_rom_path
 
-from games import atari, extras
+from games import extras
+from games.atari.protocol import FRAME_SKIP, MAX_NOOPS, rom_name
+from games.contract import GameError
 from games.pools import cores
 
 
@@ -31,12 +33,27 @@ class Consoles:
     def __init__(
         self, name: str, seeds: Sequence[int], sticky_actions: float, mode: int | None = None
     ) -> None:
-        rom = Path(atari_rom_path) / f"{atari.snake_case(name)}.bin"
+        rom = Path(atari_rom_path) / f"{rom_name(name)}.bin"
         self._ales = [_start(rom, seed, sticky_actions, mode) for seed in seeds]
         self._rngs = [np.random.default_rng(seed) for seed in seeds]
         self._shares = np.array_split(np.arange(len(seeds)), min(cores(), len(seeds)))
         self._threads = concurrent.futures.ThreadPoolExecutor(len(self._shares))
-        self.minimal_actions = np.array(self._ales[0].getMinimalActionSet())
+        self._name = name
+
+    def joysticks(self, count: int) -> np.ndarray:
+        """The joystick position that envpool means by each of the game's `count` actions.
+
+        envpool has a later ALE, which has added the no-op to some minimal action sets and given
+        other games all 18 actions.
+        """
+        minimal = np.array(self._ales[0].getMinimalActionSet())
+        for positions in (minimal, np.union1d(minimal, [0]), np.arange(18)):
+            if len(positions) == count:
+                return positions
+        raise GameError(
+            f"Search cannot play {self._name}: it has {count} actions in envpool, and "
+            f"{len(minimal)} in multi-agent-ale-py, whose states can be saved."
+        )
 
     def step(self, joysticks: np.ndarray, restart: np.ndarray) -> tuple[np.ndarray, ...]:
         """From `[N, P]` joysticks: the RAM, the `[N, P]` rewards, and which games are over."""
@@ -68,7 +85,7 @@ class Consoles:
         ale, reward = self._ales[game], np.zeros_like(joysticks)
         if restart:
             ale.reset_game()
-            for _ in range(self._rngs[game].integers(atari.MAX_NOOPS // atari.FRAME_SKIP + 1)):
+            for _ in range(self._rngs[game].integers(MAX_NOOPS // FRAME_SKIP + 1)):
                 ale.act(np.zeros_like(joysticks))
         else:
             reward[:] = ale.act(joysticks)
@@ -79,7 +96,7 @@ def _start(rom: Path, seed: int, sticky_actions: float, mode: int | None) -> Any
     library().ALEInterface.setLoggerMode("error")
     ale = library().ALEInterface()
     ale.setInt("random_seed", seed)
-    ale.setInt("frame_skip", atari.FRAME_SKIP)
+    ale.setInt("frame_skip", FRAME_SKIP)
     ale.setFloat("repeat_action_probability", sticky_actions)
     ale.loadROM(str(rom))
     if mode is not None:
