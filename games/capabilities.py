@@ -17,11 +17,13 @@ if TYPE_CHECKING:
 __all__ = [
     "CostlyToOpen",
     "CountsRepeats",
+    "Explains",
     "Guidable",
     "HasBot",
     "HasBotView",
     "HasBots",
     "HasControls",
+    "HasEarlierReading",
     "HasOpenings",
     "HasRaces",
     "HasSavable",
@@ -117,6 +119,22 @@ class HasSavable(Protocol):
     @property
     def savable(self) -> "HostGame":
         """The same game, with pools that are `SavesStates`."""
+
+
+@runtime_checkable
+class HasEarlierReading(Protocol):
+    """An adapted environment, whose observations an earlier release read in another way."""
+
+    def earlier_reading(self) -> "HostGame":
+        """The same game with the observations that agents of that release were trained on."""
+
+
+@runtime_checkable
+class Explains(Protocol):
+    """A game that can say how it has understood another library's environment."""
+
+    def notes(self) -> Sequence[str]:
+        """Sentences for the user. They may tell more once the game has been played."""
 
 
 @runtime_checkable

@@ -1,7 +1,8 @@
 """The one test that every game must pass, users' games included."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from numbers import Integral
 
 import jax
 import numpy as np
@@ -21,6 +22,7 @@ def check(game: Game, *, steps: int = 200, seed: int = 0) -> int:
     Returns:
         The number of episodes that ended. Only if it is positive were the resets checked.
     """
+    check_spec(game.spec)
     episodes = 0
     starts = np.ones(_GAMES, bool)
     for index, (step, twin) in enumerate(_play_twins(game, steps, seed)):
@@ -30,10 +32,8 @@ def check(game: Game, *, steps: int = 200, seed: int = 0) -> int:
             "an episode's first row has no reward": step.reward[starts] == 0,
             "an episode cannot end on its first row": ~step.last[starts],
             "a step cannot be both terminated and truncated": ~(step.terminated & step.truncated),
-            "all numbers must be finite": [np.isfinite(x).all() for x in jax.tree.leaves(step)],
-            "every head needs a legal action until the episode ends": [
-                legal[~step.last].any(axis=-1).all() for legal in step.legal.values()
-            ],
+            "all numbers must be finite": not not_finite(step),
+            "every head needs a legal action until the episode ends": not stuck(step),
             "equal seeds must give equal games, whatever action follows an episode's end": (
                 jax.tree.leaves(jax.tree.map(np.array_equal, step, twin))
             ),
@@ -46,10 +46,47 @@ def check(game: Game, *, steps: int = 200, seed: int = 0) -> int:
     return episodes
 
 
-def check_shapes(spec: Spec, step: TimeStep, count: int) -> None:
-    """Raises `GameError` unless this is a step of `count` games with this spec."""
+def check_spec(spec: Spec) -> None:
+    """Raises `GameError` for a spec that no network could be built for."""
+    if not isinstance(spec, Spec):
+        raise GameError(f"A game's spec is a `games.Spec`, not a {type(spec).__name__}.")
     if spec.players not in (1, 2):
         raise GameError(f"A game has 1 or 2 players, not {spec.players}.")
+    if not isinstance(spec.actions, Mapping) or not spec.actions:
+        raise GameError(f"The actions need one head or more, as {{'move': 3}}, not {spec.actions}.")
+    for head, size in spec.actions.items():
+        if not isinstance(size, Integral) or size < 1:
+            raise GameError(f"The head {head!r} has {size!r} choices; it needs 1 or more.")
+    if not jax.tree.leaves(spec.observation):
+        raise GameError("The observation has no parts.")
+
+
+def not_finite(step: TimeStep) -> tuple[int, str] | None:
+    """One of a pool's games that shows a NaN or an infinity, and a sentence that says where."""
+    fields = {"reward": step.reward, "observation": step.observation, "potential": step.potential}
+    for field, tree in fields.items():
+        for path, array in jax.tree.leaves_with_path(tree):
+            if array.dtype.kind not in "biu" and not np.isfinite(array).all():
+                place = tuple(np.argwhere(~np.isfinite(array))[0])
+                value = "NaN" if np.isnan(array[place]) else "infinite"
+                return place[0], f"the {field}{jax.tree_util.keystr(path)} is {value}."
+    return None
+
+
+def stuck(step: TimeStep) -> tuple[int, str] | None:
+    """One of a pool's games that goes on with no legal action, and a sentence that says where."""
+    for head, legal in step.legal.items():
+        for game, seat in np.argwhere(~legal.any(axis=-1) & ~step.last[:, None]):
+            return game, (
+                f"seat {seat} has no legal action for the head {head!r}, but the episode goes on. "
+                "Leave a player who waits one legal action."
+            )
+    return None
+
+
+def check_shapes(spec: Spec, step: TimeStep, count: int) -> None:
+    """Raises `GameError` unless this is a step of `count` games with this spec."""
+    check_spec(spec)
     seats = (count, spec.players)
     flag, number = jax.ShapeDtypeStruct((count,), bool), jax.ShapeDtypeStruct(seats, np.float32)
     expected = TimeStep(

@@ -1,9 +1,28 @@
 """A brief look at a user's game before training on it."""
 
-from typing import NamedTuple
+import contextlib
+import time
+import traceback
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
-from games import conformance
-from games.contract import Game
+import jax
+import numpy as np
+
+from games import conformance, wrappers
+from games.capabilities import Explains
+from games.contract import Game, GameError, JaxGame, Spec, TimeStep
+from games.pools import open_pool
+
+SECONDS = 2.0
+"""No step starts later than this after the first. The time to compile is not counted."""
+
+_JAX_GAMES = 16
+_SHORT, _LONG = 32, 500
+"""Steps. A JAX game's are cheap, and a game for two needs whole episodes to show its sum."""
+
+_FAINT = 32
+"""Bytes that stay below this are more likely codes than shades."""
 
 
 class Inspection(NamedTuple):
@@ -11,7 +30,8 @@ class Inspection(NamedTuple):
 
     Attributes:
         notes: Sentences for the user about how the game was understood.
-        zero_sum: Whether the players' totals cancelled in every episode that ended.
+        zero_sum: Whether the players' totals cancelled in every episode that ended, or so far if
+            none did. It is true of every game for one.
     """
 
     notes: tuple[str, ...] = ()
@@ -19,6 +39,121 @@ class Inspection(NamedTuple):
 
 
 def inspect(game: Game, name: str) -> Inspection:
-    """Raises `GameError` for a game that cannot be trained on."""
-    conformance.check(game, steps=1)
-    return Inspection()
+    """Plays at random in a pool of its own.
+
+    Raises:
+        GameError: The game cannot be trained on. The message has its name and the cause.
+    """
+    game = wrappers.unwrapped(game)
+    peaks: Any = None
+    masked, rewards, ends = False, [], []
+    with _blaming(name):
+        conformance.check_spec(game.spec)
+        for step in _play(game, name):
+            highest = jax.tree.map(lambda x: x.max(initial=0), step.observation)
+            peaks = highest if peaks is None else jax.tree.map(max, peaks, highest)
+            masked |= not all(legal[~step.last].all() for legal in step.legal.values())
+            rewards.append(step.reward)
+            ends.append(step.last)
+    notes = [_observation_note(game.spec), _action_note(game.spec, masked, len(ends) - 1)]
+    notes += game.notes() if isinstance(game, Explains) else []
+    notes += _warnings(game.spec, peaks)
+    zero_sum = game.spec.players == 1 or _cancels(np.array(rewards, float), np.array(ends))
+    return Inspection(tuple(notes), zero_sum)
+
+
+@contextlib.contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    """Makes any failure a `GameError` that starts with the game's name."""
+    try:
+        yield
+    except GameError as error:
+        if str(error).startswith((f"{name}:", f"{name}, at step")):
+            raise
+        raise GameError(f"{name}: {error}") from error
+    except Exception as error:
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        raise GameError(
+            f"{name} failed in random play: {type(error).__name__}: {error} "
+            f"({frame.filename}, line {frame.lineno})"
+        ) from error
+
+
+def _play(game: Game, name: str) -> Iterator[TimeStep]:
+    """The first row, and the steps that follow it within the limits. Each has been checked."""
+    in_jax, rng = isinstance(game, JaxGame), np.random.default_rng(0)
+    count, steps = _JAX_GAMES if in_jax else 1, _LONG if in_jax or game.spec.players > 1 else _SHORT
+    ages, deadline = np.zeros(count, int), np.inf
+    with contextlib.closing(open_pool(game, count, 0)) as pool:
+        step = pool.reset()
+        for taken in range(steps + 1):
+            conformance.check_shapes(game.spec, step, count)
+            if fault := conformance.not_finite(step) or conformance.stuck(step):
+                raise GameError(f"{name}, at step {ages[fault[0]]} of an episode: {fault[1]}")
+            yield step
+            if taken == steps or time.monotonic() > deadline:
+                return
+            ages = np.where(step.last, 0, ages + 1)
+            began = time.monotonic()
+            step = pool.step(conformance.random_action(step, rng))
+            deadline = min(deadline, (time.monotonic() if in_jax else began) + SECONDS)
+
+
+def _cancels(rewards: np.ndarray, ends: np.ndarray) -> bool:
+    """From `[T, N, 2]` rewards and `[T, N]` ends. The tolerance is for float32's rounding."""
+    sums, sizes = rewards.sum(axis=-1).cumsum(axis=0), np.abs(rewards).sum(axis=-1).cumsum(axis=0)
+    counted = ends if ends.any() else -1
+    return bool((np.abs(sums[counted]) <= 1e-5 * sizes[counted]).all())
+
+
+def _parts(tree: Any) -> dict[str, Any]:
+    leaves = jax.tree.leaves_with_path(tree)
+    return {jax.tree_util.keystr(path, simple=True, separator="/"): leaf for path, leaf in leaves}
+
+
+def _listed(items: list[str], most: int = 8) -> str:
+    return "; ".join(items[:most] + [f"and {len(items) - most} more"] * (len(items) > most))
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def _observation_note(spec: Spec) -> str:
+    def kind(part: jax.ShapeDtypeStruct) -> str:
+        scale = ", divided by 255" * (part.dtype == np.uint8)
+        if len(part.shape) != 3:
+            return f"a vector of {_counted(part.size, 'number')}{scale}"
+        height, width, channels = part.shape
+        return f"an image of {height}×{width} with {_counted(channels, 'channel')}{scale}"
+
+    parts = _parts(spec.observation)
+    if "" in parts:
+        return f"The observation is {kind(parts[''])}."
+    described = _listed([f"{path} is {kind(part)}" for path, part in parts.items()])
+    return f"The observation has {_counted(len(parts), 'part')}: {described}."
+
+
+def _action_note(spec: Spec, masked: bool, steps: int) -> str:
+    heads = _listed([f"{head} has {_counted(n, 'choice')}" for head, n in spec.actions.items()])
+    masks = "some choices were illegal" if masked else "every choice was legal"
+    return (
+        f"The action has {_counted(len(spec.actions), 'head')}: {heads}. "
+        f"In {_counted(steps, 'random step')}, {masks}."
+    )
+
+
+def _warnings(spec: Spec, peaks: Any) -> Iterator[str]:
+    """About parts that keep the contract, but that a network would hardly see as intended."""
+    for (path, part), peak in zip(
+        _parts(spec.observation).items(), jax.tree.leaves(peaks), strict=True
+    ):
+        what = f"The part {path}" if path else "The observation"
+        if part.dtype == np.uint8 and 0 < peak < _FAINT:
+            yield (
+                f"{what} is divided by 255, but none of its values was above {peak}. If they are "
+                "not shades, give its space its true bounds, or make it float32."
+            )
+        channels_first = len(part.shape) == 3 and 8 * part.shape[0] <= min(part.shape[1:])
+        if channels_first or len(part.shape) > 3:
+            yield f"{what} has the shape {list(part.shape)}, but networks take images as [H, W, C]."

@@ -6,9 +6,10 @@ import re
 import weakref
 from typing import Any
 
-from games import factories, turns
+from games import factories
+from games.adapters import pgx_games
 from games.catch import Catch
-from games.contract import Game, GameError, HostGame, JaxGame
+from games.contract import Game, GameError
 from games.minicraft.game import Minicraft
 from games.minicraft.interface import Limits
 from games.ministar.game import MiniStar
@@ -20,7 +21,7 @@ _MINICRAFT |= {f"minicraft_{race}": (race,) for race in RACES}
 _TWO_PLAYER_HOCKEY = "ice_hockey_2p"
 DIAMOND, MINERL = "obtain_diamond", "minerl"
 _N64 = ("smash64", *(f"n64_fighter{variant}" for variant in ("", "_2p", "_fixed", "_flat")))
-_OWN = ("catch", *_MINISTAR, *_MINICRAFT, *turns.NAMES, _TWO_PLAYER_HOCKEY, DIAMOND, *_N64)
+_OWN = ("catch", *_MINISTAR, *_MINICRAFT, *pgx_games.NAMES, _TWO_PLAYER_HOCKEY, DIAMOND, *_N64)
 
 _MADE: dict[int, dict[str, Any]] = {}
 
@@ -97,12 +98,12 @@ def _make(
         game = MiniStar(_MINISTAR[name], team_size or 5, sight)
     elif name in _MINICRAFT:
         game = Minicraft(_MINICRAFT[name], Limits(reaction, max_actions, camera))
-    elif name in turns.NAMES:
-        game = turns.make(name)
+    elif name in pgx_games.NAMES:
+        game = pgx_games.make(name)
     elif name.startswith("pettingzoo/"):
-        from games import zoo
+        from games.adapters import pettingzoo_games
 
-        game = zoo.registered(name)
+        game = pettingzoo_games.registered(name)
     elif name == DIAMOND:
         game, observation = _diamond(observation or "symbolic"), ""
     elif name in _N64 or _is_file(name):
@@ -128,6 +129,13 @@ def _make(
 def is_factory(name: str) -> bool:
     """Whether making this game would import and run the user's code."""
     return ":" in name and not _is_file(name)
+
+
+def is_foreign(name: str) -> bool:
+    """Whether a name is not one of Scrimmage's games: a factory, Gymnasium's or PettingZoo's."""
+    if name in (*_OWN, MINERL) or _is_file(name):
+        return False
+    return is_factory(name) or name.startswith("pettingzoo/") or _plain(name) not in _atari_names()
 
 
 def for_two(name: str) -> str:
@@ -185,37 +193,21 @@ def _diamond(observation: str) -> Game:
 
 
 def _gymnasium(name: str) -> Game:
-    from games import atari, gym
+    from games import atari
+    from games.adapters import gymnasium_games
 
-    if name in gym.names():
-        return gym.registered(name)
+    if name in gymnasium_games.names():
+        return gymnasium_games.registered(name)
     roms = [atari.rom_name(game) for game in _atari_names().values()]
     atari_ids = [f"{game}-v5" for game in _atari_names().values()]
-    known = [*_OWN, *roms, *atari_ids, *gym.names()]
+    known = [*_OWN, *roms, *atari_ids, *gymnasium_games.names()]
     raise GameError(f"There is no game {name!r}.{_hint(name, known)}")
 
 
 def _from_factory(name: str) -> Game:
-    factory = factories.load(name, GameError)
-    made = factory()
-    import gymnasium
+    from games.adapters import recognition
 
-    from games import gym, zoo
-
-    if hasattr(made, "possible_agents"):
-        made.close()
-        if hasattr(made, "agent_iter"):
-            raise GameError(f"{name} returned a turn-based environment; return its `parallel_env`.")
-        return zoo.Zoo(factory)
-    if isinstance(made, gymnasium.Env):
-        made.close()
-        return gym.Gym(factory)
-    if isinstance(made, JaxGame | HostGame):
-        return made
-    raise GameError(
-        f"{name} returned a {type(made).__name__}. Expected a Gymnasium environment, a "
-        "PettingZoo parallel one, or an object with `spec` and either `init` and `step`, or `open`."
-    )
+    return recognition.game_from(factories.load(name, GameError), name)
 
 
 def _hint(name: str, known: list[str]) -> str:

@@ -1,5 +1,6 @@
 """What imitation may add to a game for one: a step multiplier, and the previous action."""
 
+import contextlib
 import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from games.capabilities import CountsRepeats, SpreadsActions
+from games.capabilities import CountsRepeats, HasEarlierReading, SpreadsActions
 from games.contract import Action, Game, GameError, Pool, Spec, TimeStep
 from games.pools import open_separable, open_with
 
@@ -26,8 +27,26 @@ def wrap(game: Game, max_repeat: int = 1, previous_action: bool = False) -> Game
 
 
 def for_agent(game: Game, spec: Spec) -> Game:
-    """The game as a stored agent with this spec knows it."""
-    return wrap(game, *added(spec, game.spec))
+    """The game as a stored agent, run or set of demonstrations with this spec knows it.
+
+    That is with the step multiplier and previous action of the spec, and for an adapted environment
+    in the reading of its observations that the spec describes.
+    """
+    current = wrap(game, *added(spec, game.spec))
+    if not isinstance(game, HasEarlierReading):
+        return current
+    earlier = game.earlier_reading()
+    earlier_wrapped = wrap(earlier, *added(spec, earlier.spec))
+    if earlier_wrapped.spec.observation != spec.observation:
+        return current
+    # Equal shapes mean equal values, but the earlier reading also takes what is now refused.
+    alike = current.spec.observation == spec.observation
+    return current if alike and _starts(game) else earlier_wrapped
+
+
+def unwrapped(game: Game) -> Game:
+    """The game without what `wrap` has added."""
+    return unwrapped(game.game) if isinstance(game, _Repeating | _Reminding) else game
 
 
 def added(spec: Spec, bare: Spec) -> tuple[int, bool]:
@@ -58,6 +77,15 @@ def with_previous(observation: Any, previous: Action, heads: Mapping[str, int]) 
     """Adds actions to the observations that followed them. −1 stands for none."""
     codes = [previous[h][..., None] == np.arange(heads[h]) for h in sorted({*heads} - {MULTIPLIER})]
     return _parts(observation) | {PREVIOUS: np.concatenate(codes, axis=-1)}
+
+
+def _starts(game: Game) -> bool:
+    try:
+        with contextlib.closing(open_with(game, [0])) as pool:
+            pool.reset()
+    except GameError:
+        return False
+    return True
 
 
 def _parts(observation: Any) -> dict[str, Any]:

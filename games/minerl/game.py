@@ -1,14 +1,18 @@
 """Turns a Gymnasium environment with ObtainDiamond's spaces into a game."""
 
-from collections.abc import Callable, Mapping
+import contextlib
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import gymnasium
 import numpy as np
 
-from games.contract import GameError, HostGame
-from games.gym import Gym
-from games.gym_spaces import ActionCode
+from games.adapters import observations
+from games.adapters.actions import ActionCode
+from games.adapters.gymnasium_games import GymnasiumPool
+from games.adapters.seats import Seat
+from games.contract import GameError, HostGame, Spec
 from games.minerl import spaces
 from games.wrappers import MULTIPLIER
 
@@ -20,13 +24,27 @@ def adapt(make_env: Callable[[], gymnasium.Env]) -> HostGame:
     integer code of MineRL 0.2.
     """
     try:
-        return _MineRL(make_env, _observe, _action_code)
+        return _MineRL(make_env)
     except (KeyError, IndexError, TypeError) as error:
         raise GameError(f"This environment lacks ObtainDiamond's spaces: {error!r}") from None
 
 
-class _MineRL(Gym):
+class _MineRL:
     spreads_actions = True
+
+    def __init__(self, make_env: Callable[[], gymnasium.Env]) -> None:
+        self._make_env = make_env
+        with contextlib.closing(make_env()) as env:
+            seen, done = env.observation_space, env.action_space
+            speed = float(env.metadata.get("render_fps") or 15)
+        reading = observations.by_example(seen, functools.partial(_observe, seen))
+        self._seat = Seat(seen, done, reading, _action_code(done))
+        self.spec = Spec(
+            observation=reading.shapes, actions=self._seat.code.heads, steps_per_second=speed
+        )
+
+    def open(self, seeds: Sequence[int]) -> GymnasiumPool:
+        return GymnasiumPool(self._make_env, "MineRL", self._seat, seeds)
 
 
 def _observe(space: Any, seen: Any) -> dict[str, np.ndarray]:

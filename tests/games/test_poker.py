@@ -15,7 +15,7 @@ import games
 from agents import Agent, Architecture, make_network
 from agents.acting import ActorState, act
 from experiments.evaluation.exact import Judge
-from games import turns
+from games.adapters import pgx_games
 
 SPIEL = {"kuhn_poker": "kuhn_poker", "leduc_holdem": "leduc_poker"}
 # OpenSpiel's action to pgx's: pass and bet; fold, call and raise.
@@ -93,7 +93,7 @@ def test_kuhns_tree_has_five_histories_for_each_of_six_deals():
     assert len(kuhn().tree.payoff) == 30
 
 
-@pytest.mark.parametrize("name", turns.NAMES)
+@pytest.mark.parametrize("name", pgx_games.NAMES)
 def test_every_pgx_game_has_the_form_of_its_spec(name):
     game = games.make(name)
     _, step = jax.eval_shape(game.init, jax.random.key(0))

@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import games
-from games import atari, gym_spaces
+from games import atari
+from games.adapters import actions, observations
 
 pytestmark = pytest.mark.all_cores
 
@@ -94,14 +95,14 @@ any_space = st.recursive(
 
 @given(any_space, st.data())
 def test_every_choice_decodes_to_an_action_of_the_space(space, data):
-    code = gym_spaces.action_code(space)
+    code = actions.action_code(space)
     choice = {head: data.draw(st.integers(0, size - 1)) for head, size in code.heads.items()}
     assert space.contains(code.decode(choice))
     assert space.contains(code.decode({head: size - 1 for head, size in code.heads.items()}))
 
 
 def test_a_continuous_action_reaches_both_bounds_and_the_middle():
-    code = gym_spaces.action_code(spaces.Box(-2, 2, (1,)))
+    code = actions.action_code(spaces.Box(-2, 2, (1,)))
     assert [code.decode({"action_0": index})[0] for index in (0, 5, 10)] == [-2, 0, 2]
 
 
@@ -110,14 +111,14 @@ def test_a_continuous_action_reaches_both_bounds_and_the_middle():
 )
 def test_images_get_their_channels_last(shape, expected):
     space = spaces.Box(0, 255, shape, np.uint8)
-    assert gym_spaces.observe(space, space.sample()).shape == expected
+    assert observations.read(space).observe(space.sample()).shape == expected
 
 
 def test_spaces_without_a_fixed_form_are_refused():
     with pytest.raises(games.GameError, match="bounded"):
-        gym_spaces.action_code(spaces.Box(-np.inf, np.inf, (1,)))
+        actions.action_code(spaces.Box(-np.inf, np.inf, (1,)))
     with pytest.raises(games.GameError, match="fixed size"):
-        gym_spaces.observe(spaces.Sequence(spaces.Discrete(2)), ())
+        observations.read(spaces.Sequence(spaces.Discrete(2)))
 
 
 def test_an_action_mask_becomes_the_legal_actions():

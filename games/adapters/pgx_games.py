@@ -38,11 +38,11 @@ class State(NamedTuple):
     history: jax.Array
 
 
-def make(name: str) -> "Turns":
-    return Poker(name) if name in POKER else Turns(name.removeprefix("pgx_"))
+def make(name: str) -> "PgxGame":
+    return Poker(name) if name in POKER else PgxGame(name.removeprefix("pgx_"))
 
 
-class Turns:
+class PgxGame:
     """The first seat is whoever moves first. A player who waits has one legal action.
 
     An observation is pgx's `board`, and a `turn`: the seat, and whether it is to move. On a
@@ -100,7 +100,7 @@ class Turns:
         )
 
 
-class Poker(Turns):
+class Poker(PgxGame):
     """`turn` also lists the bets so far, which pgx's observation forgets."""
 
     def __init__(self, name: str) -> None:

@@ -1,4 +1,4 @@
-"""Translates Gymnasium's spaces into observations and action heads."""
+"""Turns a Gymnasium action space into a game's heads."""
 
 import functools
 from collections.abc import Callable, Mapping
@@ -18,21 +18,6 @@ class ActionCode(NamedTuple):
 
     heads: dict[str, int]
     decode: Callable[[Mapping[str, int]], Any]
-
-
-def observe(space: spaces.Space, value: Any) -> Any:
-    """Images stay images and a Dict stays a dict. All else becomes one float32 vector."""
-    if isinstance(space, spaces.Dict):
-        return {str(name): observe(part, value[name]) for name, part in space.items()}
-    if isinstance(space, spaces.Box) and space.dtype == np.uint8:
-        array = np.array(value, np.uint8)
-        if array.ndim == 2:
-            return array[..., None]
-        channels_first = array.ndim == 3 and array.shape[0] <= 4 < array.shape[2]
-        return np.moveaxis(array, 0, -1) if channels_first else array
-    if not space.is_np_flattenable:
-        raise GameError(f"Observations need a fixed size, but the space is {space}.")
-    return np.array(spaces.flatten(space, value), np.float32)
 
 
 def action_code(space: spaces.Space, name: str = "action") -> ActionCode:

@@ -1,0 +1,1 @@
+"""Other libraries' environments as games: Gymnasium's, PettingZoo's and pgx's."""

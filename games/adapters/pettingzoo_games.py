@@ -1,0 +1,172 @@
+"""Any PettingZoo parallel environment with two agents as a game."""
+
+import contextlib
+import dataclasses
+import functools
+import importlib
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from games import extras
+from games.adapters import environment_pool
+from games.adapters.seats import Seat
+from games.contract import Action, GameError, Spec, TimeStep
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class PettingZooGame:
+    """The seats are its `possible_agents`, in order. An episode ends when both are done.
+
+    An observation tells the `seat`, and has the agent's own under `view`. If the agents' spaces
+    differ, it has a `view_0` and a `view_1`, of which the other seat's is blank, and each head is
+    as wide as either needs. An agent whose mask allows nothing waits while the other moves.
+    """
+
+    make_env: Callable[[], Any]
+    name: str
+    seats: Mapping[Any, Seat]
+    steps_per_second: float
+
+    @functools.cached_property
+    def views(self) -> dict[Any, str]:
+        """Each agent's part of the observation."""
+        first, second = (seat.reading.shapes for seat in self.seats.values())
+        keys = ("view", "view") if first == second else ("view_0", "view_1")
+        return dict(zip(self.seats, keys, strict=True))
+
+    @functools.cached_property
+    def spec(self) -> Spec:
+        heads = [seat.code.heads for seat in self.seats.values()]
+        return Spec(
+            observation={"seat": jax.ShapeDtypeStruct((2,), np.float32)}
+            | {self.views[agent]: seat.reading.shapes for agent, seat in self.seats.items()},
+            actions={head: max(own.get(head, 1) for own in heads) for head in heads[0] | heads[1]},
+            players=2,
+            has_winner=True,
+            steps_per_second=self.steps_per_second,
+        )
+
+    def earlier_reading(self) -> "PettingZooGame":
+        seats = {agent: seat.earlier() for agent, seat in self.seats.items()}
+        return dataclasses.replace(self, seats=seats)
+
+    def notes(self) -> list[str]:
+        notes = [f"The seats are {' and '.join(map(str, self.seats))}, in that order."]
+        notes += dict.fromkeys(note for seat in self.seats.values() for note in seat.notes())
+        if any(seat.sources for seat in self.seats.values()):
+            notes.append("An agent whose mask allows nothing waits, and is sent its first action.")
+        return notes
+
+    def open(self, seeds: Sequence[int]) -> "_PettingZooPool":
+        return _PettingZooPool(self, seeds)
+
+
+def adapt(make_env: Callable[[], Any], name: str) -> PettingZooGame:
+    """The game of the environments that `make_env` returns. Messages call it `name`."""
+    with contextlib.closing(make_env()) as env, environment_pool.naming(name):
+        agents = list(env.possible_agents)
+        if len(agents) != 2:
+            raise GameError(f"Expected two agents, but this environment has {agents}.")
+        seats = {
+            each: Seat.of(env.observation_space(each), env.action_space(each)) for each in agents
+        }
+        speed = getattr(env, "metadata", {}).get("render_fps") or 15
+    return PettingZooGame(make_env, name, seats, float(speed))
+
+
+def registered(name: str) -> PettingZooGame:
+    """One of PettingZoo's own, as `pettingzoo/classic/rps_v2`."""
+    extras.load("pettingzoo", "pettingzoo")
+    if not all(part.isidentifier() for part in name.split("/")):
+        raise GameError(f"{name} is not of the form pettingzoo/classic/rps_v2.")
+    try:
+        factory = importlib.import_module(name.replace("/", ".")).parallel_env
+    except (ImportError, AttributeError) as error:
+        if isinstance(error, ImportError) and not (error.name or "").startswith("pettingzoo"):
+            raise GameError(f"{name} needs a library that is not installed: {error}") from error
+        raise GameError(f"PettingZoo has no parallel environment {name}: {error}") from error
+    return adapt(lambda: factory(render_mode="rgb_array"), name)
+
+
+class _PettingZooPool(environment_pool.EnvironmentPool):
+    def __init__(self, game: PettingZooGame, seeds: Sequence[int]) -> None:
+        super().__init__(game.make_env, game.name, list(game.seats.values()), seeds)
+        self._game = game
+        self._blank = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), game.spec.observation)
+
+    def _start(self, env: Any, seed: int | None) -> TimeStep:
+        observations, infos = environment_pool.reset(env, seed)
+        return self._time_step(env, observations, {}, {}, {}, infos)
+
+    def _play(self, env: Any, action: Action) -> TimeStep:
+        chosen = {
+            agent: seat.code.decode({head: int(action[head][index]) for head in seat.code.heads})
+            for index, (agent, seat) in enumerate(self._game.seats.items())
+            if agent in env.agents
+        }
+        return self._time_step(env, *environment_pool.step(env, chosen))
+
+    def _time_step(
+        self, env: Any, seen: dict, rewards: dict, terminated: dict, truncated: dict, infos: dict
+    ) -> TimeStep:
+        agents = list(self._game.seats)
+        live = [
+            agent for agent in env.agents if not (terminated.get(agent) or truncated.get(agent))
+        ]
+        cut = any(truncated.get(agent) and not terminated.get(agent) for agent in agents)
+        moves = self._moves(env, live, seen, infos)
+        rows = [
+            (self._observation(index, agent, seen.get(agent)), self._padded(moves.get(agent, {})))
+            for index, agent in enumerate(agents)
+        ]
+        observation, legal = jax.tree.map(lambda *leaves: np.stack(leaves), *rows)
+        return TimeStep(
+            observation=observation,
+            reward=np.array([environment_pool.number(rewards.get(agent, 0)) for agent in agents]),
+            terminated=np.bool_(not live and not cut),
+            truncated=np.bool_(not live and cut),
+            legal=legal,
+            valid=np.True_,
+            potential=np.zeros(2, np.float32),
+        )
+
+    def _observation(self, index: int, agent: Any, seen: Any) -> dict[str, Any]:
+        observation = self._blank | {"seat": np.eye(2, dtype=np.float32)[index]}
+        if seen is not None:
+            observation[self._game.views[agent]] = self._game.seats[agent].observe(seen)
+        return observation
+
+    def _moves(self, env: Any, live: list, seen: dict, infos: dict) -> dict[Any, Action]:
+        """The legal actions of the agents that do not wait."""
+        seats, asked = self._game.seats, _asked(env, live)
+        legal = {
+            agent: seats[agent].legal(seen.get(agent), infos.get(agent) or {}, asked.get(agent))
+            for agent in live
+        }
+        movers = [agent for agent in live if any(head.any() for head in legal[agent].values())]
+        return {agent: seats[agent].playable(legal[agent]) for agent in movers or live}
+
+    def _padded(self, legal: Action) -> Action:
+        """As wide as the spec. A head that the agent does not use allows its first choice."""
+        padded = {head: np.zeros(size, bool) for head, size in self._game.spec.actions.items()}
+        for head, row in padded.items():
+            own = legal.get(head, [True])
+            row[: len(own)] = own
+        return padded
+
+
+def _asked(env: Any, agents: list) -> Mapping[Any, Any]:
+    """Each agent's mask from `action_masks()`, or from `action_masks(agent)`."""
+    offer = getattr(env, "action_masks", None)
+    if offer is None or not agents:
+        return {}
+    if callable(offer) and inspect.signature(offer).parameters:
+        return {agent: offer(agent) for agent in agents}
+    masks = offer() if callable(offer) else offer
+    if not isinstance(masks, Mapping):
+        raise GameError("action_masks() must return a dict with a mask for each agent.")
+    return masks

@@ -1,0 +1,47 @@
+"""Tells what a user's factory returns, and picks the adapter for it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+
+from games import conformance
+from games.adapters import environment_pool, gymnasium_games, pettingzoo_games
+from games.contract import Game, GameError, HostGame, JaxGame
+
+
+def game_from(factory: Callable[[], Any], name: str) -> Game:
+    """The game that the factory returns, or the game of its environments."""
+    made = factory()
+    game: Game
+    if _has(made, "possible_agents"):
+        made.close()
+        if _has(made, "agent_iter"):
+            raise GameError(f"{name} returned a turn-based environment; return its `parallel_env`.")
+        game = pettingzoo_games.adapt(factory, name)
+    elif isinstance(made, gymnasium.Env):
+        made.close()
+        game = gymnasium_games.adapt(factory, name)
+    elif isinstance(made, JaxGame | HostGame):
+        game = made
+    else:
+        raise GameError(f"{name} returned a {type(made).__name__}. {_advice(made)}")
+    with environment_pool.naming(name):
+        conformance.check_spec(game.spec)
+    return game
+
+
+def _has(env: Any, attribute: str) -> bool:
+    """Other libraries' wrappers pass attributes on dynamically, which a protocol cannot see."""
+    return getattr(env, attribute, None) is not None
+
+
+def _advice(made: Any) -> str:
+    if isinstance(made, gymnasium.vector.VectorEnv):
+        return "Return one environment; Scrimmage runs its own copies of it."
+    if all(_has(made, each) for each in ("reset", "step", "observation_space", "action_space")):
+        return f"It is no `gymnasium.Env`. {environment_pool.OLD_API}"
+    return (
+        "Expected a Gymnasium environment, a PettingZoo parallel one, or an object with `spec` "
+        "and either `init` and `step`, or `open`."
+    )
