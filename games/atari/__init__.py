@@ -6,20 +6,14 @@ set, the game's own unclipped score, and episodes that outlast a lost life and a
 sticky actions at 0.25).
 """
 
-from games.atari.game import Atari
-from games.atari.observers import Emulated, Observer, Pixels, Ram
-from games.atari.protocol import FRAME_SKIP, MAX_NOOPS, MAX_STEPS, emulators, names, rom_name
-
-__all__ = [
-    "FRAME_SKIP",
-    "MAX_NOOPS",
-    "MAX_STEPS",
-    "Atari",
-    "Emulated",
-    "Observer",
-    "Pixels",
-    "Ram",
-    "emulators",
-    "names",
-    "rom_name",
-]
+from games.atari.game import Atari as Atari
+from games.atari.observers import Emulated as Emulated
+from games.atari.observers import Observer as Observer
+from games.atari.observers import Pixels as Pixels
+from games.atari.observers import Ram as Ram
+from games.atari.protocol import FRAME_SKIP as FRAME_SKIP
+from games.atari.protocol import MAX_NOOPS as MAX_NOOPS
+from games.atari.protocol import MAX_STEPS as MAX_STEPS
+from games.atari.protocol import emulators as emulators
+from games.atari.protocol import names as names
+from games.atari.protocol import rom_name as rom_name

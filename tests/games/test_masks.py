@@ -66,7 +66,9 @@ def random_mask(space, rng):
         return {name: random_mask(part, rng) for name, part in space.items()}
     if isinstance(space, spaces.Discrete):
         return np.int8(rng.permutation(space.n) <= rng.integers(space.n))
-    return tuple(random_mask(space[index], rng) for index in range(len(getattr(space, "nvec", space))))
+    return tuple(
+        random_mask(space[index], rng) for index in range(len(getattr(space, "nvec", space)))
+    )
 
 
 maskable = st.recursive(
