@@ -6,6 +6,9 @@ limit: that step bootstraps from `v_t[t]`, and nothing is carried back across it
 
 Targets and advantages carry no gradient. Integer and half-precision inputs are computed in
 float32. Shapes that disagree raise `ValueError`; nothing is broadcast silently.
+
+rlax does the work wherever it is as correct and as fast, and elsewhere a docstring says why not.
+It loads distrax and TensorFlow Probability, so it is imported by the first call that needs it.
 """
 
 from losses.categorical import entropy, kl, log_prob, log_softmax, normalised_entropy

@@ -3,11 +3,12 @@
 An action is out of play if `legal` is false for it or its logit is −∞.
 """
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from losses.inputs import booleans, floats, shaped
+from losses.inputs import booleans, floats, refusal, shaped
 
 # Its exponential is exactly 0, yet sums and products of it stay finite.
 _IMPOSSIBLE = -1e9
@@ -19,12 +20,18 @@ def log_softmax(logits: ArrayLike, *, legal: ArrayLike | None = None) -> jax.Arr
 
 
 def log_prob(logits: ArrayLike, action: ArrayLike, *, legal: ArrayLike | None = None) -> jax.Array:
-    """log π(action), for integer actions `[...]` and logits `[..., A]`."""
+    """log π(action), for integer actions `[...]` and logits `[..., A]`.
+
+    rlax's softmax takes no `legal`, and gives NaN if every logit is −∞.
+    """
     return pick(log_softmax(logits, legal=legal), action)
 
 
 def entropy(logits: ArrayLike, *, legal: ArrayLike | None = None) -> jax.Array:
-    """−Σ p log p, in nats; 0 if nothing is legal."""
+    """−Σ p log p, in nats; 0 if nothing is legal.
+
+    rlax's is slower, and gives NaN if every logit is −∞.
+    """
     log_p, in_play = _normalise(logits, legal)
     return -jnp.sum(jnp.exp(log_p) * jnp.where(in_play, log_p, 0), axis=-1)
 
@@ -35,7 +42,10 @@ def normalised_entropy(logits: ArrayLike, *, legal: ArrayLike | None = None) -> 
 
 
 def kl(p_logits: ArrayLike, q_logits: ArrayLike, *, legal: ArrayLike | None = None) -> jax.Array:
-    """KL(p ‖ q); 0 if nothing is legal, and huge but finite if q rules out an action of p."""
+    """KL(p ‖ q); 0 if nothing is legal, and huge but finite if q rules out an action of p.
+
+    rlax's is slower, and gives NaN and ∞ in these two cases.
+    """
     p_logits, q_logits = floats(p_logits=p_logits, q_logits=q_logits)
     log_p, in_play = _normalise(p_logits, legal)
     log_q = log_softmax(q_logits, legal=legal)
@@ -53,7 +63,6 @@ def pick(per_action: jax.Array, action: ArrayLike) -> jax.Array:
 def _normalise(logits: ArrayLike, legal: ArrayLike | None) -> tuple[jax.Array, jax.Array]:
     """Log-probabilities, and which actions are in play. A NaN logit stays NaN."""
     (logits,) = floats(logits=logits)
-    if logits.ndim == 0:
-        raise ValueError("Expected logits of shape [..., A], got a scalar.")
+    chex.assert_shape(logits, (..., None), **refusal("Expected logits of shape [..., A]."))
     in_play = booleans("legal", legal, logits.shape, absent=True) & ~(logits <= _IMPOSSIBLE)
     return jax.nn.log_softmax(jnp.where(in_play, logits, _IMPOSSIBLE)), in_play

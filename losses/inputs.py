@@ -1,7 +1,9 @@
 """Checks the shapes of a loss's inputs and brings them to a safe precision."""
 
 from collections.abc import Mapping
+from typing import Any
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
@@ -10,12 +12,18 @@ type Heads = Mapping[str, ArrayLike]
 """One array for each argument of a composite action, by name."""
 
 
+def refusal(message: str) -> dict[str, Any]:
+    """Makes a chex assertion raise `ValueError`, with a message that names the arguments."""
+    return {"exception_type": ValueError, "custom_message": message}
+
+
 def floats(**named: ArrayLike) -> list[jax.Array]:
     """Returns arrays of one shape, in one floating type of at least 32 bits."""
     arrays = {name: jnp.asarray(value) for name, value in named.items()}
-    if len({array.shape for array in arrays.values()}) > 1:
-        shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())
-        raise ValueError(f"Expected arrays of one shape, got {shapes}.")
+    shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())
+    chex.assert_equal_shape(
+        list(arrays.values()), **refusal(f"Expected arrays of one shape, got {shapes}.")
+    )
     dtype = jnp.result_type(jnp.float32, *arrays.values())
     return [array.astype(dtype) for array in arrays.values()]
 
@@ -23,16 +31,17 @@ def floats(**named: ArrayLike) -> list[jax.Array]:
 def sequences(**named: ArrayLike) -> list[jax.Array]:
     """As `floats`, for arrays that need a time axis."""
     arrays = floats(**named)
-    if arrays[0].ndim == 0 or len(arrays[0]) == 0:
-        raise ValueError(f"{', '.join(named)} need a shape [T, ...], got {arrays[0].shape}.")
+    message = f"{', '.join(named)} need a shape [T, ...], got {arrays[0].shape}."
+    chex.assert_axis_dimension_gt(arrays[0], 0, 0, **refusal(message))
     return arrays
 
 
 def shaped(name: str, value: ArrayLike, shape: tuple[int, ...]) -> jax.Array:
     """Returns `value` if it has exactly this shape."""
     array = jnp.asarray(value)
-    if array.shape != shape:
-        raise ValueError(f"Expected {name} of shape {shape}, got {array.shape}.")
+    chex.assert_shape(
+        array, shape, **refusal(f"Expected {name} of shape {shape}, got {array.shape}.")
+    )
     return array
 
 

@@ -13,7 +13,11 @@ from losses.masking import masked_mean, sum_heads, zero_outside
 def policy_gradient_loss(
     log_pi_a: ArrayLike, advantages: ArrayLike, *, mask: ArrayLike | None = None
 ) -> jax.Array:
-    """−A log π(a)."""
+    """−A log π(a).
+
+    rlax's takes the logits of one head, so it cannot serve a composite action. It also counts
+    masked steps in its mean.
+    """
     log_pi_a, advantages = zero_outside(mask, *floats(log_pi_a=log_pi_a, advantages=advantages))
     return masked_mean(-stop_gradient(advantages) * log_pi_a, mask)
 
@@ -38,7 +42,8 @@ def ppo_loss(
 ) -> jax.Array:
     """−min(ρ A, clip(ρ, 1 − ε, 1 + ε) A), from `log_rho` = log π(a) − log μ(a).
 
-    Schulman et al., "Proximal Policy Optimization Algorithms", Eq. 7.
+    Schulman et al., "Proximal Policy Optimization Algorithms", Eq. 7. rlax's takes no mask, and
+    needs ρ itself, whose overflow makes the gradient of a clipped step NaN.
     """
     log_rho, advantages = zero_outside(mask, *floats(log_rho=log_rho, advantages=advantages))
     epsilon = coefficient("epsilon", epsilon, log_rho)
@@ -57,7 +62,10 @@ def entropy_loss(
     used: Heads | None = None,
     mask: ArrayLike | None = None,
 ) -> jax.Array:
-    """Minus the entropy, summed over the heads in use; `normalised` as in AlphaStar."""
+    """Minus the entropy, summed over the heads in use; `normalised` as in AlphaStar.
+
+    rlax's takes one head and no legal actions, and counts masked steps in its mean.
+    """
     check_heads(logits, legal=legal)
     measure = normalised_entropy if normalised else entropy
     terms = {head: measure(logits[head], legal=(legal or {}).get(head)) for head in logits}

@@ -2,7 +2,6 @@
 
 import jax
 import jax.numpy as jnp
-import optax
 from jax.lax import stop_gradient
 from jax.typing import ArrayLike
 
@@ -13,9 +12,11 @@ from losses.returns import td_lambda_returns
 
 
 def value_loss(v: ArrayLike, targets: ArrayLike, *, mask: ArrayLike | None = None) -> jax.Array:
-    """½ (target − V)²."""
+    """½ (target − V)², by `rlax.l2_loss`."""
+    import rlax
+
     v, targets = zero_outside(mask, *floats(v=v, targets=targets))
-    return masked_mean(0.5 * (stop_gradient(targets) - v) ** 2, mask)
+    return masked_mean(rlax.l2_loss(v, stop_gradient(targets)), mask)
 
 
 def td_lambda_loss(
@@ -57,11 +58,14 @@ def q_learning_loss(
     """Huber(r + γ max_a' Q(s', a') − Q(s, a)), for action values `[..., A]`.
 
     The maximum is over the legal actions, and 0 if there are none. Kabaghe and Roy, "AI Agent
-    for Ice Hockey Atari 2600", section 5.3.
+    for Ice Hockey Atari 2600", section 5.3. The Huber loss is rlax's. The error is not, because
+    `rlax.q_learning` takes no legal actions, and reads an action past the end as the last one.
     """
+    import rlax
+
     q_tm1, q_t = floats(q_tm1=q_tm1, q_t=q_t)
     q_a, r_t, discount_t = floats(q_a=pick(q_tm1, a_tm1), r_t=r_t, discount_t=discount_t)
     legal = booleans("legal_t", legal_t, q_t.shape, absent=True)
     v_t = jnp.where(legal.any(axis=-1), jnp.where(legal, q_t, -jnp.inf).max(axis=-1), 0)
     q_a, targets = zero_outside(mask, q_a, stop_gradient(r_t + discount_t * v_t))
-    return masked_mean(optax.huber_loss(q_a, targets, delta=delta), mask)
+    return masked_mean(rlax.huber_loss(q_a - targets, delta), mask)

@@ -140,3 +140,4 @@ def test_importing_loads_nothing_heavy():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "losses" in loaded
     assert not {"flax", "orbax", "envpool", "matplotlib", "gymnasium"} & set(loaded)
+    assert not {"rlax", "distrax", "tensorflow_probability", "scipy"} & set(loaded)

@@ -1,4 +1,7 @@
-"""Times the losses that rlax has too: both compiled, on the same inputs, with equal results."""
+"""Times the losses that rlax has too: both compiled, on the same inputs, with equal results.
+
+`td_lambda_returns` calls rlax, so its row shows what our checks and batch axes add.
+"""
 
 import functools
 import timeit
