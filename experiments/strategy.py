@@ -7,6 +7,7 @@ python experiments/strategy.py runs/minicraft_demos Replays --min_rating=3 --wor
 import dataclasses
 import functools
 import math
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -33,9 +34,13 @@ _RESULTS = {1: "win", 0: "draw", -1: "loss"}
 class Config(Options):
     """The flags of this script; `--help` explains each."""
 
-    sources: tuple[str, ...] = option((), ".SC2Replay files, folders of them, or minicraft's sets.")
-    min_rating: float | None = option(None, "Leaves out lower and unrated players.")
-    workdir: str = option("", "A folder for the summary.")
+    sources: tuple[str, ...] = option(
+        (), "These are the .SC2Replay files, folders of them or minicraft demonstrations to read."
+    )
+    min_rating: float | None = option(
+        None, "Players rated below this, and unrated ones, are left out. In a replay it is the MMR."
+    )
+    workdir: str = option("", "The summary is also written to this folder, if one is given.")
 
 
 def run(config: Config) -> script.Summary:
@@ -43,21 +48,34 @@ def run(config: Config) -> script.Summary:
     if not config.sources:
         raise UserError("Name a .SC2Replay file, a folder of them, or a set of minicraft's.")
     readers = [pair for name in config.sources for pair in _readers(Path(name).expanduser())]
-    players, skipped = [], store.Skipped()
+    players, skipped = [], 0
     for index, (path, read) in enumerate(tqdm(readers, unit="game", delay=2)):
         try:
-            # A game goes by its number, since a replay's file is often named after its players.
-            players += [{"game": index} | p._asdict() | {"z": p.z._asdict()} for p in read(path)]
+            players += [_row(index, played) for played in read(path)]
         except Damaged as error:
-            skipped.add(path, error)
+            skipped += 1
+            label = _anonymous(index, path) if read is starcraft.read else path
+            print(f"Skipped {label}: {error}.", file=sys.stderr)
     if not players:
-        raise UserError(f"No game could be read, and {len(skipped)} were skipped.")
+        raise UserError(f"No game could be read, and {skipped} were skipped.")
     if config.min_rating is not None:
         players = [p for p in players if p["rating"] and p["rating"] >= config.min_rating]
-    summary = {"games": len(readers) - len(skipped), "skipped": len(skipped), "players": players}
+    summary = {"games": len(readers) - skipped, "skipped": skipped, "players": players}
     if config.workdir:
         folder.write_summary(Path(config.workdir).expanduser(), summary, "strategy")
     return summary
+
+
+def _row(game: int, played: Played) -> dict[str, object]:
+    return {"game": game} | played._asdict() | {"z": played.z._asdict() if played.z else None}
+
+
+def _anonymous(game: int, replay: Path) -> str:
+    """Identifies a replay by its number and size, since it is often named after its players."""
+    try:
+        return f"game {game} ({replay.stat().st_size} bytes)"
+    except OSError:
+        return f"game {game}"
 
 
 def _readers(source: Path) -> list[tuple[Path, Callable[[Path], list[Played]]]]:

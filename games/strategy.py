@@ -59,12 +59,15 @@ class Played(NamedTuple):
     Attributes:
         result: `win`, `loss`, `draw` or `unknown`.
         rating: In StarCraft II, the MMR.
+        z: `None` if the file does not record what was built.
+        note: The reason why z, or a part of it, is missing.
     """
 
     race: str
     result: str
     rating: float | None
-    z: Named
+    z: Named | None
+    note: str | None = None
 
 
 def thinned(z: Z, luck: Array) -> Z:
