@@ -66,7 +66,7 @@ def run(config: Config) -> script.Summary:
     return summary
 
 
-def _row(game: int, played: Played) -> dict[str, object]:
+def _row(game: int, played: Played) -> script.Summary:
     return {"game": game} | played._asdict() | {"z": played.z._asdict() if played.z else None}
 
 
