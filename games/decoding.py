@@ -1,8 +1,11 @@
 """Text files in whatever encoding an editor or a spreadsheet chose."""
 
-import codecs
 import re
 from pathlib import Path
+
+import chardet
+
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 
 
 def read_text(path: Path, max_bytes: int, kind: str, error: type[Exception]) -> str:
@@ -11,17 +14,7 @@ def read_text(path: Path, max_bytes: int, kind: str, error: type[Exception]) -> 
         data = file.read(max_bytes + 1)
     if len(data) > max_bytes:
         raise error(f"{path} is over {max_bytes:,} bytes, the limit for {kind}.")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encodings = ["utf-16"]
-    elif b"\0" in data[:2]:
-        encodings = ["utf-16-be" if data[0] == 0 else "utf-16-le"]
-    else:
-        encodings = ["utf-8", "cp1252"]
-    for encoding in encodings:
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            return re.sub("[\ufeff\u200b\x1a]", "", text)  # invisible marks that editors leave
-    raise error(f"{path} is not a text file.")
+    encoding = chardet.detect(data, max_bytes=max_bytes, include_encodings=_ENCODINGS)["encoding"]
+    if not encoding or "\0" in (text := data.decode(encoding, "replace")):
+        raise error(f"{path} is not a text file.")
+    return re.sub("[\ufeff\u200b\x1a]", "", text)  # invisible marks that editors leave

@@ -5,7 +5,15 @@ Payoffs are zero-sum and belong to the row player. Results are float64 NumPy arr
 
 from league.equilibria import linear_nash, nash, nash_conv
 from league.matchmaking import Matches, experience, match, record, trained, unplayed
-from league.ratings import Elo, cyclicity, elo, nash_average, relative_population_performance
+from league.ratings import (
+    Elo,
+    cyclicity,
+    elo,
+    elo_without_counts,
+    nash_average,
+    relative_population_performance,
+    strongest_cycles,
+)
 from league.schemes.alphastar import AlphaStar, SnapshotRule
 from league.schemes.base import Scheme
 from league.schemes.hierarchy import Hierarchy
@@ -33,6 +41,7 @@ __all__ = [
     "SnapshotRule",
     "cyclicity",
     "elo",
+    "elo_without_counts",
     "experience",
     "fictitious_play",
     "linear_nash",
@@ -45,6 +54,7 @@ __all__ = [
     "rectified",
     "relative_population_performance",
     "soup",
+    "strongest_cycles",
     "trained",
     "unplayed",
 ]

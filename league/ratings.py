@@ -1,5 +1,6 @@
 """How strong players and populations are, and how far one number can say so."""
 
+import heapq
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from league.equilibria import linear_nash, nash
 
 _POINTS = 400 / np.log(10)  # Elo points per unit of log-odds
 _Z_95 = 1.959964
+_WIDEST_PRIOR = 1e6  # in points; a wider one is lost in rounding, and changes no finite rating
 
 
 class Elo(NamedTuple):
@@ -31,13 +33,15 @@ def elo(wins: ArrayLike, *, prior_points: float = 1000.0) -> Elo:
     """The Bradley-Terry fit to `wins[i, j]`, the wins of i over j plus half of their draws.
 
     Pairs may be unplayed. A normal prior with the deviation `prior_points` keeps an unbeaten
-    player's rating finite. Intervals come from the curvature at the fit, and take games to be
-    independent and the model to be true; see `cyclicity`.
+    player's rating finite; above a million it counts as a million. Intervals come from the
+    curvature at the fit, and take games to be independent and the model true; see `cyclicity`.
     """
     wins = checks.matrix(wins, "wins", square=True)
     if wins.min() < 0 or not prior_points > 0:
         raise ValueError("wins must be counts of 0 or more, and prior_points must be positive.")
-    games, precision, size = wins + wins.T, (_POINTS / prior_points) ** 2, len(wins)
+    wins = wins - np.diag(wins.diagonal())
+    games, size = wins + wins.T, len(wins)
+    precision = (_POINTS / min(prior_points, _WIDEST_PRIOR)) ** 2
 
     def cost(skill: np.ndarray) -> float:
         surprise = -wins * scipy.special.log_expit(skill[:, None] - skill)
@@ -46,19 +50,48 @@ def elo(wins: ArrayLike, *, prior_points: float = 1000.0) -> Elo:
     skill = np.zeros(size)
     for _ in range(200):  # Newton's method, with its step halved until the cost falls
         chance = scipy.special.expit(skill[:, None] - skill)
-        gradient = (games * chance - wins).sum(axis=1) + precision * skill
+        gradient = (wins.T * chance - wins * chance.T).sum(axis=1) + precision * skill
         information = games * chance * chance.T
-        hessian = np.diag(information.sum(axis=1) + precision) - information
+        # Games say nothing of a shift common to all. Curvature along it keeps the system regular.
+        hessian = np.diag(information.sum(axis=1) + precision) - information + 1 / size
         step, before = np.linalg.solve(hessian, gradient), cost(skill)
         while np.abs(step).max() > 1e-7 and cost(skill - step) > before:
             step /= 2
         skill -= step
         if np.abs(step).max() <= 1e-7:
             break
-    # Games say nothing of a shift common to all, so that part of the variance is taken out.
-    variance = np.linalg.inv(hessian).diagonal() - 1 / (precision * size)
+    variance = np.linalg.inv(hessian).diagonal() - 1 / ((1 + precision) * size)  # less the shift's
     rating, margin = _POINTS * (skill - skill.mean()), _POINTS * _Z_95 * variance.clip(0) ** 0.5
     return Elo(rating, rating - margin, rating + margin)
+
+
+def elo_without_counts(win_rates: ArrayLike, met: ArrayLike) -> Elo:
+    """Elo from the `win_rates[i, j]` of the pairs that `met`, in an unknown number of games.
+
+    The ratings take the rates for exact. The intervals are those of one game a pair, the least
+    that there can have been, so they are upper bounds.
+    """
+    wins = checks.matrix(win_rates, "win_rates", square=True) * np.asarray(met, bool)
+    rating, widest = elo(1000 * wins).rating, elo(wins)
+    margin = widest.high - widest.rating
+    low, high = np.minimum(rating, widest.rating), np.maximum(rating, widest.rating)
+    return Elo(rating, low - margin, high + margin)
+
+
+def strongest_cycles(payoff: ArrayLike, count: int = 10) -> np.ndarray:
+    """`[K, 3]` players i, j, k of whom i beats j, j beats k and k beats i, with K up to `count`.
+
+    A cycle is as strong as the least of its three payoffs, and the strongest comes first.
+    """
+    payoff = checks.matrix(payoff, square=True)
+    best: list[tuple] = []
+    for i in range(len(payoff)):  # the cycle's lowest index, so that each is found once
+        j, k = (i + 1 + np.flatnonzero(wins[i + 1 :] > 0) for wins in (payoff[i], payoff[:, i]))
+        least = np.minimum(np.minimum.outer(payoff[i, j], payoff[k, i]), payoff[np.ix_(j, k)])
+        floor = -best[-1][0] if len(best) == count > 0 else 0
+        found = [(-least[a, b], i, j[a], k[b]) for a, b in np.argwhere(least > floor)]
+        best = heapq.nsmallest(count, best + found)
+    return np.array([players for _, *players in best], int).reshape(-1, 3)
 
 
 def nash_average(payoff: ArrayLike) -> np.ndarray:

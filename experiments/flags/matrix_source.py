@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from experiments.data.tables import game
+from experiments.data.tables import game, scales
 from experiments.data.tables.table import MAX_STRATEGIES, Table
 from experiments.errors import UserError
 from experiments.flags.options import Options, option
@@ -22,24 +22,81 @@ _PARAMETERS |= {"game_seed": "seed"}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Source(Options):
-    """A file or a generator. A run checks its game by content, so a file may move."""
+class Reading(Options):
+    """How to read a table. A run checks its game by content, so these may change on resume."""
+
+    TOPIC = "Reading the table"
+
+    key: str = option(
+        "",
+        "The name of the array or sheet to read among several; empty means the only one.",
+        free=True,
+    )
+    scale: str = option(
+        "auto",
+        "What the numbers are: payoffs, win rates from 0 to 1 or to 100, counts of wins, or a "
+        "listed match's scores; auto tells from the table, and stops if it cannot.",
+        choices=("auto", *scales.SCALES),
+        free=True,
+    )
+    populations: int = option(
+        0,
+        "The number of populations: 1 if both seats have the same players, so that a pair's two "
+        "cells are averaged, or 2 for a matrix with one in each seat; 0 tells from the table.",
+        low=0,
+        high=2,
+        free=True,
+    )
+    columns: tuple[str, ...] = option(
+        (),
+        "The columns of a list that hold the two players and then their results, by heading or "
+        "by number from 1; empty finds them from the headings and the cells.",
+        free=True,
+    )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Source(Reading):
+    """A file or a generator."""
 
     TOPIC = "The game"
 
-    payoff: str = option("", "A .npy, .npz, .csv, .tsv or .pkl file.", free=True)
-    key: str = option("", "Which matrix of an .npz file or a pickled dict.", free=True)
-    scale: str = option("auto", "Of the file's numbers.", choices=("auto", *game.SCALES), free=True)
-    populations: int = option(
-        0, "1, or 2 for a seat each; 0 asks the table.", low=0, high=2, free=True
+    payoff: str = option(
+        "",
+        "The file with the table of payoffs or results, as CSV, xlsx, Markdown, .npy, .npz or "
+        ".pkl; empty means that --game is given.",
+        free=True,
     )
+    game: str = option(
+        "", "The game to generate; empty means that --payoff is given.", choices=("", *GENERATORS)
+    )
+    size: int | None = option(
+        None,
+        "The number of strategies to generate; unset means 888 for spinning_top and random, and "
+        "100 for the others.",
+        low=1,
+        high=MAX_STRATEGIES,
+    )
+    noise: float | None = option(
+        None,
+        "The size of each pair's noise in elo and random_skill, in standard deviations of skill; "
+        "unset means 0.5.",
+        low=0,
+        high=1e6,
+    )
+    coins: int | None = option(
+        None, "The number of coins that each side has in blotto; unset means 10.", low=1, high=1000
+    )
+    fields: int | None = option(
+        None, "The number of fields in blotto; unset means 4.", low=1, high=100
+    )
+    game_seed: int | None = option(None, "The seed of the generated game; unset means 0.", low=0)
 
-    game: str = option("", "A generated game, in place of a file.", choices=("", *GENERATORS))
-    size: int | None = option(None, "Its strategies; 888 or 100.", low=1, high=MAX_STRATEGIES)
-    noise: float | None = option(None, "elo, random_skill: of each pair; 0.5.", low=0, high=1e6)
-    coins: int | None = option(None, "blotto: 10.", low=1, high=1000)
-    fields: int | None = option(None, "blotto: 4.", low=1, high=100)
-    game_seed: int | None = option(None, "Seeds the generated game; 0.", low=0)
+
+def read(name: str, flags: Reading) -> game.MatrixGame:
+    """The game in a file."""
+    path = Path(name).expanduser()
+    return game.load(path, flags.key, flags.scale, flags.populations, flags.columns)
 
 
 def load(source: Source) -> game.MatrixGame:
@@ -52,8 +109,7 @@ def load(source: Source) -> game.MatrixGame:
         if _PARAMETERS[flag] not in takes:
             raise UserError(f"--{flag} has no effect on {source.payoff or source.game}.")
     if source.payoff:
-        path = Path(source.payoff).expanduser()
-        return game.load(path, key=source.key, scale=source.scale, populations=source.populations)
+        return read(source.payoff, source)
 
     arguments = {name: parameter.default for name, parameter in takes.items()}
     arguments |= {_PARAMETERS[flag]: getattr(source, flag) for flag in given}

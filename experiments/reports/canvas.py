@@ -1,9 +1,12 @@
 """The look that all plots share."""
 
 import io
+import warnings
 
 import matplotlib as mpl
+from matplotlib import font_manager
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 _STYLE: dict = {
     "text.parse_math": False,  # a name may hold dollar signs
@@ -11,12 +14,32 @@ _STYLE: dict = {
     "axes.spines.right": False,
     "axes.titlesize": 11,
     "font.size": 9,
+    "svg.fonttype": "none",  # text stays text
 }
 styled = mpl.rc_context(_STYLE)
 """Decorates a function that draws."""
 
 
-def png(figure: Figure) -> bytes:
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=110)
+class Picture(bytes):
+    """A PNG file. If its font lacks a letter, `svg` leaves the text to a browser's own fonts."""
+
+    svg = b""
+
+
+def png(figure: Figure) -> Picture:
+    """The figure, for a file or a page."""
+    picture = Picture(_saved(figure, "png"))
+    known = font_manager.get_font(
+        font_manager.findfont(font_manager.FontProperties())
+    ).get_charmap()
+    letters = {letter for text in figure.findobj(Text) for letter in text.get_text()}
+    if any(letter.isprintable() and ord(letter) not in known for letter in letters):
+        picture.svg = _saved(figure, "svg")
+    return picture
+
+
+def _saved(figure: Figure, kind: str) -> bytes:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(buffer := io.BytesIO(), format=kind, dpi=110)
     return buffer.getvalue()

@@ -47,7 +47,7 @@ def win_rates(title: str, table: ArrayLike, names: Sequence[str]) -> bytes:
     axes.set_xticks(range(len(names)), labels, rotation=45, ha="right", rotation_mode="anchor")
     axes.set_yticks(range(len(names)), labels)
     for (row, column), rate in np.ndenumerate(np.asarray(table)):
-        if row != column and len(names) <= _MAX_LABELLED:
+        if row != column and len(names) <= _MAX_LABELLED and not np.isnan(rate):
             colour = "white" if abs(rate - 0.5) > 0.3 else "black"
             axes.text(column, row, f"{100 * rate:.0f}", ha="center", va="center", color=colour)
     return png(figure)

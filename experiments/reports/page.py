@@ -111,16 +111,17 @@ def render(path: Path, template: str, **content: Any) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {
-        "base64": _base64,
-        "png": lambda data: "data:image/png;base64," + _base64(data),
-        "cell": _cell,
-    }
+    environment.filters |= {"base64": _base64, "png": _picture, "cell": _cell}
     files.write(path, environment.get_template(template).render(content))
 
 
 def _base64(data: bytes) -> str:
     return base64.b64encode(data).decode()
+
+
+def _picture(png: bytes) -> str:
+    svg = getattr(png, "svg", b"")
+    return f"data:image/{'svg+xml' if svg else 'png'};base64,{_base64(svg or png)}"
 
 
 def _cell(value: Any) -> str:

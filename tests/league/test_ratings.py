@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -61,3 +63,37 @@ def test_cyclicity_tells_the_generated_families_apart():
     assert league.cyclicity(np.zeros((2, 2))) == 0
     with pytest.raises(ValueError, match="antisymmetric"):
         league.cyclicity((RPS + 1) / 2)
+
+
+@pytest.mark.parametrize("prior", [1e6, 1e12, np.inf])
+def test_a_flat_prior_gives_the_binomial_answer(prior):
+    fit, points = league.elo([[0, 30], [10, 0]], prior_points=prior), 400 / np.log(10)
+    np.testing.assert_allclose(fit.rating, [95.4, -95.4], atol=0.05)
+    margin = 1.96 * points * (1 / 30 + 1 / 10) ** 0.5 / 2
+    np.testing.assert_allclose([fit.high - fit.rating, fit.rating - fit.low], margin, atol=0.01)
+    unbeaten = league.elo([[0, 1e6, 0], [0, 0, 0], [0, 0, 0]], prior_points=prior)
+    assert np.isfinite(unbeaten).all()
+    assert (unbeaten.high - unbeaten.low > 1000).all()
+
+
+@pytest.mark.parametrize("games", [1, 5, 500])
+def test_intervals_without_counts_hold_however_many_games_there_were(games):
+    rng, truth, covered = np.random.default_rng(0), np.linspace(-200, 200, 6), []
+    for _ in range(40):
+        rates = np.triu(rng.binomial(games, chances(truth)), 1) / games
+        fit = league.elo_without_counts(rates + np.triu(1 - rates, 1).T, 1 - np.eye(6))
+        covered.append((fit.low < truth) & (truth < fit.high))
+    assert np.mean(covered) >= 0.95
+    exact = league.elo_without_counts(chances(truth), 1 - np.eye(6))
+    np.testing.assert_allclose(exact.rating, truth, atol=0.1)
+    assert (exact.high - exact.low < 800).all()
+
+
+@pytest.mark.parametrize("count", [0, 4, 1000])
+def test_the_strongest_cycles_are_those_of_a_plain_search(count):
+    payoff, found = matrix.random(9), []
+    for i, j, k in itertools.permutations(range(9), 3):
+        least = min(payoff[i, j], payoff[j, k], payoff[k, i])
+        found += [(-least, i, j, k)] * bool(least > 0 and i < min(j, k))
+    expected = [players for _, *players in sorted(found)[:count]]
+    assert league.strongest_cycles(payoff, count).tolist() == expected

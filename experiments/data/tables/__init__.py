@@ -1,1 +1,1 @@
-"""Reads users' payoff tables. No file can make code run. Internal."""
+"""Reads users' tables of payoffs and results. No file can make code run. Internal."""

@@ -1,38 +1,29 @@
-"""From a file to a zero-sum game: picks the reader, the scale and the number of populations."""
+"""From a file to a zero-sum game: picks the reader and the number of populations."""
 
 import hashlib
+import zipfile
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from experiments.data.tables import arrays, sheets
-from experiments.data.tables.table import Table, cell_name
+from experiments.data.tables import arrays, pickles, scales
+from experiments.data.tables.table import Table, check_shape
 from experiments.errors import UserError, suggest
 
-SUFFIXES = (".npy", ".npz", ".csv", ".tsv", ".pkl", ".pickle")
-SCALES = {"payoff": None, "win_rate": 1, "percent": 100}
-_ROUNDING = 0.0201  # two win rates, each rounded to a whole percent
+SUFFIXES = (".npy", ".npz", ".csv", ".tsv", ".xlsx", ".pkl", ".pickle")
 
 
 class MatrixGame(NamedTuple):
-    """A game, and what its user should be told about it.
-
-    Attributes:
-        name: The file's stem, or the generator's name.
-        payoff: `[R, C]`, the row player's.
-        symmetric: Whether one population serves both seats.
-        rows: A label for each.
-        columns: A label for each.
-        notes: Conversions and assumptions.
-    """
+    """A game, and what its user should be told about it."""
 
     name: str
-    payoff: np.ndarray
-    symmetric: bool
+    payoff: np.ndarray  # [R, C], the row player's
+    symmetric: bool  # whether one population serves both seats
     rows: tuple[str, ...]
     columns: tuple[str, ...]
     notes: tuple[str, ...]
+    games: np.ndarray | None = None  # of each pair; boolean if it is known only who has met
 
     def fingerprint(self) -> str:
         """Tells games apart by their content."""
@@ -40,83 +31,72 @@ class MatrixGame(NamedTuple):
         return hashlib.sha256(content).hexdigest()
 
 
-def load(path: Path, *, key: str = "", scale: str = "auto", populations: int = 0) -> MatrixGame:
+def load(
+    path: Path, key: str = "", scale: str = "auto", populations: int = 0, columns: tuple = ()
+) -> MatrixGame:
     """Reads any supported file, by its first bytes."""
     if not path.is_file():
         hint = suggest(path.name, [other.name for other in path.parent.glob("*.*")])
         raise UserError(f"There is no payoff file {path}.{hint}")
-    with path.open("rb") as file:
-        start = file.read(8)
     try:
-        if start.startswith(b"\x93NUMPY") or path.suffix == ".npy":
-            table = arrays.read_npy(path)
-        elif start.startswith(b"PK\x03\x04") or path.suffix == ".npz":
-            table = arrays.read_npz(path, key)
-        elif start.startswith(b"\x80") or path.suffix in (".pkl", ".pickle"):
-            table = arrays.read_pickle(path, key)
-        else:
-            table = sheets.read(path)
-        return from_table(path.stem, table, scale=scale, populations=populations)
+        table = _read(path, key, scale, populations, columns)
+        return from_table(path.stem, table, scale, populations)
     except UserError as error:
         raise UserError(str(error) if str(path) in str(error) else f"{path}: {error}") from None
+    except Exception as error:  # a damaged file can make a parser raise nearly anything
+        raise UserError(f"{path} is damaged or cut short ({error!r:.200}).") from error
 
 
-def from_table(name: str, table: Table, *, scale: str = "auto", populations: int = 0) -> MatrixGame:
-    """With `populations` at 0, a table gets one if it is antisymmetric, and else two."""
-    payoff, notes = _payoffs(table, scale)
-    if not np.abs(payoff).max() < 1e100:
-        raise UserError("payoffs must be smaller than 1e100.")
-    square = payoff.shape[0] == payoff.shape[1]
-    if populations == 1 and not square:
-        raise UserError(f"--populations=1 needs a square table, and this one is {payoff.shape}.")
-    error = np.abs(payoff + payoff.T).max() if square else np.inf
-    unit = np.abs(payoff).max() if payoff is table.values else 1
-    same_players = not (table.rows and table.columns) or table.rows == table.columns
-    near = error <= (_ROUNDING if same_players else 1e-6) * unit
-    symmetric = populations == 1 or (populations == 0 and bool(near))
-    if symmetric and error > 1e-6 * unit:
-        notes.append(
-            f"Averaged each pair's two cells, which disagreed by up to {error:.3g}. "
-            "--populations=2 keeps them."
-        )
-    if not symmetric:
-        notes.append(f"The {len(payoff)} rows and {len(payoff.T)} columns each get a population.")
-    rows, columns = table.rows, table.columns
+def _read(path: Path, key: str, scale: str, populations: int, columns: tuple) -> Table:
+    with path.open("rb") as file:
+        start = file.peek(8)
+        archive = zipfile.ZipFile(file) if start.startswith(b"PK\3\4") else None
+        if start.startswith(b"\x93NUMPY") or path.suffix == ".npy":
+            return Table(arrays.read_npy(file))
+        if archive and "xl/workbook.xml" not in archive.namelist():
+            return Table(arrays.read_npz(archive, key))
+        if start.startswith(b"\x80") or path.suffix in (".pkl", ".pickle"):
+            return Table(pickles.read(path, key))
+        from experiments.data.tables import lists, matrices, sheets  # pandas is slow to import
+
+        sheet = sheets.read_workbook(path, archive, key) if archive else sheets.read_delimited(path)
+    listed = (populations != 2 or columns) and lists.read(sheet, scale, columns)
+    return listed or matrices.read(sheet, populations)
+
+
+def from_table(name: str, table: Table, scale: str = "auto", populations: int = 0) -> MatrixGame:
+    """With `populations` at 0, a table gets one if it is a tournament's, and else two."""
+    check_shape(table.values.shape)
+    table = table._replace(values=(values := np.ascontiguousarray(table.values, np.float64)))
+    square, notes, gaps = len(values) == len(values.T), [*table.notes], np.isnan(values)
+    if square and (table.listed or len(np.unique(values.diagonal())) == 1) and not gaps.all():
+        # A tournament may leave out its diagonal, one half, or both cells of a pair.
+        gaps = gaps & ~gaps.T & (np.triu(~gaps & ~gaps.T, 1).any() and not table.listed)
+    for place in np.argwhere(gaps | (np.abs(values) >= 1e100))[:1]:
+        raise UserError(f"{table.cell(*place)} is missing, NaN or infinite.")
+    if (scale := table.scale if scale == "auto" or table.listed else scale) == "auto":
+        scale = scales.recognise(table, populations)
+    if scale == "score" or (not square and (populations == 1 or scale == "wins")):
+        raise UserError("--populations=1 and --scale=wins need a square, and --scale=score a list.")
+    payoff, games, symmetric = scales.payoffs(table, scale, notes), None, populations == 1
+    if square and not populations:
+        symmetric = table.listed or scales.is_symmetric(table, payoff, scale, notes)
     if symmetric:
-        payoff, rows = (payoff - payoff.T) / 2, rows or columns
-        columns = rows
-    rows, columns = (
-        labels or tuple(map(str, range(size)))
-        for labels, size in zip((rows, columns), payoff.shape, strict=True)
-    )
-    return MatrixGame(name, payoff, symmetric, rows, columns, (*table.notes, *notes))
-
-
-def _payoffs(table: Table, scale: str) -> tuple[np.ndarray, list[str]]:
-    values = table.values
-    scale = _recognise(table) if scale == "auto" else scale
-    if not (whole := SCALES[scale]):
-        doubtful = values.min() >= 0 and 0 < values.max() <= 100
-        return values, [
-            "Took the numbers for payoffs, not win rates; see --scale."
-        ] if doubtful else []
-    for row, column in np.argwhere((values < 0) | (values > whole))[:1]:
-        raise UserError(
-            f"{cell_name(row, column, table.rows, table.columns)} is {values[row, column]:g}, and "
-            f"a win rate is from 0 to {whole}. For plain payoffs, set --scale=payoff."
-        )
-    unit, formula = (" in percent", "w / 50 − 1") if whole == 100 else ("", "2 w − 1")
-    note = f"Converted win rates w{unit} to payoffs {formula}; --scale=payoff keeps the numbers."
-    return 2 * values / whole - 1, [note]
-
-
-def _recognise(table: Table) -> str:
-    """A wrong guess changes the unit of NashConv, and no equilibrium."""
-    values = table.values
-    if values.min() < 0 or not values.any():
-        return "payoff"
-    if table.percent:
-        return "percent"
-    if values.max() <= 1:
-        return "win_rate"
-    return "percent" if 25 < values.max() <= 100 else "payoff"
+        payoff = np.where(np.isnan(payoff), -payoff.T, payoff)
+        met = ~np.isnan(payoff) & ~np.eye(len(payoff), dtype=bool)
+        games = np.where(met, values + values.T, 0) if scale == "wins" else met
+        payoff = np.where(met, payoff, 0)
+        if (error := np.abs(payoff + payoff.T).max()) > 1e-6 * np.abs(payoff).max():
+            notes.append(f"Averaged each pair's two cells, which disagreed by up to {error:.3g}.")
+        if unmet := np.triu(~met, 1).sum():
+            notes.append(f"Pairs that never met get a payoff of 0. There are {unmet:,} of them.")
+        payoff = (payoff - payoff.T) / 2
+    else:
+        if square and np.isnan(payoff.diagonal()).all():
+            payoff = np.where(np.eye(len(payoff)), np.nanmedian(payoff + payoff.T) / 2, payoff)
+        for place in np.argwhere(np.isnan(payoff))[:1]:
+            raise UserError(f"{table.cell(*place)} is missing, which only --populations=1 allows.")
+        notes.append(f"The {len(payoff)} rows and {len(payoff.T)} columns each get a population.")
+    rows = (table.rows or table.columns * symmetric) or tuple(map(str, range(len(payoff))))
+    columns = rows if symmetric else table.columns or tuple(map(str, range(len(payoff.T))))
+    return MatrixGame(name, payoff, symmetric, rows, columns, tuple(notes), games)

@@ -1,113 +1,71 @@
-"""Reads a matrix from text as spreadsheets save it."""
+"""Reads delimited text, Markdown and workbooks into a frame of strings, indexed by line."""
 
-import contextlib
 import csv
 import io
-import itertools
 import re
-from collections.abc import Iterator, Sequence
+import zipfile
 from pathlib import Path
 
-import numpy as np
+import pandas as pd
 
-from experiments.data.tables import cells, layout
-from experiments.data.tables.layout import Line
-from experiments.data.tables.table import MAX_STRATEGIES, Table, cell_name, check_shape
+from experiments.data.tables.cells import kind
+from experiments.data.tables.table import MAX_STRATEGIES, choose
 from experiments.errors import UserError
 from games.decoding import read_text
 
-MAX_BYTES = 50_000_000
-_MAX_LINES = MAX_STRATEGIES + 50  # leaves room for titles and labels
-_SEPARATORS = ("\t", ";", ",", "|", " ")
+MAX_BYTES, MAX_LINES, MARGIN = 50_000_000, 1_000_000, 50  # the margin is for titles and labels
+_AS_IS: dict = {"dtype": object, "na_filter": False}
 
 
-def read(path: Path) -> Table:
-    """The table in a CSV or TSV file, or one in columns of spaces."""
-    text = read_text(path, MAX_BYTES, "a table in text; use .npy", UserError)
-    separator = max(_SEPARATORS, key=lambda separator: _numbers_under(text, separator))
-    lines = list(itertools.islice(_lines(text, separator), _MAX_LINES + 1))
-    if max([len(lines), *(len(line.cells) for line in lines)]) > _MAX_LINES:
-        raise UserError(f"the table is over the limit of {MAX_STRATEGIES:,} strategies a side.")
-
-    body, width, rows, columns, notes = layout.find(lines)
-    values, percent = _values(body, width, separator, rows, columns)
-    if len(set(rows)) == len(rows) and rows != columns and sorted(rows) == sorted(columns):
-        notes.append("Put the columns in the order of the rows.")
-        order = [columns.index(label) for label in rows]
-        return _whole(Table(values[:, order], rows, rows, percent, tuple(notes)), body, order)
-    table = Table(values, rows, columns, percent, tuple(notes))
-    return _whole(table, body, range(values.shape[1]))
+def read_workbook(path: Path, archive: zipfile.ZipFile, key: str) -> pd.DataFrame:
+    """The sheet called `key`, or the only one in use. A formula gives its stored result."""
+    if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+        raise UserError(f"it unpacks to over {MAX_BYTES:,} bytes, the limit; save it as CSV.")
+    with pd.ExcelFile(path, engine="openpyxl") as file:
+        sheet = file.book[choose([s.title for s in file.book if any(map(any, s.values))], key)]
+        _check_size(sheet.max_row or 0, sheet.max_column or 0)
+        return _stripped(pd.read_excel(file, sheet.title, header=None, **_AS_IS))
 
 
-def _lines(text: str, separator: str) -> Iterator[Line]:
-    """Those that are neither blank nor comments."""
-    source = io.StringIO(text, newline=None)
-    reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
-    try:
-        for row in reader:
-            row = [cell.strip() for cell in row]
-            while row and not row[-1]:
-                row.pop()
-            if row and not (re.match(r"#(\s|$)", row[0]) and not layout.is_data(row, mostly=True)):
-                yield Line(reader.line_num, row)
-    except csv.Error as error:
-        raise UserError(f"line {reader.line_num} cannot be read: {error}.") from None
+def read_delimited(path: Path) -> pd.DataFrame:
+    """Its `attrs` hold the separator, since a semicolon suggests decimal commas."""
+    text = re.sub("\r\n?", "\n", read_text(path, MAX_BYTES, "a table in text", UserError))
+    _check_size(text.count("\n"), 1)
+    text, markdown = re.subn(r"(?m)^(?=.*\|)(?=.*(:-|--|\|-\|))[ \t|:+-]+$", "", text)
+    if markdown:
+        text = re.sub(r"(?m)^[^|\n]*$|^[ \t]*\||\*\*|`", "", text)
+        text = re.sub(r"((?:\\.|[^|\n])+)", _quoted, text)
+    elif re.match(r"\s*\(.+,.+,.+\),?\n", text) and "'" in text:  # Python's tuples, one a line
+        text = re.sub(r"(?m)^\(|\),?$", "", re.sub("(?<=[( ])'(.*?)'(?=,)", _quoted, text))
+    text = re.sub(r"(?m)^#( .*)?$", "", text)
+    mark = "|" if markdown else max("\t;,| ", key=lambda mark: _fitness(text[:500_000], mark))
+    rows = csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True)
+    _check_size(text.count("\n"), width := max(map(len, rows), default=0) or 1)
+    dialect: dict = {"sep": mark, "skipinitialspace": True, "skip_blank_lines": False}
+    frame = pd.read_csv(io.StringIO(text), names=range(width), **dialect, **_AS_IS)
+    frame.attrs["separator"] = mark
+    return _stripped(frame)
 
 
-def _numbers_under(text: str, separator: str) -> int:
-    try:
-        sample = itertools.islice(_lines(text[:500_000], separator), 30)
-        return sum(cells.is_number(cell) for line in sample for cell in line.cells[:500])
-    except UserError:
-        return -1
+def _stripped(frame: pd.DataFrame) -> pd.DataFrame:
+    frame = frame.fillna("").map(lambda cell: str(cell).strip()).astype(object)
+    return frame[(frame != "").any(axis=1)].rename(index=lambda line: line + 1)
 
 
-def _values(
-    body: list[Line], width: int, separator: str, rows: tuple[str, ...], columns: tuple[str, ...]
-) -> tuple[np.ndarray, bool]:
-    """With NaN wherever there is no number, and whether the numbers are percentages."""
-    check_shape((len(body), width))
-    for row, line in enumerate(body):
-        if len(line.cells) > width:
-            raise UserError(
-                f"line {line.number}: {cell_name(row, width, rows, columns)} is one too many: the "
-                f"row has {len(line.cells)} payoffs, and the table has {width} columns."
-            )
-    grid = [line.cells + [""] * (width - len(line.cells)) for line in body]
-    # The two usual spellings are read in bulk, which is many times faster.
-    with contextlib.suppress(ValueError):
-        return np.array(grid, np.float64), False
-    if separator == ";" and not any("." in cell for row in grid for cell in row):
-        with contextlib.suppress(ValueError):
-            return np.array([[x.replace(",", ".") for x in row] for row in grid], np.float64), False
-    distinct = dict.fromkeys(itertools.chain.from_iterable(grid))
-    mark = cells.decimal_mark(distinct, separator)
-    number = {cell: cells.to_float(cell, mark) for cell in distinct}
-    signs = {"%" in cell: cell for cell in distinct if abs(number[cell]) > 0}
-    if len(signs) == 2:
-        raise UserError(f"{signs[True]!r} has a percent sign and {signs[False]!r} has none.")
-    return np.array([[number[cell] for cell in row] for row in grid]), True in signs
+def _quoted(cell: re.Match) -> str:
+    return '"' + re.sub(r"\\(\W|_)", r"\1", cell[1]).replace('"', '""') + '"'
 
 
-def _whole(table: Table, body: list[Line], order: Sequence[int]) -> Table:
-    """Names the first hole. A diagonal that is all blank is a tournament's, and means draws."""
-    values, holes = table.values, ~np.isfinite(table.values)
+def _fitness(text: str, mark: str) -> int:
+    """A point for each split line and each number. Spaces lose three for each other separator."""
+    lines = (line[:2000] for line in text.strip().split("\n")[:MARGIN])
+    rows = [next(csv.reader([line], delimiter=mark, skipinitialspace=True), []) for line in lines]
+    words = [cell for row in rows for cell in row if kind(cell) != "number"]
+    penalty = 3 * sum(bool(re.search("[\t;,|]", word)) for word in words if mark == " ")
+    return sum(len(row) + (len(row) > 1) for row in rows) - len(words) - penalty
 
-    def text(row: int, column: int) -> str:
-        return "".join(body[row].cells[order[column] : order[column] + 1])
 
-    size = len(values)
-    if size > 1 and np.array_equal(holes, np.eye(size, dtype=bool)):
-        pairs = (values + values.T)[~holes]
-        blank = all(cells.is_hole(text(i, i)) for i in range(size))
-        if blank and np.ptp(pairs) <= 0.03 * np.abs(values[~holes]).max():
-            notes = (*table.notes, "Took the blank diagonal for draws.")
-            return table._replace(values=np.where(holes, np.median(pairs) / 2, values), notes=notes)
-    for row, column in np.argwhere(holes)[:1]:
-        cell = text(row, column)
-        problem = f"is {cell[:40]!r}, which is not a finite number" if cell else "is empty"
-        if order[column] >= len(body[row].cells):
-            problem = f"is missing: the row has {len(body[row].cells)} of {len(order)} payoffs"
-        place = cell_name(row, column, table.rows, table.columns)
-        raise UserError(f"line {body[row].number}: {place} {problem}.")
-    return table
+def _check_size(rows: int, columns: int) -> None:
+    side = MAX_STRATEGIES + MARGIN
+    if rows > MAX_LINES + MARGIN or columns > side or rows * columns > side**2:
+        raise UserError(f"the limit is {MAX_LINES:,} lines and {MAX_STRATEGIES:,}² cells.")

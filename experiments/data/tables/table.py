@@ -4,43 +4,35 @@ from typing import NamedTuple
 
 import numpy as np
 
-from experiments.errors import UserError
+from experiments.errors import UserError, suggest
 
 MAX_STRATEGIES = 5000
 
 
 class Table(NamedTuple):
-    """What a reader found.
+    """What a reader found, and notes on what it assumed or left out."""
 
-    Attributes:
-        values: `[R, C]`, finite.
-        rows: Their labels, or nothing.
-        columns: Their labels, or nothing.
-        percent: Whether the numbers had percent signs.
-        notes: What the reader assumed or left out, for the user to check.
-    """
-
-    values: np.ndarray
+    values: np.ndarray  # [R, C], with NaN for a blank
     rows: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
-    percent: bool = False
+    scale: str = "auto"  # what the file says that its numbers are
     notes: tuple[str, ...] = ()
+    listed: bool = False  # whether the file is a list of matches or of pairs
+
+    def cell(self, row: int, column: int) -> str:
+        """Names a cell. It counts from 1, among the payoffs alone, and adds any labels."""
+        places = zip(("row", "column"), (row, column), (self.rows, self.columns), strict=True)
+        return ", ".join(f"{a} {i + 1}" + (f" ({s[i]!r})" if s[i:] else "") for a, i, s in places)
 
 
 def check_shape(shape: tuple[int, ...]) -> None:
     """Refuses anything but a matrix within the limit."""
-    if len(shape) != 2 or not all(shape):
-        raise UserError(f"expected a matrix of payoffs, and found an array of shape {shape}.")
-    if max(shape) > MAX_STRATEGIES:
-        raise UserError(
-            f"the table is {shape[0]:,} by {shape[1]:,}, and the limit is {MAX_STRATEGIES:,} "
-            "strategies a side."
-        )
+    if len(shape) != 2 or not all(shape) or max(shape) > MAX_STRATEGIES:
+        raise UserError(f"found the shape {shape}; a matrix's limit is {MAX_STRATEGIES:,} a side.")
 
 
-def cell_name(row: int, column: int, rows: tuple[str, ...], columns: tuple[str, ...]) -> str:
-    """Counts from 1, among the payoffs alone, and adds any labels."""
-    return ", ".join(
-        f"{axis} {index + 1}" + (f" ({labels[index]!r})" if index < len(labels) else "")
-        for axis, index, labels in (("row", row, rows), ("column", column, columns))
-    )
+def choose(names: list[str], key: str) -> str:
+    """The array or sheet that `--key` names, or the only one."""
+    if key in names or (not key and len(names) == 1):
+        return key or names[0]
+    raise UserError(f"Set --key to one of {names[:40]}.{suggest(key, names)}")

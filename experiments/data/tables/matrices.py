@@ -1,0 +1,110 @@
+"""Tells a sheet's titles, labels, totals and footnotes from its matrix."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from experiments.data.tables.cells import kind, numbers
+from experiments.data.tables.sheets import MARGIN
+from experiments.data.tables.table import MAX_STRATEGIES, Table, check_shape
+from experiments.errors import UserError
+
+_TOTAL = re.compile(r"(?i:(grand )?totals?|sum|mean|average|avg)")
+_FIGURES = "overall|elo|rating|rank|score|points|pts|games|played|wins|losses|draws|rate|notes?"
+_SUMMARY = re.compile(rf"(.*[ _])?({_TOTAL.pattern}|{_FIGURES}|win ?%)([ _].*)?", re.I)
+_KEEP = "--populations=1 leaves it out, and --populations=2 keeps it as one seat's strategy."
+
+
+def read(sheet: pd.DataFrame, populations: int) -> Table:
+    """The matrix, with its columns in the order of its rows if they have the same names."""
+    top, body, notes = _cut_out(sheet)
+    first, second = ([*body.iloc[:, min(i, len(body.T) - 1)]] for i in (0, 1))
+    names = {*map(kind, second)} == {"word"} or (len(top) > 3 and top[2:] == second)
+    if names and all(re.fullmatch(r"\d+\.?", cell) for cell in first):  # an index, or ranks
+        top, body, first = top[1:], body.iloc[:, 1:], second
+    counted = _counts_up(first) and (len(first) == len(top) - 1 > 1 or _counts_up(top[1:]))
+    corner = top and kind(top[0]) != "number" and (not top[0] or counted or {*first} <= {*top[1:]})
+    if corner or [*map(kind, first)].count("word") > len(first) / 2:
+        top, body = top[1:], body.iloc[:, 1:].set_axis(first)
+    for row in np.flatnonzero(body.iloc[:, -1] != "")[: top[-1:] == [""]]:
+        raise UserError(f"row {row + 1}, column {len(top)} is one too many, and has no label.")
+    body = _players_alone(body.set_axis(top or body.columns, axis=1), populations, notes)
+    check_shape(body.shape)
+    values, percent = numbers(body)
+    rows, columns = (tuple(x for x in axis if isinstance(x, str)) for axis in body.axes)
+    table = Table(values, rows, columns, "percent" if percent else "auto", tuple(notes))
+    for place, cell in zip(np.argwhere(holes := np.isnan(values)), body.values[holes], strict=True):
+        if kind(cell) != "hole":
+            raise UserError(f"{table.cell(*place)}, {cell[:40]!r}, is no number; see --columns.")
+    return table
+
+
+def _cut_out(sheet: pd.DataFrame) -> tuple[list[str], pd.DataFrame, list[str]]:
+    """The labels of the columns, with any corner; the rows under them; and notes on the rest."""
+    if len(sheet) > MAX_STRATEGIES + MARGIN:
+        raise UserError(
+            f"a matrix's limit is {MAX_STRATEGIES:,} a side. For a list, set --columns."
+        )
+    texts = [[*filter(None, row)][:40] for row in sheet.values]
+    kinds = [{*map(kind, text[1:] or text)} for text in texts]
+    if not (data := [i for i, row in enumerate(kinds) if "number" in row or row == {"hole"}]):
+        raise UserError("found no table of numbers. For a list of results, set --columns.")
+    ends = ((sheet != "").values * np.arange(1, len(sheet.columns) + 1)).max(axis=1)
+    width = np.sort(ends[data])[len(data) // 2]
+    full = next(i for i in data if ends[i] >= width)
+    short = kind(texts[full][0]) != "number" or _counts_up([texts[i][0] for i in data])
+    wide = [i for i in range(full) if ends[i] >= max(width - short, min(width, 2))]
+    heads = [i for i in wide if i not in data and (len(texts[i]) > 1 or width <= 2)]
+    start = heads[-1] if heads else data[0]
+    last = max(i for i, t in enumerate(texts) if i == data[-1] or t[2:] or t[0] in texts[start])
+    skipped = [*range(start), *range(last + 1, len(sheet))]
+    notes = [f"Skipped line {sheet.index[i]}, {' '.join(texts[i])[:60]!r}." for i in skipped]
+    body = sheet.iloc[start : last + 1].loc[:, lambda cells: (cells != "").any()]
+    top, side = [*body.iloc[0]], [*body.iloc[1:, 0]]
+    if not heads and not (min(body.shape) > 1 and _are_labels(top, side, body.iat[1, 1])):
+        return [], body, notes
+    notes += [f"Took line {body.index[0]} for the labels of the columns."] * (not heads)
+    cornerless = top[0] and not top[-1] and (ends[start] < width or top[:-1] == side)  # as in R
+    return ["", *top[:-1]] if cornerless else top, body.iloc[1:], notes
+
+
+def _are_labels(top: list[str], side: list[str], first_cell: str) -> bool:
+    """Whether the first row names the columns, though some or all of the names are numbers."""
+    if kind(top[0]) == "number":  # as R writes a matrix, and pandas one without its index
+        bare = top[0] == "0" and len(top) == len(side) > 2 and _counts_up(top)
+        return bare or top == [*side, ""]
+    named, distinct = "number" not in map(kind, side), len({*side}) == len(side)
+    same = top[1:] == side or (side[1:] and {*side[1:]} <= {*top} and kind(first_cell) != "hole")
+    counted = _counts_up(top[1:]) and (_counts_up(side) or (named and len(top) > len(side) > 2))
+    indexed = _counts_up(side) and (kind(top[1]) == "word" or not top[1]) and len(side) > 1
+    return bool((same and distinct) or counted or indexed or (named and not top[0] and side[0]))
+
+
+def _counts_up(labels: list[str]) -> bool:
+    return any(labels == [str(start + i) for i in range(len(labels))] for start in (0, 1))
+
+
+def _players_alone(body: pd.DataFrame, populations: int, notes: list[str]) -> pd.DataFrame:
+    """Leaves out totals and figures such as Elo, and gives both axes the players' one order."""
+    unique = body.index.is_unique and body.columns.is_unique
+    shared = [name for name in body.index if isinstance(name, str) and name in body and unique]
+    for axis in ("column", "row"):
+        others = [name for name in body if isinstance(name, str) and name not in shared]
+        out = [name for name in others if _SUMMARY.fullmatch(name)]
+        out *= len(shared) > 1 or len(body.columns) - len(out) == len(body)
+        out += [name for name in body.columns[1:][-1:] if _TOTAL.fullmatch(str(name))]
+        unknown = [name for name in others if name not in out and kind(name) == "word"]
+        own = {body.at[name, name] for name in shared}  # one value, in a tournament
+        if unknown and len(shared) == len(body) > 1 + (axis == "row") and len(own) == 1:
+            if not populations:
+                raise UserError(f"only a {axis} is {unknown[0]!r}. {_KEEP}")
+            out += unknown * (populations == 1)
+        notes += [f"Left out the {axis} {name!r}." for name in dict.fromkeys(out)]
+        body = body.drop(columns=out).T
+    rows, columns = ([*axis] for axis in body.axes)
+    staggered = rows[1:] == columns[:-1] or rows[:-1] == columns[1:]  # as a triangle may be
+    if shared and ({*rows} == {*columns} or (staggered and "hole" in map(kind, body.values.flat))):
+        names = [*dict.fromkeys(columns + rows if rows[:-1] == columns[1:] else rows + columns)]
+        return body.reindex(index=names, columns=names, fill_value="")
+    return body
