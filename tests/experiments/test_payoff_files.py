@@ -121,7 +121,7 @@ def test_a_hole_is_named_by_row_and_column(row, column, hole):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "no table of numbers"),
+        ("", "no matrix"),
         ("a,b\nc,d\n", "no table of numbers"),
         (LABELLED.replace(",0,-1", ",0"), r"row 2 \('paper'\), column 3 .* missing"),
         (LABELLED.replace(",0,-1", ",0,-1,7"), "row 2, column 4 is one too many"),
@@ -132,8 +132,8 @@ def test_a_hole_is_named_by_row_and_column(row, column, hole):
         ('0,"1,500"\n"-1,500",0', "decimals or thousands"),
         ("50%,0.4\n60%,50%", "percent sign"),
         ("50%,140%\n60%,50%", "row 1, column 2 is 140"),
-        ("1,2\n" * 5100, "limit is 5,000"),
-        ("1," * 5001, "limit is 5,000"),
+        ("1,2\n" * 5100, "1 to 5,000"),
+        ("1," * 5001, "1 to 5,000"),
         (b"\x01\x02\0\0\xff" * 9, "not a text file"),
     ],
     ids=lambda value: repr(value)[:30],
@@ -230,7 +230,7 @@ def workbook(file):
         ("a.npy", saved(np.save, np.where(PAYOFF == -1, np.nan, 0)), "row 2, column 3 .* NaN"),
         ("a.npy", saved(np.save, np.zeros(3)), r"shape \(3,\)"),
         ("a.npy", saved(np.save, PAYOFF * 1j), "real numbers"),
-        ("a.npy", oversized_header(), "limit is 5,000"),
+        ("a.npy", oversized_header(), "1 to 5,000"),
         ("a.xlsx", saved(workbook), "damaged"),
         ("a.pkl", pickle.dumps(np.array([[1, None]])), "array of numbers"),
         ("a.pkl", pickle.dumps([[0, 1], [-1, 0]]), "array of numbers"),

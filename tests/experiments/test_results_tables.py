@@ -60,6 +60,7 @@ def test_one_tournament_reads_the_same_in_every_layout(layout, seed, size, numbe
         ("home,away,home_wins,away_wins / A,B,7,3 / A,C,8,2 / B,C,6,4", [0.4, 0.6, 0.2]),
         ("white,black,result / A,B,1-0 / B,C,1/2-1/2 / C,A,0-1", [1, 1, 0]),
         ("A,B,1-0 / B,C,½-½ / C,A,0-1", [1, 1, 0]),
+        ("result,black,white / 1-0,B,A / 1/2-1/2,C,B / 0-1,A,C", [1, 1, 0]),
         ("A,B,A / B,C,draw / C,A,A", [1, 1, 0]),
         ("A,B,win / B,C,draw / C,A,loss", [1, 1, 0]),
         ("loser,winner / B,A / C,B / A,C / C,A", [1, 0, 1]),
@@ -78,6 +79,9 @@ def test_wins_out_of_ten_have_one_equilibrium():
 
 def test_what_is_left_out_or_filled_in_is_noted():
     assert "'Overall'" in load(",A,B,Overall / A,.5,.7,.7 / B,.3,.5,.3").notes[0]
+    spelt = load("home,away,winner / Zoë,Ann,Ann / Zoe\u0308,ANN,ANN")
+    assert spelt.rows == ("Zoë", "Ann", "ANN")
+    assert "'ANN'" in spelt.notes[1]
     unplayed = load("white,black,result / A,B,1-0 / B,C,1-0")
     assert "never met" in unplayed.notes[-1]
     assert unplayed.games.tolist() == [[0, 1, 0], [1, 0, 1], [0, 1, 0]]
@@ -114,6 +118,7 @@ def test_two_readings_are_refused_and_a_flag_decides(text, flag, readings):
         ("home,away,winner / A,B,A / B,C,Q", "line 3 "),
         ("home,away,winner / A,B,1 / B,C,0", "line 2 "),
         ("home,away,home_wins,away_wins / A,B,7,3 / A,C,-8,2", "line 3 "),
+        ("home,away,home_wins,away_wins / A,B,1.700,300 / A,C,8,2", "line 2 "),
         ("home,away,away_win / A,B,1 / B,C,0", "--columns"),
         ("home,away / A,B / B,C", "--columns"),
         (",A,B,C / A,0,.7,.8 / B,0,0,.6 / C,0,0,0", "other half must be blank"),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from experiments.data.tables import arrays, pickles, scales
+from experiments.data.tables import arrays, scales
 from experiments.data.tables.table import Table, check_shape
 from experiments.errors import UserError, suggest
 
@@ -23,7 +23,7 @@ class MatrixGame(NamedTuple):
     rows: tuple[str, ...]
     columns: tuple[str, ...]
     notes: tuple[str, ...]
-    games: np.ndarray | None = None  # of each pair; boolean if it is known only who has met
+    games: np.ndarray  # [R, C], of each pair; boolean if it is known only who has met
 
     def fingerprint(self) -> str:
         """Tells games apart by their content."""
@@ -56,11 +56,11 @@ def _read(path: Path, key: str, scale: str, populations: int, columns: tuple) ->
         if archive and "xl/workbook.xml" not in archive.namelist():
             return Table(arrays.read_npz(archive, key))
         if start.startswith(b"\x80") or path.suffix in (".pkl", ".pickle"):
-            return Table(pickles.read(path, key))
+            return Table(arrays.read_pickle(path, key))
         from experiments.data.tables import lists, matrices, sheets  # pandas is slow to import
 
         sheet = sheets.read_workbook(path, archive, key) if archive else sheets.read_delimited(path)
-    listed = (populations != 2 or columns) and lists.read(sheet, scale, columns)
+    listed = lists.read(sheet, scale, columns) if populations != 2 or columns else None
     return listed or matrices.read(sheet, populations)
 
 
@@ -78,7 +78,7 @@ def from_table(name: str, table: Table, scale: str = "auto", populations: int = 
         scale = scales.recognise(table, populations)
     if scale == "score" or (not square and (populations == 1 or scale == "wins")):
         raise UserError("--populations=1 and --scale=wins need a square, and --scale=score a list.")
-    payoff, games, symmetric = scales.payoffs(table, scale, notes), None, populations == 1
+    payoff, games, symmetric = scales.payoffs(table, scale, notes), ~gaps, populations == 1
     if square and not populations:
         symmetric = table.listed or scales.is_symmetric(table, payoff, scale, notes)
     if symmetric:

@@ -35,7 +35,7 @@ def read(sheet: pd.DataFrame, scale: str, chosen: tuple[str, ...]) -> Table | No
     if chosen and (len(chosen) < 2 or {*chosen} - {*places}):
         raise UserError(f"--columns takes two or more of {top}, or their numbers from 1.")
     body = body.iloc[int(any(heads)) :]
-    if not (used := [places[name] for name in chosen] or _players(body[:1000], top, heads)):
+    if body.empty or not (used := [places[c] for c in chosen] or _players(body[:999], top, heads)):
         return None
     codes, players = pd.factorize(body[used[:2]].values.ravel())
     check_shape((len(players),) * 2)
@@ -47,8 +47,10 @@ def read(sheet: pd.DataFrame, scale: str, chosen: tuple[str, ...]) -> Table | No
     np.add.at(first, (codes[::2], codes[1::2]), sides[:, 0])
     np.add.at(second, (codes[::2], codes[1::2]), sides[:, 1] if scale == "wins" else 1)
     values = first + second.T if scale == "wins" else first / np.where(second, second, np.nan)
-    note = f"Read lines {body.index[0]} to {body.index[-1]} as results of {len(players)} players."
-    return Table(values, (*players,), (*players,), scale, (note,), listed=True)
+    notes = [f"Read lines {body.index[0]} to {body.index[-1]} as {len(players)} players' results."]
+    alike = players[pd.Index(players).str.normalize("NFKC").str.lower().str.strip(".").duplicated()]
+    notes += [f"Took {name!r} for a new player, though another name is like it." for name in alike]
+    return Table(values, (*players,), (*players,), scale, tuple(notes), listed=True)
 
 
 def _words(heading: str) -> str:
@@ -66,7 +68,7 @@ def _players(sample: pd.DataFrame, top: list[str], heads: list[str]) -> list[int
     cells = {i: {*sample[i]} for i in sample.columns[:50] if heads[i] != "winner"}
     pair = [i for i in cells if re.fullmatch(_PLAYER, heads[i]) and heads[i] != "id"]
     if len(pair) == 2 and any(map(_role, heads)) and top[pair[1]] not in cells.get(0, ()):
-        return pair
+        return sorted(pair, key=lambda i: heads[i].startswith(("black", "away", "opponent")))
     for i, j in itertools.combinations(cells, 2):
         names = {name for name in cells[i] & cells[j] if name.lower() not in _POINTS}
         if any(kind(name) == "word" and re.match(r"\d*[^\W\d]", name) for name in names):
@@ -108,7 +110,8 @@ def _results(body: pd.DataFrame, scale: str, used: list, heads: list) -> tuple[s
         raise UserError("are the two numbers counts, --scale=wins, or one match's --scale=score?")
     if len(values.T) == 2:
         higher = (1 + np.sign(values - values[:, ::-1])) / 2
-        return "wins", higher if scale == "score" else values + halves
+        counts = np.where((values > 1) & (values % 0.5 > 0), np.nan, values)  # 1.700 may be 1700
+        return "wins", higher if scale == "score" else counts + halves
     single = scale in ("auto", "wins") and (seen <= {0, 0.5, 1} or seen <= {-1, 0, 1})
     if single or (games.size and scale != "payoff" and role in ("wins", "win_rate")):
         total, top = games if games.size else 1, 100 if percent or max({0, *seen}) > 1 else 1

@@ -7,17 +7,18 @@ import pandas as pd
 
 from experiments.data.tables.cells import kind, numbers
 from experiments.data.tables.sheets import MARGIN
-from experiments.data.tables.table import MAX_STRATEGIES, Table, check_shape
+from experiments.data.tables.table import Table, check_shape
 from experiments.errors import UserError
 
 _TOTAL = re.compile(r"(?i:(grand )?totals?|sum|mean|average|avg)")
-_FIGURES = "overall|elo|rating|rank|score|points|pts|games|played|wins|losses|draws|rate|notes?"
-_SUMMARY = re.compile(rf"(.*[ _])?({_TOTAL.pattern}|{_FIGURES}|win ?%)([ _].*)?", re.I)
+_FIGURES = "overall|elo|rating|rank|score|points|pts|games|played|wins|losses|draws|rate|win ?%"
+_SUMMARY = re.compile(rf"(.*[ _])?({_TOTAL.pattern}|{_FIGURES}|notes?|remarks?)([ _].*)?", re.I)
 _KEEP = "--populations=1 leaves it out, and --populations=2 keeps it as one seat's strategy."
 
 
 def read(sheet: pd.DataFrame, populations: int) -> Table:
     """The matrix, with its columns in the order of its rows if they have the same names."""
+    check_shape(sheet.shape, MARGIN)
     top, body, notes = _cut_out(sheet)
     first, second = ([*body.iloc[:, min(i, len(body.T) - 1)]] for i in (0, 1))
     names = {*map(kind, second)} == {"word"} or (len(top) > 3 and top[2:] == second)
@@ -25,7 +26,7 @@ def read(sheet: pd.DataFrame, populations: int) -> Table:
         top, body, first = top[1:], body.iloc[:, 1:], second
     counted = _counts_up(first) and (len(first) == len(top) - 1 > 1 or _counts_up(top[1:]))
     corner = top and kind(top[0]) != "number" and (not top[0] or counted or {*first} <= {*top[1:]})
-    if corner or [*map(kind, first)].count("word") > len(first) / 2:
+    if (corner and top[1:]) or [*map(kind, first)].count("word") > len(first) / 2:
         top, body = top[1:], body.iloc[:, 1:].set_axis(first)
     for row in np.flatnonzero(body.iloc[:, -1] != "")[: top[-1:] == [""]]:
         raise UserError(f"row {row + 1}, column {len(top)} is one too many, and has no label.")
@@ -42,10 +43,6 @@ def read(sheet: pd.DataFrame, populations: int) -> Table:
 
 def _cut_out(sheet: pd.DataFrame) -> tuple[list[str], pd.DataFrame, list[str]]:
     """The labels of the columns, with any corner; the rows under them; and notes on the rest."""
-    if len(sheet) > MAX_STRATEGIES + MARGIN:
-        raise UserError(
-            f"a matrix's limit is {MAX_STRATEGIES:,} a side. For a list, set --columns."
-        )
     texts = [[*filter(None, row)][:40] for row in sheet.values]
     kinds = [{*map(kind, text[1:] or text)} for text in texts]
     if not (data := [i for i, row in enumerate(kinds) if "number" in row or row == {"hole"}]):

@@ -34,8 +34,8 @@ def payoffs(table: Table, scale: str, notes: list[str]) -> np.ndarray:
     """With NaN for a blank, and for a pair without games."""
     values, whole = table.values, {"win_rate": 1, "percent": 100}.get(scale, np.inf)
     if scale == "payoff":
-        doubtful = np.nanmin(values) >= 0 and 0 < np.nanmax(values) <= 100
-        notes += ["Took the numbers for payoffs, not win rates; see --scale."] * bool(doubtful)
+        if np.nanmin(values) >= 0 and 0 < np.nanmax(values) <= 100:
+            notes.append("Took the numbers for payoffs, not win rates; see --scale.")
         return values
     for place in np.argwhere((values < 0) | (values > whole))[:1]:
         raise UserError(f"{table.cell(*place)} is {values[*place]:g}, outside --scale={scale}.")

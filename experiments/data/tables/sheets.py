@@ -5,6 +5,7 @@ import io
 import re
 import zipfile
 from pathlib import Path
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -48,8 +49,8 @@ def read_delimited(path: Path) -> pd.DataFrame:
 
 
 def _stripped(frame: pd.DataFrame) -> pd.DataFrame:
-    frame = frame.fillna("").map(lambda cell: str(cell).strip()).astype(object)
-    return frame[(frame != "").any(axis=1)].rename(index=lambda line: line + 1)
+    frame = frame.fillna("").map(lambda cell: normalize("NFC", str(cell).strip())).astype(object)
+    return frame.set_axis(frame.index + 1)[(frame.values != "").any(axis=1)]
 
 
 def _quoted(cell: re.Match) -> str:

@@ -25,10 +25,10 @@ class Table(NamedTuple):
         return ", ".join(f"{a} {i + 1}" + (f" ({s[i]!r})" if s[i:] else "") for a, i, s in places)
 
 
-def check_shape(shape: tuple[int, ...]) -> None:
-    """Refuses anything but a matrix within the limit."""
-    if len(shape) != 2 or not all(shape) or max(shape) > MAX_STRATEGIES:
-        raise UserError(f"found the shape {shape}; a matrix's limit is {MAX_STRATEGIES:,} a side.")
+def check_shape(shape: tuple[int, ...], margin: int = 0) -> None:
+    """Refuses anything but a matrix within the limit, given a margin for titles and labels."""
+    if len(shape) != 2 or not all(shape) or max(shape) > MAX_STRATEGIES + margin:
+        raise UserError(f"the shape {shape} is no matrix of 1 to {MAX_STRATEGIES:,} a side.")
 
 
 def choose(names: list[str], key: str) -> str:
