@@ -110,7 +110,7 @@ def _results(body: pd.DataFrame, scale: str, used: list, heads: list) -> tuple[s
         raise UserError("are the two numbers counts, --scale=wins, or one match's --scale=score?")
     if len(values.T) == 2:
         higher = (1 + np.sign(values - values[:, ::-1])) / 2
-        counts = np.where((values > 1) & (values % 0.5 > 0), np.nan, values)  # 1.700 may be 1700
+        counts = np.where((values > 1) & (np.modf(2 * values)[0] > 0), np.nan, values)  # as 1.700
         return "wins", higher if scale == "score" else counts + halves
     single = scale in ("auto", "wins") and (seen <= {0, 0.5, 1} or seen <= {-1, 0, 1})
     if single or (games.size and scale != "payoff" and role in ("wins", "win_rate")):
