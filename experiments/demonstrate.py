@@ -49,7 +49,7 @@ class Config(StoredGameFlags):
     seed: int = option(0, "The games and the actions come from this seed.", low=0, high=2**31 - 1)
     demonstrator: str = option(
         "",
-        "This player is recorded, as --agent names it. By default it is scripted, or in search, random.",
+        "This player of evaluate.py is recorded; by default scripted, or in search, random.",
     )
     opponent: str = option("", "In a game for two it meets this player; by default, itself.")
     episodes: int = option(

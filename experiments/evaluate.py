@@ -32,7 +32,7 @@ class Config(StoredGameFlags):
 
     agent: str = option(
         "",
-        "The player is a folder, RUN/population, a shipped name, random, scripted or module:factory.",
+        "It is a folder, RUN/population, a shipped name, random, scripted or module:factory.",
     )
     opponent: str = option("", "In a game for two it meets this player; by default, random.")
     agents: tuple[str, ...] = option((), "These players, with commas between, hold a tournament.")

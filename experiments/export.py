@@ -63,7 +63,7 @@ def _programs(agent: Agent) -> dict[str, bytes]:
     def initial_memory(keys: jax.Array) -> Any:
         return jax.vmap(lambda key: alone(agent.initial_memory, batch=1, key=key))(keys)
 
-    def act(observation: Any, memory: Any, legal: Any, seat: jax.Array, keys: jax.Array) -> Any:
+    def act(observation: Any, memory: Any, legal: Any, seat: Any, keys: jax.Array) -> Any:
         def one(observation: Any, memory: Any, legal: Any, key: jax.Array) -> Any:
             return alone(
                 lambda x, m, ok: agent.act(x, m, key, ok, seat), observation, memory, legal
@@ -71,7 +71,7 @@ def _programs(agent: Agent) -> dict[str, bytes]:
 
         return jax.vmap(one)(observation, memory, legal, keys)
 
-    def policy(observation: Any, memory: Any, legal: Any, seat: jax.Array) -> Any:
+    def policy(observation: Any, memory: Any, legal: Any, seat: Any) -> Any:
         return jax.vmap(functools.partial(alone, agent.policy, seat=seat))(
             observation, memory, legal
         )

@@ -93,7 +93,7 @@ def run(config: Config) -> script.Summary:
     game = _game(config, data, trainer.agent(state))
 
     with folder.opened():
-        options = config._run_options() | {"measurements": config.measurements}
+        options: dict = config._run_options() | {"measurements": config.measurements}
         state = training.run(trainer, state, total_steps, workdir=folder, **options)
         summary = folder.summary() | data.counts
         names = {head: f"held_out_accuracy_{head}" for head in data.spec.actions}

@@ -82,8 +82,10 @@ def run(config: Config) -> script.Summary:
 
 
 def _imitation(config: Config, file: str) -> Any:
-    flags = flags_of(imitate.Config, file) | {"demonstrations": config.demonstrations}
-    return imitate.Config(**flags | {"game": config.game, "episodes": 0, "clip_seconds": 0})
+    flags = flags_of(imitate.Config, file)
+    flags["demonstrations"] = config.demonstrations
+    flags |= {"game": config.game, "episodes": 0, "clip_seconds": 0}
+    return imitate.Config(**flags)
 
 
 def _variants(
@@ -91,9 +93,11 @@ def _variants(
 ) -> list[tuple[str, Any]]:
     # With one core, learning from stale play would gain nothing.
     fixed = settings._asdict() | {"synchronous": True, "clip_seconds": 0}
-    flags = {"torso": torso for torso in own_torsos(start)} | flags_of(reinforce.Config, file)
-    # Each seed's own imitation takes the place of this one.
-    run = reinforce.Config(**overridden(file, flags, **fixed) | {"init_from": "imitation"})
+    flags = flags_of(reinforce.Config, file)
+    if own_torsos(start):
+        flags.setdefault("torso", start.torso)
+    flags["init_from"] = "the imitation of its seed"
+    run = reinforce.Config(**overridden(file, flags, **fixed))
     steps, batch = config.total_steps or run.total_steps, run.num_envs * (1 + run.replay_ratio)
     warm_up, name = run.critic_warmup_steps * steps // run.total_steps, name_of(file)
     run, swept = dataclasses.replace(run, total_steps=steps, critic_warmup_steps=warm_up), []

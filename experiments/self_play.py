@@ -41,7 +41,7 @@ def run(config: Config) -> script.Summary:
     exact = functools.cache(lambda: NashConv(game))
 
     def measure(state: State) -> script.Summary:
-        champion, figures = trainer.agent(state), {}
+        champion, figures = trainer.agent(state), dict[str, float]()
         if has_bot(game):
             totals, _ = engine.play(champion, SCRIPTED, matches.seed_for(config.seed, state.steps))
             found = scores.results(totals, game.spec)

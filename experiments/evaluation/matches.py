@@ -56,8 +56,8 @@ class MatchState(NamedTuple):
             )
         if lengths.max() > max_steps:
             raise UserError(
-                f"An episode of {registry.name_of(game)} outlasted --max_episode_steps={max_steps}. "
-                "Give the game a time limit, or raise this one."
+                f"An episode of {registry.name_of(game)} outlasted "
+                f"--max_episode_steps={max_steps}. Give the game a time limit, or raise this one."
             )
         return MatchState(totals, lengths, self.owed - ended), ended
 
@@ -106,7 +106,7 @@ class Engine(contextlib.ExitStack):
             episodes, at_once, game.at_once if isinstance(game, CostlyToOpen) else at_once
         )
         self._first_seat, self._players, self._pools = first_seat, Players(game), dict[str, Pool]()
-        self.callback(lambda: [pool.close() for pool in self._pools.values()])
+        self.callback(self._close_pools)
 
     def play(
         self, agent: Contestant, opponent: Contestant, seed: int, *, progress: bool = False
@@ -173,6 +173,10 @@ class Engine(contextlib.ExitStack):
                 if not state.owed.any():
                     return
                 step = pool.step(played)
+
+    def _close_pools(self) -> None:
+        for pool in self._pools.values():
+            pool.close()
 
     def _open(self, agent: Contestant, opponent: Contestant, seed: int) -> tuple[Game, Pool]:
         """A game may have a variant for its bot, which is inside it or needs to be shown more."""

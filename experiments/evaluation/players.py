@@ -57,7 +57,7 @@ class Players:
             return contestant.choose
         if isinstance(contestant, str):
             bot = self._bot(contestant)
-            return Personas(*bot, seed) if isinstance(self._game, HasBots) else bot
+            return Personas(bot[0], bot[1], seed) if isinstance(self._game, HasBots) else bot
         player = contestant if isinstance(contestant, Player) else _Function(contestant)
         return _Seated(player, seats, seed)
 

@@ -10,7 +10,7 @@ from experiments.training.trainer import NetworkTrainer
 from games import Spec
 
 _COPIES = 8
-"""Of the parameters in an update: old and new, with Adam's two moments, a gradient and an actor's."""
+"""An update holds the parameters and Adam's two moments twice, a gradient and an actor's copy."""
 
 _LAYERS = 4
 """The activations that a gradient step holds at the least, in units of the widest layer."""

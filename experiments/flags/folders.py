@@ -12,10 +12,10 @@ from experiments.runs.folder import RunFolder
 from experiments.runs.specs import GameSettings
 
 
-def prepare[C](config: C, script: str, *default_name: Any) -> tuple[C, RunFolder]:
-    """The resolved settings and their folder, if they continue any run there. Nothing is written."""
+def prepare[C](config: C, script: str, game: str, method: str) -> tuple[C, RunFolder]:
+    """The resolved settings and their folder, if they suit any run there. Nothing is written."""
     given: Any = config
-    workdir = given.workdir or folder.default_workdir(*default_name, given.seed)
+    workdir = given.workdir or folder.default_workdir(game, method, given.seed)
     folder.check_owner(path := Path(workdir).expanduser(), script)
     if (old := stored(type(config), path)) and getattr(given, "upgo_weight", 0) is None:
         # Its default was once 0, and a run keeps the value that it began with.

@@ -90,7 +90,7 @@ class LeagueFlags(LearningFlags, SchemeFlags, GameFlags):
         return config._with_defaults({"step_cost": 0.02 * config.game.startswith("ministar")})
 
     def scheme(self) -> league.Scheme:
-        """For resolved settings. A scheme of the user's keeps its own decay unless that flag is set."""
+        """For resolved settings. A scheme of the user's keeps its decay unless that flag is set."""
         keeps = self.method not in METHODS and not self._is_set("payoff_decay")
         scheme = make_scheme(self)
         return scheme if keeps else dataclasses.replace(scheme, decay=self.payoff_decay)
@@ -106,8 +106,8 @@ def make_trainer(config: LeagueFlags, path: Path) -> tuple[SelfPlay, Game]:
     trainer = _trainer(config, guided, stored, config.scheme())
     if not inspected(game, config.game).zero_sum:
         script.note(
-            f"Warning: the rewards of {config.game} do not sum to zero, and the scheme assumes that "
-            "they do. Its payoffs count only who scored more."
+            f"Warning: the rewards of {config.game} do not sum to zero, and the scheme assumes "
+            "that they do. Its payoffs count only who scored more."
         )
     if config.evaluation_share and registry.is_foreign(config.game):
         # One game finds an endless episode far sooner than a whole batch of them would.
@@ -125,7 +125,8 @@ def make_exploiter(flagfile: str, name: str, game: Game, target: Agent, steps: i
     others |= {"init_from", "teacher_weight", "opening_weight", "z_from", "z_share"}
     flags = {flag: value for flag, value in flags.items() if flag not in others}
     flags |= {"game": name, "total_steps": steps, "per_seat": target.is_per_seat}
-    config = LeagueFlags(**flags | {"evaluation_share": 0, "synchronous": True}).resolved()
+    flags |= {"evaluation_share": 0, "synchronous": True}
+    config = LeagueFlags(**flags).resolved()
     return _trainer(config, game, target, exploiter.against(target))
 
 

@@ -130,8 +130,8 @@ def _architecture(config: NetworkFlags, spec: Spec, stored: Agent | None) -> Arc
         script.note(f"--width has no effect on {config.torso}. Give it as the factory's argument.")
     dtype: dict[str, Any] = {"dtype": config.dtype} if config.dtype else {}
     if not stored:
-        own = torsos.made(config.torso) if is_own else {}
-        return Architecture(**{"torso": usual_torso(spec)} | wanted | own | dtype)
+        wanted.setdefault("torso", usual_torso(spec))
+        return Architecture(**wanted | (torsos.made(config.torso) if is_own else {}) | dtype)
     agent_files.check_fits(stored, spec, config.init_from or config.workdir)
     found = stored.architecture
     if found.critic == "shared":  # the agent may gain a critic of its own

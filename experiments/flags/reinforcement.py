@@ -125,5 +125,5 @@ def _exploration(config: ReinforceFlags, objective: Any) -> Any:
         map(config._is_set, ("final_epsilon", "epsilon_steps"))
     )
     if asked or isinstance(getattr(objective, "objective", objective), agents.QLearning):
-        return optax.linear_schedule(1.0, config.final_epsilon, 1.0 * config.epsilon_steps)  # type: ignore[arg-type]
+        return optax.linear_schedule(1.0, config.final_epsilon, 1.0 * config.epsilon_steps)
     return None

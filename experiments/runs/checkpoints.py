@@ -74,7 +74,7 @@ def restore(
         wanted = _arrays(like)
         arrays = format_1.upgraded(arrays, wanted, path) if is_old else arrays
         for name, array in wanted.items():
-            form = np.ndim if name.partition(".")[0] in growing else np.shape
+            form: Any = np.ndim if name.partition(".")[0] in growing else np.shape
             if name not in arrays or form(arrays[name]) != form(array):
                 raise UserError(f"{path} does not fit this run at {name}. Has a part changed?")
         for damaged in failures:
@@ -105,7 +105,7 @@ def _arrays(tree: Any) -> dict[str, np.ndarray]:
     return {name: np.asarray(leaf) for name, leaf in named(raw, ".").items()}
 
 
-def _leaf(array: np.ndarray, like: Any) -> Any:
+def _leaf(array: Any, like: Any) -> Any:
     if _is_key(like):
         return jax.random.wrap_key_data(array, impl=jax.random.key_impl(like))
     if isinstance(like, jax.Array):  # an .npz file has bfloat16 as plain bytes

@@ -93,7 +93,7 @@ class RunFolder:
                 raise UserError(
                     f"{self.path} has a trained agent but no checkpoint, so it cannot be resumed, "
                     "and starting again would overwrite the agent. To train it further, give "
-                    f"--init_from={self.path} and a new --workdir. To start again, delete the folder."
+                    f"--init_from={self.path} and a new --workdir. To start again, delete it."
                 )
             return self.describe()
         stored = describe(self.path)

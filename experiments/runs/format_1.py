@@ -39,7 +39,8 @@ def upgraded(old: Arrays, fresh: Arrays, path: Path) -> Arrays:
     new = {name: fresh[name] for name in fresh if re.search(r"^seed$|reference\.0$|lengths$", name)}
     for name in fresh:
         names = (name, *(re.sub(today, then, name) for today, then in _RENAMED.items()))
-        new |= {name: old[each] for each in names[::-1] if each in old}
+        if found := [old[each] for each in names if each in old]:
+            new[name] = found[0]
     if "steps" in fresh:
         new["steps"] = np.full_like(fresh["steps"], int(path.name))
     if "actor" in fresh:  # the key of a host game, which had none of its own

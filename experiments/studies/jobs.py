@@ -59,7 +59,7 @@ def run(chains: Sequence[Sequence[Options]], store: Path, workers: int) -> list[
     they save and end.
     """
     workers = workers or (cores() if jax.default_backend() == "cpu" else 1)
-    free, failed = queue.SimpleQueue[int](), []
+    free, failed = queue.SimpleQueue[int](), list[Sequence[Options]]()
     for worker in range(workers):
         free.put(worker)
 

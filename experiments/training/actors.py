@@ -205,7 +205,7 @@ class _Group:
         return unroll, self.repeats - before
 
 
-def make_actors(game: Game, *arguments: Any, **options: int) -> Actors:
+def make_actors(game: Game, *arguments: Any, **options: Any) -> Actors:
     return (Actors if isinstance(game, JaxGame) else HostActors)(game, *arguments, **options)
 
 

@@ -181,7 +181,7 @@ def _check_finite(trainer: Trainer, metrics: Metrics, before: int, steps: int) -
     for name, what in (watched | {"gradient_norm": "The gradient"}).items():
         if not math.isfinite(metrics.get(name, 0)):
             raise RunError(
-                f"{what} became NaN or infinite between steps {before:,} and {steps:,}; nothing was "
-                "saved past the last good checkpoint. Check the game's rewards and observations, "
-                "or start a new --workdir with a lower --learning_rate."
+                f"{what} became NaN or infinite between steps {before:,} and {steps:,}; nothing "
+                "was saved past the last good checkpoint. Check the game's rewards and "
+                "observations, or start a new --workdir with a lower --learning_rate."
             )

@@ -36,7 +36,7 @@ class Outputs:
         path, trainer = self.folder.path, self.trainer
         with hosts.leader_first():  # which may set a damaged checkpoint aside
             found = checkpoints.restore(path / "checkpoints", self._durable(state), trainer.growing)
-        notes = {}
+        notes: dict[str, Any] = {}
         if found and found[1]["steps"] >= trainer.steps(state):
             stored, notes = found
             state = self._restored(stored, state)

@@ -133,7 +133,7 @@ class Reinforce(NetworkTrainer[State]):
             yield state, metrics
 
     def results(self, state: State) -> Metrics:
-        scores, updates = settled((state.scores._replace(running=None), state.learner.updates))
+        scores, updates = settled((state.scores, state.learner.updates))
         return scores.figures(self.game.spec) | {"updates": updates}
 
     def close(self) -> None:

@@ -18,7 +18,7 @@ from experiments.training.trainer import Metrics, Trainer, known, settled
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Seeds(Trainer[State]):
-    """`vmap` of a trainer's step. Its figures are interquartile means, with the scores `by_seed`."""
+    """`vmap` of a trainer's step. Its figures are interquartile means, and scores `by_seed`."""
 
     trainer: Reinforce
     seeds: Sequence[int]
@@ -47,7 +47,7 @@ class Seeds(Trainer[State]):
         return int(settled(state.steps).mean())
 
     def results(self, state: State) -> Metrics:
-        scores, updates = settled((state.scores._replace(running=None), state.learner.updates))
+        scores, updates = settled((state.scores, state.learner.updates))
         by_seed = [known(own.figures(self.trainer.game.spec)) for own in self.unstack(scores)]
         pooled = estimates.pooled(estimates.by_figure(by_seed))
         return pooled | {"by_seed": by_seed, "updates": int(updates.max())}
