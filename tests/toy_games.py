@@ -174,3 +174,31 @@ class Tug:
         shapes = {agent: self.observation_space(agent).shape for agent in self.agents}
         seen = {agent: np.full(shape, self.time, np.float32) for agent, shape in shapes.items()}
         return seen, {"left": {"action_mask": np.int8([1, 1, 0, 1])}}
+
+
+class Endless:
+    """For two, and it never ends."""
+
+    spec = Spec(observation=vector(2), actions={"action": 2}, players=2, has_winner=True)
+
+    def init(self, key):
+        return jnp.int32(0), TimeStep.of(self.spec, jnp.eye(2))
+
+    def step(self, time, action, key):
+        return time + 1, TimeStep.of(self.spec, jnp.eye(2), jnp.zeros(2))
+
+
+class Souring(Endless):
+    """From its 550th step on it pays NaN, which is too late for a first look to find."""
+
+    def step(self, time, action, key):
+        return time + 1, TimeStep.of(
+            self.spec, jnp.eye(2), jnp.full(2, jnp.where(time < 549, 0, jnp.nan))
+        )
+
+
+class Generous(Throws):
+    """Both players are paid."""
+
+    def step(self, state, action, key):
+        return state, TimeStep.of(self.spec, jnp.eye(2), action["action"], terminated=True)

@@ -24,7 +24,7 @@ class NashConv:
             raise GameError(
                 f"An exact NashConv needs `openings`, which {registry.name_of(game)} lacks."
             )
-        self._tree = tree.grow(game)
+        self.tree = tree.grow(game)
 
     def __call__(self, agent: Agent) -> float:
         """What both seats would gain by best responses. The agent may be a population."""
@@ -32,11 +32,11 @@ class NashConv:
             sum(share * self.weights(agent, params)[seat] for params, share in agent.members(seat))
             for seat in (0, 1)
         ]
-        return self._tree.nash_conv(np.stack(by_seat))
+        return self.tree.nash_conv(np.stack(by_seat))
 
     def weights(self, agent: Agent, params: Params) -> np.ndarray:
         """`[2, H]`: the realisation weights of the agent's network with these parameters."""
-        logs = _log_weights(agent.network, params, agent.epsilon, *self._tree[:3])
+        logs = _log_weights(agent.network, params, agent.epsilon, *self.tree[:3])
         return np.exp(np.asarray(logs, float))
 
 

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import agents
+import games
 import losses
 from agents import policy, replay
 from agents.unroll import select
@@ -135,8 +136,8 @@ def test_a_time_limit_keeps_its_discount_and_rewards_can_be_clipped():
 
 @given(st.sampled_from([4, 6, 16]), st.integers(1, 6))
 def test_replay_holds_the_newest_columns_whole(capacity, additions):
-    template = setup("catch", lstm=4)[2]
-    buffer = replay.empty(template, capacity)
+    network, _, template, _ = setup("catch", lstm=4)
+    buffer = replay.empty(games.make("catch").spec, network, 8, capacity)
     for index in range(additions):
         fresh = template._replace(value=template.value * 0 + 1 + 4 * index + jnp.arange(4))
         buffer = replay.add(buffer, fresh)

@@ -5,9 +5,11 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import agents
-from agents.learner import learn
+from agents.learner import minibatches
 from tests.agents.unrolls import setup
 
 POLICY_ONLY = {"value_weight": 0.0, "entropy_weight": 0.0}
@@ -131,9 +133,31 @@ def test_each_epoch_visits_every_column_once():
     learner = agents.Learner(network=network, objective=objective, optimiser=optax.sgd(1.0))
     unroll = unroll._replace(value=unroll.value * 0 + 10 ** jnp.arange(4))
     key = jax.random.key(0)
-    state, metrics = learn(learner, learner.init(params), unroll, 0.0, key, epochs=3, minibatches=2)
+    state, metrics = learner.learn(
+        learner.init(params), unroll, minibatches(key, np.ones(4, bool), 2, 3), 0.0
+    )
     assert state.updates == 6
     assert metrics["code"] * 6 == 3333
+
+
+@given(st.lists(st.booleans(), min_size=9, max_size=9).filter(any), st.integers(0, 99))
+def test_minibatches_hold_the_chosen_columns_once_in_each_epoch(chosen, seed):
+    order = np.ravel(minibatches(jax.random.key(seed), np.array(chosen), 4, 2))
+    count, expected = sum(chosen), np.flatnonzero(chosen).tolist()
+    assert sorted(order[:count]) == sorted(order[count : 2 * count]) == expected
+    assert {*order} == {*expected}
+
+
+def test_a_reference_reaches_a_plain_objective_and_a_bonus_needs_no_entropy_from_it():
+    network, params, unroll, _ = setup("catch")
+
+    def objective(output, unroll, reference):
+        return 0.0, {"given": reference}
+
+    learner = agents.Learner(network=network, objective=objective, optimiser=optax.sgd(1.0))
+    metrics = learner.step(learner.init(params), unroll, 0.0, 2.0, advice=7.0)[1]
+    entropy = agents.PPO()(agents.forward(network, params, unroll)[0], unroll, None)[1]["entropy"]
+    assert (metrics["given"], metrics["loss"]) == (7, pytest.approx(-2 * entropy))
 
 
 def test_imitation_raises_the_labels_and_ignores_what_has_none():

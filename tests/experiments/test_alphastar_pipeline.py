@@ -28,7 +28,7 @@ def test_demonstrations_are_rated_and_give_their_z(demos):
     assert {p["rating"] for p in players} == {1, 2, 3}
     assert {p["race"] for p in players} == {"terran", "zerg", "protoss"}
     assert {p["z"]["order"][0][0] for p in players} == {"barracks"}
-    assert store.describe(demos).choice.max_actions == 9
+    assert store.describe(demos).settings.max_actions == 9
     wins = sum(p["result"] == "win" for p in players)
     assert len(strategies.library([demos], SPEC).races) == wins > 0
 

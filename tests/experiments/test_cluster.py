@@ -20,18 +20,19 @@ pytestmark = pytest.mark.all_cores
 
 SMALL = ["--width=8", "--clip_seconds=0", "--checkpoint_seconds=0"]
 PLAY = [*SMALL, "--num_envs=8", "--unroll_length=4", "--minibatches=2"]
-LEAGUE = [*PLAY, "--method=fsp", "--tables=2", "--period=20", "--round_iterations=2"]
+LEAGUE = [*PLAY, "--method=fsp", "--pairings=2", "--period=20", "--round_iterations=2"]
 LEAGUE += ["--evaluation_share=2", "--evaluation_games=4"]
 DEMOS = Path(__file__).with_name("format_1") / "catch_demos"
+OWN = ["--torso=tests.own_parts:Tanh(size=8)", "--algorithm=tests.own_parts:Anchored"]
 JOBS = {
     # Its minibatches of 2 do not divide over 4 devices.
-    "ppo": (reinforce, [*PLAY, "--total_steps=80", "--lstm=4", "--minibatches=4"]),
+    "ppo": (reinforce, [*PLAY, "--total_steps=80", "--lstm=4", "--minibatches=4", *OWN]),
     "imitation": (
         imitate,
         [*SMALL, f"--demonstrations={DEMOS}", "--batch_size=4", "--episodes=0", "--held_out=0"],
     ),
     "seeds": (reinforce, [*PLAY, "--total_steps=80", "--seeds=2", "--algorithm=a2c"]),
-    "league": (self_play, [*LEAGUE, "--game=tests.toy_games:HighCard", "--total_steps=400"]),
+    "league": (self_play, [*LEAGUE, "--game=tests.toy_games:HighCard", "--total_steps=400", *OWN]),
     "emulators": (reinforce, [*PLAY, "--game=tests.toy_games:Counter", "--total_steps=80"]),
     "emulator_league": (self_play, [*LEAGUE, "--game=tests.toy_games:Tug", "--total_steps=150"]),
 }
@@ -40,8 +41,9 @@ JOBS = {
 PROGRAM = """
 import importlib, json, os, signal, sys
 import jax
-from agents import Learner
-from experiments.runs import files, journal
+from agents.learner import Learner, is_traced
+from experiments.runs import files
+from experiments.training import outputs
 from experiments.reports import page
 from tests.toy_games import Counter
 
@@ -50,16 +52,16 @@ seen = {"writes": 0, "seeds": []}
 def spy(owner, name, note):
     original = getattr(owner, name)
     setattr(owner, name, lambda *args, **kw: (note(*args, **kw), original(*args, **kw))[1])
-def record(self, state, *_, **__):
-    if self._folder.name == f"kill_{jax.process_index()}" and self.steps > 150:
+def record(self, state, notes, summary):
+    if self.folder.path.name == f"kill_{jax.process_index()}" and notes["steps"] > 200:
         os.kill(os.getpid(), signal.SIGKILL)
     if hasattr(state, "league"):
         seen["games"] = state.league.table.counts().tolist()
 compiled = Learner.step
 def step(*arguments):
-    if "sums_gradients" not in seen:
+    if "sums_gradients" not in seen and not is_traced(arguments[1:]):
         seen["sums_gradients"] = "all-reduce" in compiled.lower(*arguments).compile().as_text()
-spy(journal.Journal, "record", record)
+spy(outputs.Outputs, "save", record)
 spy(Learner, "step", step)
 spy(files, "write", lambda *_: seen.update(writes=seen["writes"] + 1))
 spy(Counter, "reset", lambda _, seed=None, options=None: seed is None or seen["seeds"].append(seed))

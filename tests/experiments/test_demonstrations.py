@@ -7,15 +7,15 @@ import tracemalloc
 import jax
 import numpy as np
 import pytest
-from experiments.loops.beginning import GameChoice
 from hypothesis import given
 from hypothesis import strategies as st
 
 from experiments import demonstrate, imitate
+from experiments.data import load_demonstrations
 from experiments.data.demonstrations import store
-from experiments.data.demonstrations.selection import Selection
 from experiments.data.demonstrations.stream import Stream
 from experiments.flags import parsing
+from experiments.runs.specs import GameSettings
 from games import Spec
 from games.episodes import Episode
 from tests.experiments.runs import contents
@@ -33,7 +33,7 @@ def episodes(folder):
 def write_set(folder, lengths, size=2, **facts):
     """Each observation starts with its episode and its row, and each action is the row's parity."""
     spec = Spec(observation=jax.ShapeDtypeStruct((size,), np.float32), actions={"action": 2})
-    store.write_description(folder, store.Description(GameChoice(), spec, "scripted"))
+    store.write_description(folder, store.Description(GameSettings("catch"), spec, "scripted"))
     for index, length in enumerate(lengths):
         seen, action = np.zeros((length + 1, size), "f4"), {"action": np.arange(length) % 2}
         seen[:, 0], seen[:, 1] = index, np.arange(length + 1)
@@ -77,7 +77,7 @@ def test_ten_times_the_data_takes_less_than_twice_the_memory(tmp_path):
     def peak(count):
         write_set(tmp_path / str(count), [100] * count, size=1000)
         tracemalloc.start()
-        data = Selection(demonstrations=tmp_path / str(count), held_out=0).select()
+        data = load_demonstrations(tmp_path / str(count), held_out=0)
         stream = Stream([*data.training], data.description.spec, length=20)
         cursor = stream.start(2)
         while not stream.finished(cursor):
@@ -101,7 +101,7 @@ def test_ten_times_the_data_takes_less_than_twice_the_memory(tmp_path):
 def test_filters(tmp_path, flags, kept):
     facts = {"rating": [1500, np.nan, 2000, 900], "outcome": [0, 1, 0, -1], "score": [0, 1, 2, 3]}
     write_set(tmp_path, [2] * 4, **facts)
-    data = Selection(demonstrations=tmp_path, held_out=0, **flags).select()
+    data = load_demonstrations(tmp_path, held_out=0, **flags)
     assert "".join(sorted(path.stem for path in data.training)) == kept
 
 
@@ -111,7 +111,7 @@ def test_damaged_episodes_are_named_counted_and_left_out(tmp_path, capsys):
     np.savez(paths[1], **dict(np.load(paths[1])) | {"observation": np.zeros((4, 3))})
     np.savez(paths[2], **dict(np.load(paths[2])) | {"legal/action": np.zeros((4, 2), bool)})
     (tmp_path / "episodes" / "._0.npz").write_text("from macOS")
-    data = Selection(demonstrations=tmp_path).select()
+    data = load_demonstrations(tmp_path)
     assert list(data.counts.values()) == [2, 1, 0, 3]
     assert {*data.training, *data.held_out} == {*paths[3:]}
     messages = capsys.readouterr().err

@@ -1,5 +1,6 @@
 import dataclasses
 import importlib
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -9,9 +10,10 @@ from absl import flags
 from hypothesis import given
 from hypothesis import strategies as st
 
-from experiments import reinforce
+from experiments import reinforce, self_play
 from experiments.errors import UserError
 from experiments.flags import flagfile, parsing
+from experiments.flags.options import flag_of
 
 SCRIPTS = sorted({p.stem for p in Path(reinforce.__file__).parent.glob("[a-z]*.py")} - {"errors"})
 CLEAN = "--total_steps=1000000\n--workdir=runs/café a\n--synchronous\n--discount=0.9\n"
@@ -117,7 +119,7 @@ def test_a_shipped_flagfile_is_found_by_name_from_anywhere(tmp_path, monkeypatch
 
 
 @given(
-    st.text(st.sampled_from("ab \t#\"'“\\/-–=:é$"), max_size=12),
+    st.text(st.sampled_from("ab,$\n\udce9 \t#\"'“\\/-–=:é$"), max_size=12),
     st.floats(0, 1e9),
     st.integers(1, 10**15),
 )
@@ -125,6 +127,27 @@ def test_written_flags_read_back_exactly(text, rate, steps):
     config = reinforce.Config(workdir=text, learning_rate=rate, total_steps=steps, epochs=2)
     with tempfile.TemporaryDirectory() as folder:
         assert parse_file(Path(folder), flagfile.dumps(config)) == config
+
+
+@given(st.lists(st.text(st.sampled_from('a,"\\[é'), min_size=1, max_size=6), max_size=3))
+def test_written_lists_of_paths_read_back_exactly(paths):
+    config = reinforce.Config(inventory_heads=paths)
+    with tempfile.TemporaryDirectory() as folder:
+        assert parse_file(Path(folder), flagfile.dumps(config)) == config
+
+
+def test_a_renamed_flag_keeps_its_old_name():
+    old, new = (parsing.parse(self_play.Config, [f"--{name}=6"]) for name in ("tables", "pairings"))
+    assert old == new == self_play.Config(tables=6)
+    assert "--pairings=6\n" in flagfile.dumps(old)
+
+
+def test_alphastars_objective_has_upgo_unless_it_is_turned_off():
+    def weight(*argv):
+        return parse(*argv).resolved().objective().upgo_weight
+
+    assert weight("--algorithm=alphastar") == 1
+    assert weight("--algorithm=alphastar", "--upgo_weight=0") == weight("--algorithm=impala") == 0
 
 
 def test_a_config_from_a_notebook_is_checked_and_frozen():
@@ -148,9 +171,11 @@ def test_scripts_define_no_global_flags_and_explain_their_own(name, capsys):
         text = capsys.readouterr().out
         if hasattr(script.Config, "workdir"):
             assert parsing.parse(script.Config, ["--workdir=x"]).workdir == "x"
-    assert all(f"  --{field.name}=" in text for field in dataclasses.fields(script.Config))
+    for field in dataclasses.fields(script.Config):
+        assert f"  --{flag_of(field)}=" in text
+        assert re.fullmatch(r"(?!Of |That [a-z]+ at )[\w-]\S* \S+ \S+ .*\.", field.metadata["help"])
     assert f"python experiments/{name}.py" in text
-    assert len(text.splitlines()) <= 110
+    assert len(text.splitlines()) <= 160
     assert "workdir" not in flags.FLAGS
 
 
@@ -170,6 +195,7 @@ def test_nothing_beside_the_scripts_shadows_a_module():
         (["--algorithm=impala", "--replay_ratio=1", "--replay_capacity=2"], "must hold at least"),
         (["--algorithm=impala", "--replay_ratio=1", "--replay_capacity=1e12"], "GB"),
         (["--minibatches=5"], "must divide"),
+        (["--width=8192", "--seeds=1024"], "The network needs"),
         (["--torso=nature_cnn"], "needs images"),
         (["--init_from=nowhere"], "no agent in nowhere"),
     ],

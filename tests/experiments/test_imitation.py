@@ -11,7 +11,7 @@ import pytest
 from experiments import demonstrate, evaluate, imitate, imitation_study, reinforce
 from experiments.flags import parsing
 from experiments.runs import agent_files
-from experiments.runs.journal import Journal
+from experiments.runs.metrics import MetricsLog
 from tests.experiments.runs import rows, weights
 
 TINY = ["--width=16", "--batch_size=16", "--unroll_length=2", "--clip_seconds=0", "--episodes=0"]
@@ -53,15 +53,15 @@ def test_a_stopped_run_ends_as_if_undisturbed(tmp_path, recall, monkeypatch, fai
         "--batch_size=16",
     ]
     run(imitate, tmp_path / "whole", *flags, "--checkpoint_seconds=99")
-    record = Journal.record
+    record = MetricsLog.append
 
-    def stop(journal, *arguments, **figures):
-        record(journal, *arguments, **figures)
-        if journal.steps > 70:
+    def stop(log, row):
+        record(log, row)
+        if row["steps"] > 70:
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(Journal, "record", stop)
+        patch.setattr(MetricsLog, "append", stop)
         with pytest.raises(KeyboardInterrupt):
             run(imitate, tmp_path / "parts", *flags)
     run(imitate, tmp_path / "parts", *flags, "--checkpoint_seconds=99")

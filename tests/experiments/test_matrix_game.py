@@ -10,7 +10,7 @@ from scipy.stats import entropy
 import league
 from experiments import benchmark, matrix_game, matrix_study, report
 from experiments.flags import parsing
-from experiments.flags.schemes import METHODS, Population, make_scheme
+from experiments.flags.schemes import METHODS, SchemeFlags, make_scheme
 from experiments.runs import league_files
 from experiments.training.exact_oracle import ExactOracle, best_reply
 from games import matrix
@@ -34,7 +34,7 @@ def test_an_update_moves_half_way_to_the_best_reply_to_those_below():
     state = oracle.init(jax.random.key(0))
     lowest, highest, frozen = oracle.distinct(state.policies)
     replies = np.eye(12)[(payoff @ np.stack([frozen, frozen + lowest]).T).argmax(axis=0)]
-    after = oracle.distinct(oracle.iterate(state).policies)
+    after = oracle.distinct(oracle.step(state)[0].policies)
     np.testing.assert_allclose(after, [*(replies + np.stack([lowest, highest])) / 2, frozen])
 
 
@@ -140,8 +140,8 @@ def test_the_papers_ablations_switch_what_their_names_say():
 
 def test_alphastars_flags_give_the_papers_rules_or_the_pseudocodes():
     flags = {"method": "alphastar", "snapshot_steps": 2e9, "timeout_steps": 4e9}
-    assert make_scheme(Population(**flags).resolved()) == league.AlphaStar()
-    scheme = make_scheme(Population(**flags, alphastar_rules="pseudocode").resolved())
+    assert make_scheme(SchemeFlags(**flags).resolved()) == league.AlphaStar()
+    scheme = make_scheme(SchemeFlags(**flags, alphastar_rules="pseudocode").resolved())
     assert scheme.league_exploiter_rule == league.SnapshotRule(
         min_steps=2e9, timeout=4e9, reset_chance=0.25
     )

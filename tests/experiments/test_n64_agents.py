@@ -3,7 +3,6 @@
 import numpy as np
 import psutil
 import pytest
-from experiments.runs.journal import Journal
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -11,6 +10,7 @@ import games
 from experiments import benchmark, brute, evaluate
 from experiments.evaluation import scores
 from experiments.evaluation.brute import History
+from experiments.runs.metrics import MetricsLog
 from tests.conftest import needs_n64
 from tests.experiments.runs import train
 
@@ -22,8 +22,8 @@ def test_a_judged_match_goes_to_the_last_potential_whatever_was_paid():
     reward = np.array([[0, 0], [5, 0], [-1, 1]])
     potential = np.array([[0, 0], [9, -9], [-1, 1]])
     last = np.outer([0, 0, 1], [1, 1]) > 0
-    steps = games.TimeStep(None, reward, last, last & False, None, None, potential)
-    figures = scores.Scoreboard.empty(1, spec).record(steps, spec).figures(spec)
+    steps = games.TimeStep(None, reward, last, last & False, None, ~(last & False), potential)
+    figures = scores.Scoreboard.empty(1, spec).record(steps, 2).figures(spec)
     assert (figures["mean_return"], figures["loss_rate"]) == (4, 1)
     assert scores.from_seat(np.array([4, 1, -1, 1]), 1, 2).tolist() == [1, 4, 1, -1]
 
@@ -65,14 +65,14 @@ def test_the_brute_replays_its_best_match_against_the_fixed_opponent():
 
 @needs_n64
 def test_training_outlives_a_killed_emulator(tmp_path, monkeypatch, capsys):
-    record, before = Journal.record, {*psutil.Process().children()}
+    record, before = MetricsLog.append, {*psutil.Process().children()}
 
-    def kill_one(journal, *arguments, **named):
-        if not journal.steps:
+    def kill_one(log, row):
+        if row["updates"] == 12:
             ({*psutil.Process().children()} - before).pop().kill()
-        record(journal, *arguments, **named)
+        record(log, row)
 
-    monkeypatch.setattr(Journal, "record", kill_one)
+    monkeypatch.setattr(MetricsLog, "append", kill_one)
     summary = train(tmp_path, "--game=n64_fighter", "--total_steps=150", "--clip_seconds=1")
     assert (summary["finished"], summary["episodes"]) == (True, 1)
     assert capsys.readouterr().err.count("An emulator crashed") == 1

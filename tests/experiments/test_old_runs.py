@@ -4,12 +4,25 @@ import json
 import shutil
 from pathlib import Path
 
+import jax
+import numpy as np
 import pytest
 
-from experiments import demonstrate, evaluate, imitate, matrix_game, reinforce, report, self_play
+from experiments import (
+    demonstrate,
+    evaluate,
+    imitate,
+    matrix_game,
+    reinforce,
+    report,
+    runs,
+    self_play,
+    training,
+)
+from experiments.data import load_demonstrations
 from experiments.data.demonstrations import store
-from experiments.data.demonstrations.selection import Selection
-from experiments.flags import parsing
+from experiments.flags import leagues, parsing
+from experiments.runs.folder import RunFolder
 from tests.experiments.runs import rows
 
 STORED = Path(__file__).with_name("format_1")
@@ -22,6 +35,9 @@ STORED = Path(__file__).with_name("format_1")
         (matrix_game, "disc", "--iterations=5"),
         (self_play, "high_card", "--total_steps=200"),
         (imitate, "catch_imitation", "--epochs=8"),
+        (reinforce, "target_network", "--total_steps=80"),
+        (reinforce, "teacher", "--total_steps=80"),
+        (self_play, "teacher_league", "--total_steps=80"),
     ],
 )
 def test_an_old_run_is_reported_and_extended(tmp_path, monkeypatch, capsys, script, name, longer):
@@ -37,13 +53,25 @@ def test_an_old_run_is_reported_and_extended(tmp_path, monkeypatch, capsys, scri
     assert len(rows(workdir)) > len(before)
 
 
+def test_each_seat_of_an_old_league_gets_its_own_teacher(tmp_path):
+    workdir = shutil.copytree(STORED / "teacher_league", tmp_path / "run")
+    config = parsing.parse(self_play.Config, [f"--flagfile={workdir / 'flags.cfg'}"])
+    trainer, _ = leagues.make_trainer(config, workdir)
+    state = training.run(
+        trainer, trainer.init(jax.random.key(0)), 1, workdir=RunFolder(workdir, "self_play")
+    )
+    for side, learner in enumerate(state.learners):
+        first = runs.load_agent(workdir / "players" / str(2 + side))
+        jax.tree.map(np.testing.assert_array_equal, learner.reference[0].params, first.params)
+
+
 def test_an_old_agent_plays():
     assert evaluate.run(evaluate.Config(agent=STORED / "catch", episodes=4))["steps"] == 24
 
 
 def test_an_old_set_of_demonstrations_is_read_whole_and_extended(tmp_path):
     folder = shutil.copytree(STORED / "catch_demos", tmp_path / "set")
-    data = Selection(demonstrations=folder, min_rating=1200, outcome="win", held_out=0).select()
+    data = load_demonstrations(folder, min_rating=1200, outcome="win", held_out=0)
     episodes = [store.read(path, data.description.spec) for path in data.training]
     assert [(each.action["step_multiplier"] + 1).sum() for each in episodes] == [6, 6, 6]
     flags = [f"--flagfile={folder / 'flags.cfg'}", f"--workdir={folder}", "--episodes=4"]

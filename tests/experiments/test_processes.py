@@ -1,13 +1,14 @@
 """Real processes that are killed, interrupted or run out of room."""
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from experiments.runs import checkpoints
+from experiments.runs import checkpoints, stopping
 from tests.experiments.runs import TINY, rows, train, weights
 
 pytestmark = pytest.mark.all_cores
@@ -17,9 +18,10 @@ FLAGS += ["--epsilon_steps=200"]
 
 # Runs the script, and does `action` at the fourth call of `owner.name` that meets the condition.
 SABOTAGE = """
-import os, resource, signal
+import os, resource, signal, time
 from experiments import reinforce
-from experiments.runs import checkpoints, files, metrics
+from experiments.runs import checkpoints, files, metrics, stopping
+from experiments.training import actors
 original, calls = {owner}.{name}, []
 def wrapper(*args, **kwargs):
     if {condition}:
@@ -74,14 +76,42 @@ def test_a_killed_run_ends_as_if_undisturbed(
     assert resumed(tmp_path, capsys) == undisturbed
 
 
-def test_ctrl_c_saves_first(tmp_path, undisturbed, capsys):
-    ctrl_c, rarely = "signal.raise_signal(signal.SIGINT)", ["--checkpoint_seconds=1e6"]
-    result = sabotaged(tmp_path, "metrics.MetricsLog.append", ctrl_c, flags=rarely)
+TWICE = "signal.raise_signal(signal.SIGTERM); signal.raise_signal(signal.SIGTERM)"
+HANG = (
+    "stopping.GRACE_SECONDS = stopping._ECHO_SECONDS = 0.1; signal.raise_signal(2); time.sleep(999)"
+)
+
+
+@pytest.mark.parametrize(
+    ("target", "action", "row"),
+    [("metrics.MetricsLog.append", TWICE, 3), ("actors.Actors.play", HANG, 2)],
+    ids=["sigterm-twice", "ctrl-c-in-a-step-that-hangs"],
+)
+def test_a_stopped_run_saves_its_last_reported_step(
+    tmp_path, undisturbed, capsys, target, action, row
+):
+    result = sabotaged(tmp_path, target, action, flags=["--checkpoint_seconds=1e6"])
     assert result.returncode == 130
     assert "Saved step" in result.stderr
     assert "Traceback" not in result.stderr
-    assert checkpoints.steps(tmp_path / "checkpoints")[-1] == undisturbed[0][3]["steps"]
+    assert (
+        checkpoints.steps(tmp_path / "checkpoints")[-1]
+        == undisturbed[0][row]["steps"]
+        == rows(tmp_path)[-1]["steps"]
+    )
     assert resumed(tmp_path, capsys) == undisturbed
+
+
+def test_only_a_later_signal_hurries_and_never_a_save(monkeypatch):
+    with stopping.Stop(patient=True) as stop:
+        with stop.interruptible():
+            signal.raise_signal(signal.SIGTERM)
+            signal.raise_signal(signal.SIGTERM)
+        monkeypatch.setattr(stopping, "_ECHO_SECONDS", -1)
+        signal.raise_signal(signal.SIGTERM)
+        assert stop.requested
+        with pytest.raises(KeyboardInterrupt), stop.interruptible():
+            signal.raise_signal(signal.SIGTERM)
 
 
 def test_a_checkpoint_that_finds_no_room_is_explained(tmp_path, undisturbed, capsys):

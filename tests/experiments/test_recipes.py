@@ -12,13 +12,11 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
-from experiments.loops import settings, training
-from experiments.neural import oracle
-from experiments.neural.training import check_game
 
 from experiments import demonstrate, reinforce, report, self_play
-from experiments.flags import checks, flagfile, parsing
+from experiments.flags import flagfile, leagues, network, parsing, reinforcement
 from experiments.runs import agent_files
+from experiments.training import actors, trainer
 from games import JaxGame, matrix
 from tests.conftest import needs_n64
 from tests.experiments.runs import rows
@@ -58,10 +56,10 @@ MORE = {
     "minicraft_imitate": "--total_steps=0 --epochs=2",
     "minicraft_imitate_wins": "--min_rating=2",
     "minicraft_[lrs]*": "--game=minicraft_mixed --init_from=runs/minicraft_supervised --z_share=1 "
-    "--tables=12 --num_envs=12 --minibatches=2",
+    "--pairings=12 --num_envs=12 --minibatches=2",
     "ice_hockey_demonstrate": "--search_width=2 --search_tries=1 --episodes=1",
-    "ice_hockey_league": "--tables=1 --num_envs=1",
-    "n64_fighter_league": "--tables=2 --num_envs=2 --unroll_length=8 --total_steps=500 "
+    "ice_hockey_league": "--pairings=1 --num_envs=1",
+    "n64_fighter_league": "--pairings=2 --num_envs=2 --unroll_length=8 --total_steps=500 "
     "--snapshot_steps=200",
     "n64_fighter_pixels": "--width=8",
     "diamond_study*": "--variants=diamond_both --imitations=diamond_imitate_narrow",
@@ -105,10 +103,10 @@ def run(config, *_):
 def remembered(function, key):
     made = {}
 
-    def once(*arguments):
-        if (name := key(*arguments)) is None:
-            return function(*arguments)
-        return made[name] if name in made else made.setdefault(name, function(*arguments))
+    def once(*arguments, **named):
+        if (name := key(*arguments, **named)) is None:
+            return function(*arguments, **named)
+        return made[name] if name in made else made.setdefault(name, function(*arguments, **named))
 
     return once
 
@@ -126,22 +124,30 @@ def ran(tmp_path_factory):
                 ran(makers[folder])
         return run(config)
 
-    def same_learner(config, network):
-        return network, config.objective(), config.max_gradient_norm, config.teacher_weight
+    def same_learner(network, objective, optimiser):
+        return network, objective, optimiser
 
-    def same_arena(game, network, tables, games, length, _):
+    def same_actors(game, network, games, length, _, pairings):
         races = getattr(game, "races", None) or getattr(game, "race", None)
         return (
-            (races, network, tables, games, length) if races and isinstance(game, JaxGame) else None
+            (races, network, pairings, games, length)
+            if races and isinstance(game, JaxGame)
+            else None
         )
 
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("recipes"))
-        patch.setattr("experiments.studies.jobs._result", run)
+        patch.setattr("experiments.studies.jobs._child", run)
         # Flagfiles that differ little share their compiled programs, and none draws its report.
-        for module in (oracle, training):
-            patch.setattr(module, "make_learner", remembered(settings.make_learner, same_learner))
-        patch.setattr(oracle, "Arena", remembered(oracle.Arena, same_arena))
+        optimiser = remembered(
+            network.NetworkFlags.optimiser, lambda flags: flags.max_gradient_norm
+        )
+        patch.setattr(network.NetworkFlags, "optimiser", optimiser)
+        patch.setattr(trainer, "Learner", remembered(trainer.Learner, same_learner))
+        patch.setattr(
+            "experiments.training.self_play.make_actors",
+            remembered(actors.make_actors, same_actors),
+        )
         patch.setattr("experiments.reports.page.conclude", lambda *_: None)
         Path("download.pkl").write_bytes(pickle.dumps({"AlphaStar": matrix.disc(6)}))
         for index in range(3):
@@ -166,24 +172,25 @@ def test_it_runs(ran, name):
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if script_of(name) == "self_play"])
-def test_a_league_is_consistent_at_its_own_size(name):
+def test_a_league_is_consistent_at_its_own_size(name, tmp_path):
     config = parsing.parse(self_play.Config, [f"--flagfile={name}"]).resolved()
-    check_game(config, config.make_game())
+    untaught = dataclasses.replace(config, init_from="", z_from=(), teacher_weight=0)
+    assert leagues.make_trainer(untaught, tmp_path)[0].num_envs == config.num_envs
     assert parsing.parse(self_play.Config, flagfile.dumps(config).split()) == config
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if script_of(name) == "reinforce"])
-def test_fine_tuning_and_training_are_consistent_at_their_own_size(name):
+def test_fine_tuning_and_training_are_consistent_at_their_own_size(name, tmp_path):
     config = parsing.parse(reinforce.Config, [f"--flagfile={name}"]).resolved()
     stand_in = "obtain_diamond" if name.startswith("minerl") else config.game
-    checks.check_sizes(config, dataclasses.replace(config, game=stand_in).make_game())
-    assert config.critic == "separate" or not config.critic_warmup_steps
+    untaught = dataclasses.replace(config, game=stand_in, init_from="", teacher_weight=0, width=64)
+    assert reinforcement.make_trainer(untaught, tmp_path).num_envs == config.num_envs
 
 
 def test_alphastars_recipe_goes_from_imitation_to_a_league_of_three_races(ran):
     first, second = Path("runs/minicraft_imitate"), Path("runs/minicraft_races")
     assert ran("minicraft_imitate")["filtered_episodes"] > 0
-    assert agent_files.load(first).max_actions == 9
+    assert agent_files.load(first).settings.max_actions == 9
     losses = [row["loss"] for row in rows(first)]
     assert np.mean(losses[-10:]) < 0.7 * np.mean(losses[:10])
 

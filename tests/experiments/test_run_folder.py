@@ -1,5 +1,6 @@
 """What a run leaves, how it resumes, and how it stops."""
 
+import dataclasses
 import errno
 import json
 import shutil
@@ -9,7 +10,8 @@ import filelock
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from experiments import reinforce
+from experiments import reinforce, runs
+from experiments.flags import folders, parsing
 from experiments.runs import checkpoints, files
 from tests.experiments.runs import TINY, contents, rows, train, weights
 
@@ -101,7 +103,7 @@ def test_a_later_format_is_refused(run, fails):
 
 @pytest.mark.parametrize(
     ("fault", "message"),
-    [("nan", "loss became NaN"), ("crash", "An actor crashed: ZeroDivisionError: the cartridge")],
+    [("nan", "the reward is NaN"), ("crash", "An actor crashed: ZeroDivisionError: the cartridge")],
 )
 def test_a_fault_stops_the_run_and_it_resumes_once_mended(
     tmp_path, fails, monkeypatch, fault, message
@@ -118,7 +120,7 @@ def test_a_fault_stops_the_run_and_it_resumes_once_mended(
     assert (summary["finished"], summary["min_return"], summary["max_return"]) == (True, 3, 3)
 
 
-@pytest.mark.parametrize("name", ["params.safetensors", "checkpoint.json", "metrics.jsonl"])
+@pytest.mark.parametrize("name", ["arrays.npz", "checkpoint.json", "metrics.jsonl"])
 def test_a_full_disk_leaves_the_last_checkpoint(run, fails, monkeypatch, name):
     def sync(path):
         if name in path.name:
@@ -131,6 +133,69 @@ def test_a_full_disk_leaves_the_last_checkpoint(run, fails, monkeypatch, name):
     assert contents(run / "checkpoints") == before
     assert not list(run.rglob("*.partial"))
     assert train(run, "--total_steps=400")["finished"]
+
+
+@pytest.mark.parametrize("name", ["Thesis [2026]", "a\\b {*?} #%41", "two\nlines, caf\udce9"])
+def test_any_folder_can_hold_a_run(tmp_path, capsys, name):
+    train(folder := tmp_path / name / "run", "--total_steps=40")
+    reinforce.main([f"--flagfile={folder / 'flags.cfg'}", "--total_steps=80"])
+    assert "Resuming" in capsys.readouterr().err
+    assert runs.load_metrics(folder)["steps"][-1] >= 80
+    assert runs.load_agent(folder).architecture.width == 8
+
+
+def test_without_its_checkpoints_a_run_keeps_its_agent(run, fails):
+    shutil.rmtree(run / "checkpoints")
+    before = contents(run)
+    assert f"--init_from={run}" in fails(reinforce, *TINY, f"--workdir={run}")
+    assert contents(run) == before
+
+
+def test_a_copys_flags_extend_the_copy(run, finished):
+    before = contents(finished)
+    reinforce.main([f"--flagfile={run / 'flags.cfg'}", "--total_steps=400", "--clip_seconds=0"])
+    assert rows(run)[-1]["steps"] >= 400
+    assert contents(finished) == before
+
+
+@pytest.mark.parametrize("name", ["params.safetensors", "agent.json"])
+def test_a_damaged_agent_is_made_again_from_the_checkpoint(run, name):
+    before = contents(run / "agent")
+    (run / "agent" / name).write_bytes(before[run / "agent" / name][:50])
+    train(run, "--clip_seconds=2")
+    assert contents(run / "agent")[run / "agent" / name] == before[run / "agent" / name]
+
+
+def test_an_extension_that_fails_at_its_start_changes_nothing(run, fails, monkeypatch):
+    monkeypatch.setattr("agents.acting.unroll_jax", lambda *_: 1 / 0)
+    before = contents(run)
+    assert "ZeroDivisionError" in fails(reinforce, *TINY, f"--workdir={run}", "--total_steps=900")
+    assert contents(run) == before
+
+
+def test_a_reward_of_nan_is_named_with_its_game_and_steps(tmp_path, fails):
+    message = fails(
+        reinforce,
+        *TINY,
+        "--game=tests.toy_games:Souring",
+        "--num_envs=1",
+        "--minibatches=1",
+        "--unroll_length=200",
+        "--total_steps=900",
+        f"--workdir={tmp_path}",
+    )
+    assert (
+        "A reward of tests.toy_games:Souring became NaN or infinite between steps 400 and 600"
+        in message
+    )
+
+
+def test_a_run_keeps_the_weight_of_upgo_that_it_began_with(run):
+    flags = (run / "flags.cfg").read_text()
+    (run / "flags.cfg").write_text(flags.replace("=ppo", "=alphastar"))
+    config = parsing.parse(reinforce.Config, [f"--flagfile={run / 'flags.cfg'}"])
+    resumed, _ = folders.prepare(dataclasses.replace(config, upgo_weight=None), "reinforce", "", "")
+    assert resumed.upgo_weight == 0
 
 
 def test_init_from_starts_at_the_agent_and_resumes_without_it(run, tmp_path, fails):

@@ -16,34 +16,32 @@ from experiments import benchmark, evaluate, report
 from experiments.evaluation import scores
 from experiments.reports import records
 from experiments.studies.benchmarks import comparisons, loss_speed
-from tests.experiments.runs import train
+from tests.experiments.runs import train, unrolls_of
 from tests.toy_games import HighCard
 
 
-@given(st.lists(st.tuples(st.integers(-2, 2), st.booleans()), max_size=120), st.integers(1, 9))
+@given(
+    st.lists(st.tuples(st.integers(-2, 2), st.booleans()), max_size=120), st.sampled_from([1, 4, 9])
+)
 def test_scores_do_not_depend_on_where_unrolls_are_cut(timeline, length):
     expected, total = [], 0
     for reward, last in timeline:
         total += reward
         if last:
             expected, total = [*expected, total], 0
-    board = scores.Scoreboard.empty(1, spec := games.make("catch").spec)
-    padded = np.array([(0, 0), *timeline])
-    for start in range(0, len(timeline), length):
-        reward, last = padded[start : start + length + 1].T[..., None]
-        steps = games.TimeStep(None, reward, last < 0, last > 0, None, None, reward)
-        board = board.record(steps, spec)
+    board = scores.Scoreboard.empty(1, games.make("catch").spec)
+    for steps in unrolls_of(timeline, length, players=1):
+        board = board.record(steps, 1)
     assert board.episodes == len(expected)
     assert board.recent[50 - len(expected[-50:]) :, 0].tolist() == expected[-50:]
 
 
 def test_a_match_is_won_on_its_total_and_a_draw_is_no_win():
     board = scores.Scoreboard.empty(1, HighCard.spec)
-    for rewards in ([1, 1, -1], [1, -1, 0], [-1, -1, 1], [1, 1, -1]):
-        reward = np.outer([0, *rewards], [1, -1])
-        last = np.outer([0, 0, 0, 1], [1, 1]) > 0
-        steps = games.TimeStep(None, reward, last, last & False, None, None, reward)
-        board = board.record(steps, HighCard.spec)
+    matches = ([1, 1, -1], [1, -1, 0], [-1, -1, 1], [1, 1, -1])
+    timeline = [(reward, time == 2) for rewards in matches for time, reward in enumerate(rewards)]
+    for steps in unrolls_of(timeline, 4, players=2):
+        board = board.record(steps, 2)
     figures = board.figures(HighCard.spec)
     assert (figures["win_rate"], figures["draw_rate"], figures["loss_rate"]) == (0.5, 0.25, 0.25)
 
@@ -97,6 +95,7 @@ def test_a_stored_agent_cannot_make_code_run(tmp_path, fails, monkeypatch):
         ([], "--agent is required"),
         (["--agent=random"], "needs a --game"),
         (["--agent=ice_hocky"], "Did you mean ice_hockey?"),
+        (["--agent=randm"], "may also be random, scripted or module:factory"),
         (["--agent=ice_hockey", "--observation=ram"], "does not fit"),
         (["--agent=ice_hockey", "--opponent=random"], "one seat"),
         (["--agent=ice_hockey", "--video=a.gif"], ".mp4"),

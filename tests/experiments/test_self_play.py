@@ -1,6 +1,5 @@
 """Leagues of neural agents: seats, routing, compiles, the cache, resuming, and learning."""
 
-import contextlib
 import dataclasses
 import json
 import shutil
@@ -10,21 +9,27 @@ import sys
 import jax
 import numpy as np
 import pytest
-from experiments.loops.beginning import first_agent
-from experiments.neural import cells, oracle, training
-from experiments.neural.bouts import Bouts
-from experiments.neural.lineage import Lineage
 from hypothesis import given
 from hypothesis import strategies as st
 
-import games
+import agents
 import league
-from experiments import evaluate, report, self_play
-from experiments.flags import parsing
+from agents import Population
+from experiments import evaluate, report, runs, self_play, training
+from experiments.errors import UserError
+from experiments.evaluation import matches
+from experiments.flags import leagues, parsing
 from experiments.flags.schemes import METHODS
 from experiments.runs import agent_files, league_files
-from tests.experiments.runs import rows, weights
-from tests.toy_games import HighCard
+from experiments.runs.folder import RunFolder
+from experiments.training.actors import Request
+from experiments.training.outputs import outputs_of
+from experiments.training.pairings import Pairings, fill
+from league.lineage import Lineage
+from league.populations import most_needed
+from tests.experiments.runs import rows, unrolls_of, weights
+from tests.experiments.test_tournaments import THROWS, fixed
+from tests.toy_games import Endless, HighCard
 
 TINY = ["--game=tests.toy_games:HighCard", "--width=8", "--num_envs=24", "--unroll_length=4"]
 TINY += ["--minibatches=2", "--round_iterations=2", "--total_steps=1500", "--clip_seconds=0"]
@@ -40,14 +45,9 @@ def settings(workdir, method="mho", *argv):
     return parsing.parse(self_play.Config, flags(workdir, method, *argv)).resolved()
 
 
-@contextlib.contextmanager
 def founded(workdir, *argv):
-    config, key = settings(workdir, *argv), jax.random.key(0)
-    game = config.make_game()
-    first = first_agent(config, game.spec, workdir, key)
-    roster = training.open_roster(config, first, workdir)
-    with oracle.NeuralOracle(config, game, first, roster) as made:
-        yield made, made.found(made.blank(key)), roster
+    trainer, _ = leagues.make_trainer(settings(workdir, *argv), workdir)
+    return trainer, trainer.init(jax.random.key(0))
 
 
 def play(workdir, **options):
@@ -63,15 +63,51 @@ def finished(tmp_path_factory):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_every_scheme_grows_a_league_whose_champion_has_learnt(tmp_path, method):
-    config, game = settings(tmp_path, method, "--checkpoint_seconds=1e6"), HighCard()
-    first = first_agent(config, game.spec, tmp_path, jax.random.key(0))
-    _, summary = training.train(config, game, game, first, tmp_path)
+def test_every_scheme_grows_a_league_whose_champion_has_learnt(tmp_path, method, no_reports):
+    summary = self_play.run(settings(tmp_path, method, "--checkpoint_seconds=1e6"))
     stored = league_files.load_sampled(tmp_path)
     frozen = np.flatnonzero(stored.learner != np.arange(summary["players"]))
     assert len(frozen) >= 3
     assert sorted(int(path.name) for path in (tmp_path / "players").iterdir()) == frozen.tolist()
     assert play(tmp_path, episodes=64)["mean_return"] > 1  # at random 0, and at best 2
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_against_a_frozen_rock_a_league_stays_with_paper_and_self_play_cycles(tmp_path, method):
+    """No snapshot is due, so the only frozen player is the one that all have started from."""
+    rock = fixed(tmp_path / "rock", [0.8, 0.1, 0.1])
+    argv = [f"--game={THROWS}", f"--init_from={rock}", "--period=1e9", "--evaluation_share=0"]
+    trainer, state = founded(
+        tmp_path / "run", method, *argv, "--learning_rate=0.02", "--total_steps=1e6"
+    )
+    chances = []
+    for _ in range(40):
+        state, _ = trainer.step(state)
+        chances.append(trainer.player(state, 0).policy(np.eye(2), ())[0]["action"].mean(axis=0))
+    _, paper, scissors = np.transpose(chances)
+    if method == "self_play":
+        assert scissors.max() > 0.5 < paper.max()
+    else:
+        assert scissors.max() < 0.35
+        assert paper[-10:].min() > 0.65
+
+
+def test_each_seats_teacher_is_that_seats_own_start(tmp_path):
+    agent = runs.load_agent(fixed(tmp_path / "a", [0.8, 0.1, 0.1]))
+    other = runs.load_agent(fixed(tmp_path / "b", [0.1, 0.1, 0.8]))
+    both = dataclasses.replace(agent, second_seat=other.params)
+    agent_files.save(tmp_path / "both", both, agent_files.load(tmp_path / "a").settings, 0)
+    argv = [
+        f"--game={THROWS}",
+        f"--init_from={tmp_path / 'both'}",
+        "--per_seat",
+        "--teacher_weight=1",
+    ]
+    trainer, state = founded(tmp_path / "run", "psro", *argv, "--learning_rate=0", "--period=10")
+    for _ in range(4):
+        state, metrics = trainer.step(state)
+        assert abs(metrics["teacher_kl"]) < 1e-6
+    assert len(state.frozen) > 4  # so the learners have also been restarted
 
 
 def test_the_off_policy_oracle_learns_with_memory_and_a_critic_that_sees_the_opponent(tmp_path):
@@ -91,7 +127,7 @@ def test_with_a_population_for_each_seat_each_learns_its_own_part(tmp_path):
 
 
 def test_a_league_plays_a_host_game_and_extends_a_finished_run(tmp_path):
-    config = settings(tmp_path, "fsp", "--game=tests.toy_games:Tug", "--per_seat", "--tables=2")
+    config = settings(tmp_path, "fsp", "--game=tests.toy_games:Tug", "--per_seat", "--pairings=2")
     before = self_play.run(dataclasses.replace(config, total_steps=400))
     after = self_play.run(dataclasses.replace(config, total_steps=900))
     assert after["players"] > before["players"] > 4
@@ -101,10 +137,15 @@ def test_a_league_plays_a_host_game_and_extends_a_finished_run(tmp_path):
     ("share", "shares"), [("--parallel_oracle", 1), ("--noparallel_oracle", 0)]
 )
 def test_data_goes_to_the_learners_that_the_scheme_names(tmp_path, share, shares):
-    with founded(tmp_path, "mho", share, "--meta_solver=uniform") as (made, state, _):
-        state = state._replace(league=made._scheme.plan(state.league))
-        state, (_, columns, *_) = made._play(state, jax.random.key(1))
-    seats, home = state.bouts.players, np.arange(12) % 3
+    trainer, state = founded(tmp_path, "mho", share, "--meta_solver=uniform")
+    key = jax.random.key(1)
+    state = trainer._seat(
+        state._replace(league=trainer.scheme.plan(state.league)), np.arange(12), key
+    )
+    request = trainer._request(state, state.pairings.players, np.ones(12, bool))
+    state, batch = trainer._record(state, trainer._actors.play(state.actor, request), key)
+    columns = [np.flatnonzero(batch.owners == learner) for learner in range(3)]
+    seats, home = state.pairings.players, np.arange(12) % 3
     away = seats.sum(axis=1) - home
     assert ((away < home) | (away == 3)).all()
     assert (away < 3).any()
@@ -116,39 +157,40 @@ def test_data_goes_to_the_learners_that_the_scheme_names(tmp_path, share, shares
 
 
 def test_new_players_cause_no_compile_and_the_cache_stays_bounded(tmp_path, caplog):
-    with founded(tmp_path, "mho", "--cached_players=2") as (made, state, roster):
-        with jax.log_compiles():
-            while len(state.league.frozen) < 7:
-                state, _ = made.round(state)
-            assert "Compiling" in caplog.text
-        caplog.clear()
-        jax.config.update("jax_log_compiles", True)  # for the learner's thread too
-        try:
-            while len(state.league.frozen) < 16:
-                state, _ = made.round(state)
-        finally:
-            jax.config.update("jax_log_compiles", False)
-    assert "Compiling" not in caplog.text
-    assert roster._cached.cache_info().currsize == 2
+    trainer, state = founded(tmp_path, "mho", "--total_steps=1e6")
+    outputs = outputs_of(trainer, RunFolder(tmp_path, "self_play"), cached_players=2)
+    jax.config.update("jax_log_compiles", True)  # for the actors' thread too
+    try:
+        for players, compiles in ((7, True), (16, False)):
+            caplog.clear()
+            while len(state.league.frozen) < players:
+                state = outputs.offload(trainer.step(state)[0])
+            assert ("Compiling" in caplog.text) == compiles
+    finally:
+        jax.config.update("jax_log_compiles", False)
+    assert outputs._read.cache_info().currsize == 2
+    assert all(map(callable, state.frozen))
 
 
 def test_evaluation_fills_cells_with_each_pairs_true_result(tmp_path):
     """Frozen player 1 + k always plays k."""
-    with founded(tmp_path, "psro") as (made, state, _):
-        table, like = state.league, jax.device_get(state.learners[0].params)
-        for _ in range(2):
-            table, _ = league.state.snapshot(table, 0, with_results=False)
+    trainer, state = founded(tmp_path, "psro")
+    table, like = state.league, jax.device_get(state.learners[0].params)
+    for _ in range(2):
+        table, _ = league.state.snapshot(table, 0, with_results=False)
 
-        def params_of(player):
-            bias = np.float32(99 * (np.arange(3) == player - 1))
-            return jax.device_put(like | {"policy_action": like["policy_action"] | {"bias": bias}})
+    def params_of(player):
+        bias = np.float32(99 * (np.arange(3) == player - 1))
+        return jax.device_put(like | {"policy_action": like["policy_action"] | {"bias": bias}})
 
-        pairs = cells.most_needed(made._scheme, table)
-        arguments = (made._arena, HighCard.spec, params_of, jax.random.key(0))
-        filled, spent = cells.fill(table, pairs, *arguments, games=12, budget=1e9)
+    def request(players, restart):
+        return Request([[*map(params_of, pair)] for pair in players], None, restart)
+
+    arguments = most_needed(trainer.scheme, table), trainer._actors, request, jax.random.key(0)
+    filled, spent = fill(table, *arguments, games=12, budget=1e9, max_steps=3)
     assert filled.table.payoffs()[1:, 1:].tolist() == [[0, -1, -1], [1, 0, -1], [1, 1, 0]]
     assert filled.table.counts().sum(axis=0)[1, 2] == pytest.approx((1 - 0.99**12) / 0.01)
-    assert cells.equilibrium(filled).tolist() == [0, 0, 0, 1]
+    assert league.equilibrium(filled).tolist() == [0, 0, 0, 1]
     assert spent == 3 * 24 * 4
 
 
@@ -158,8 +200,8 @@ def test_a_newcomer_stays_out_of_the_equilibrium_until_it_has_met_the_others():
     for _ in range(3):
         state, _ = league.state.snapshot(state, 0, with_results=False)
     state = league.record(state, [1, 2, 3, 4, 4], [2, 3, 1, 1, 2], np.ones(5))
-    assert cells.equilibrium(state) == pytest.approx([0, 1 / 3, 1 / 3, 1 / 3, 0])
-    assert cells.equilibrium(league.record(state, 4, 3, 1)) == pytest.approx([0, 0, 0, 0, 1])
+    assert league.equilibrium(state) == pytest.approx([0, 1 / 3, 1 / 3, 1 / 3, 0])
+    assert league.equilibrium(league.record(state, 4, 3, 1)) == pytest.approx([0, 0, 0, 0, 1])
 
 
 @given(
@@ -167,23 +209,20 @@ def test_a_newcomer_stays_out_of_the_equilibrium_until_it_has_met_the_others():
     st.integers(1, 9),
     st.integers(1, 4),
 )
-def test_a_bout_counts_its_first_episodes_wherever_unrolls_are_cut(timeline, length, quota):
+def test_a_pairing_counts_its_first_episodes_wherever_unrolls_are_cut(timeline, length, quota):
     expected, total = [], 0
     for reward, last in timeline:
         total += reward
         if last:
             expected, total = [*expected, np.sign(total)], 0
-    bouts, found = Bouts.idle(1, 1).seat(np.array([0]), np.array([[4, 7]]), quota), []
-    padded = np.array([(0, 0), *timeline])
-    for start in range(0, len(timeline), length):
-        reward, last = padded[start : start + length + 1].T[..., None]
-        last = last.repeat(2, axis=1) > 0
-        steps = games.TimeStep(None, reward * [1, -1], last, last & False, None, None, 0 * last)
-        bouts, results = bouts.score(steps, HighCard.spec)
-        found += results.outcome.tolist()
-        assert set(zip(results.first, results.second, strict=True)) <= {(4, 7)}
-    assert found == expected[:quota]
-    assert bouts.over[0] == (len(expected) >= quota)
+    state, _ = league.Hierarchy(learners=2, decay=1).init()
+    pairings = Pairings.idle(HighCard(), 1, 1).seat(np.array([0]), np.array([[2, 1]]), quota)
+    for steps in unrolls_of(timeline, length, players=2):
+        pairings, state = pairings.record(state, steps, HighCard(), 99)
+    counts = [expected[:quota].count(outcome) for outcome in (1, 0, -1)]
+    assert state.table.counts()[:, 2, 1].tolist() == counts
+    assert state.table.counts().sum() == 2 * sum(counts)
+    assert pairings.over[0] == (len(expected) >= quota)
 
 
 def test_a_soup_inherits_the_mean_age_of_its_sources():
@@ -223,11 +262,54 @@ def test_a_missing_player_is_named_on_resuming(tmp_path, finished, fails):
 
 
 def test_a_stored_agent_seeds_every_new_player(tmp_path, finished):
-    with founded(tmp_path, "psro", f"--init_from={finished}") as (made, state, _):
-        state = made.carry_out(made.round(state)[0], [league.Order(0)])
-        for player in (0, 1):
-            seed = agent_files.load(finished).agent.params
-            jax.tree.map(np.testing.assert_array_equal, made.params_of(state, player), seed)
+    trainer, state = founded(tmp_path, "psro", f"--init_from={finished}")
+    state, seed = (
+        trainer.carry_out(trainer.step(state)[0], [league.Order(0)]),
+        runs.load_agent(finished),
+    )
+    for player in (0, 1):
+        jax.tree.map(
+            np.testing.assert_array_equal, trainer.player(state, player).params, seed.params
+        )
+
+
+def test_an_endless_episode_is_an_error_before_training_and_within_it(tmp_path, fails):
+    argv = ["--game=tests.toy_games:Endless", "--max_episode_steps=50"]
+    assert "Endless outlasted --max_episode_steps=50" in fails(
+        self_play, *flags(tmp_path / "a", "psro", *argv)
+    )
+    assert not (tmp_path / "a").exists()
+    trainer = dataclasses.replace(
+        founded(tmp_path, "psro")[0], game=Endless(), max_episode_steps=50
+    )
+    network = agents.make_network(Endless.spec, agents.Architecture(width=8))
+    trainer = dataclasses.replace(trainer, network=network)
+    with pytest.raises(UserError, match="outlasted"):
+        training.run(trainer, trainer.init(jax.random.key(0)), 1000)
+
+
+@pytest.mark.parametrize(("game", "warns"), [("Generous", True), ("Throws", False)])
+def test_rewards_that_do_not_cancel_get_a_warning(tmp_path, capsys, game, warns):
+    leagues.make_trainer(settings(tmp_path, "psro", f"--game=tests.toy_games:{game}"), tmp_path)
+    said = capsys.readouterr().err
+    assert "The observation is a vector of 2 numbers" in said
+    assert ("do not sum to zero" in said) == warns
+
+
+def test_each_measurement_has_games_of_its_own_also_after_a_resume(
+    tmp_path, monkeypatch, no_reports
+):
+    seeds, play = [], matches.Engine.play
+    monkeypatch.setattr(HighCard, "scripted", lambda _, step: {"action": np.ones(2, int)}, False)
+
+    def spy(engine, agent, opponent, seed):
+        seeds.extend([seed] * bool(opponent))
+        return play(engine, agent, opponent, seed)
+
+    monkeypatch.setattr(matches.Engine, "play", spy)
+    for total in (288, 576):
+        self_play.run(settings(tmp_path, "psro", f"--total_steps={total}", "--bot_episodes=2"))
+    assert len(seeds) == len({*seeds}) == len(rows(tmp_path)) == 4
 
 
 def test_the_report_shows_the_league(finished, tmp_path):
@@ -239,27 +321,30 @@ def test_the_report_shows_the_league(finished, tmp_path):
 
 
 def test_ministar_trains_is_measured_against_the_bot_and_filmed(tmp_path):
-    small = ["--game=ministar_zerg", "--team_size=1", "--sight=9", "--tables=1", "--num_envs=2"]
+    small = ["--game=ministar_zerg", "--team_size=1", "--sight=9", "--pairings=1", "--num_envs=2"]
     small += ["--total_steps=16", "--evaluation_share=0", "--bot_episodes=2", "--clip_seconds=1"]
     summary = self_play.run(settings(tmp_path, "self_play", *small))
     assert summary["win_rate"] + summary["draw_rate"] + summary["loss_rate"] == 1
     assert "<video" in (tmp_path / "report.html").read_text()
-    assert agent_files.load(tmp_path)[1:] == ("ministar_zerg", "", 1, 9, 0, 0, 0)
+    assert agent_files.load(tmp_path).settings == ("ministar_zerg", "", 1, 9, 0, 0, 0)
 
 
 def test_psro_brings_kuhn_pokers_nash_conv_down(tmp_path):
     small = ["--total_steps=6e5", "--timeout_steps=2e4", "--num_envs=512", "--round_iterations=2"]
     small += ["--evaluation_games=2000", "--measurements=1", f"--workdir={tmp_path}"]
     config = parsing.parse(self_play.Config, ["--flagfile=kuhn_poker", *small])
-    assert self_play.run(config)["nash_conv"] < 0.25  # random play has 0.92
+    assert (nash_conv := self_play.run(config)["nash_conv"]) < 0.25  # random play has 0.92
+    assert isinstance(runs.load_agent(tmp_path / "population"), Population)
+    taken = evaluate.run(evaluate.Config(agent=tmp_path / "population", episodes=2))
+    assert taken["nash_conv"] == pytest.approx(nash_conv, abs=1e-6)
 
 
 @pytest.mark.parametrize(
     ("argv", "message"),
     [
         (["--game=ice_hockey"], "Try --game=ice_hockey_2p"),
-        (["--tables=5"], "must divide --num_envs"),
-        (["--tables=4"], "multiple of the league's 3 learners"),
+        (["--pairings=5"], "must divide --num_envs"),
+        (["--pairings=4"], "multiple of the league's 3 learners"),
         (["--algorithm=q_learning"], "cannot be"),
         (["--snapshot_steps=5"], "no effect on --method=mho"),
         (["--torso=team"], "needs a game of units"),

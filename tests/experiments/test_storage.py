@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 import agents
 from experiments.errors import UserError
 from experiments.runs import agent_files, checkpoints, metrics
+from experiments.runs.specs import GameSettings
 from tests.experiments.runs import contents
 from tests.toy_games import Lock
 
@@ -26,9 +27,17 @@ def tree(number):
 
 
 def spoil(folder):
-    for path in (folder / "arrays").rglob("*"):
-        if path.is_file():
-            path.write_bytes(path.read_bytes()[:10])
+    (path := folder / "arrays.npz").write_bytes(path.read_bytes()[:10])
+
+
+def test_a_changed_bit_is_noticed_and_bfloat16_is_kept(tmp_path):
+    checkpoints.save(tmp_path, 1, {"w": jnp.full(8, 3, jnp.bfloat16)}, {})
+    restored = checkpoints.restore(tmp_path, like := {"w": jnp.zeros(8, jnp.bfloat16)})[0]["w"]
+    assert (restored.dtype, restored.tolist()) == (jnp.bfloat16, [3] * 8)
+    path = tmp_path / "1" / "arrays.npz"
+    path.write_bytes(path.read_bytes().replace(b"@" * 16, b"@" * 15 + b"A"))
+    with pytest.raises(UserError, match="CRC"):
+        checkpoints.restore(tmp_path, like)
 
 
 def test_an_empty_or_partial_folder_is_not_the_latest_step(tmp_path):
@@ -98,7 +107,7 @@ def agent(tmp_path):
     architecture = agents.Architecture(width=8, lstm=4)
     params = agents.make_network(Lock.spec, architecture).init(jax.random.key(0))
     agent = agents.Agent(spec=Lock.spec, architecture=architecture, params=params, epsilon=0.1)
-    agent_files.save(tmp_path, agent_files.Stored(agent, "lock", ""), steps=0)
+    agent_files.save(tmp_path, agent, GameSettings("lock"), steps=0)
     return agent
 
 
@@ -120,6 +129,7 @@ def test_an_agent_reads_back_whole(tmp_path, agent):
         ("agent.json", b'"format": 1', b'"format": 7', "format 7"),
         ("agent.json", b'"width": 8', b'"width": 9', "does not match"),
         ("agent.json", b'"mlp"', b'"os.system"', "damaged"),
+        ("agent.json", b'"mlp"', b'"os:getcwd"', "add --torso=os:getcwd"),
         ("agent.json", b'"spec"', b'"speck"', "damaged"),
         ("agent.json", b"{", b"", "damaged"),
         ("params.safetensors", b"F32", b"", "damaged"),

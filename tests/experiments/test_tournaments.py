@@ -1,6 +1,9 @@
 """Tournaments, exploiters and the study, on games whose answers are known."""
 
 import json
+import os
+import subprocess
+import sys
 
 import jax
 import numpy as np
@@ -10,11 +13,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import games
-from agents import Agent, Architecture, make_network
-from experiments import benchmark, evaluate, league_study
-from experiments.evaluation import tournament
-from experiments.flags import parsing
+from agents import Agent, Architecture, Population, make_network
+from experiments import benchmark, evaluate, league_study, runs
+from experiments.evaluation import estimates
+from experiments.flags import leagues, parsing, players
 from experiments.runs import agent_files
+from experiments.runs.specs import GameSettings
 from tests.experiments.runs import contents
 
 pytestmark = pytest.mark.all_cores
@@ -30,7 +34,7 @@ def fixed(folder, chances, game=THROWS):
     head = params["policy_action"]
     head |= {"kernel": 0 * head["kernel"], "bias": np.log(np.float32(chances) + 1e-20)}
     agent = Agent(spec=spec, architecture=architecture, params=params)
-    agent_files.save(folder, agent_files.Stored(agent, game, ""), 0)
+    agent_files.save(folder, agent, GameSettings(game), 0)
     return str(folder)
 
 
@@ -71,7 +75,7 @@ def test_ratings_follow_the_win_rate_and_greedy_agents_take_their_likeliest_acti
 def test_wilsons_interval_is_scipys(games_, share):
     wins = round(share * games_)
     expected = scipy.stats.binomtest(wins, games_).proportion_ci(method="wilson")
-    assert tournament.wilson(wins / games_, games_) == pytest.approx(expected, abs=1e-9)
+    assert estimates.wilson(wins / games_, games_) == pytest.approx(expected, abs=1e-9)
 
 
 @pytest.mark.parametrize(("chances", "truth"), [([0.7, 0.2, 0.1], 0.6), ([1 / 3] * 3, 0)])
@@ -133,6 +137,70 @@ def test_a_study_ranks_its_variants_and_repeats_nothing(tmp_path, learning):
     assert stored == {path: path.stat().st_mtime_ns for path in stored}
 
 
+def test_a_variants_own_budget_and_period_hold_and_a_replaced_flag_is_named(tmp_path, capsys):
+    (own := tmp_path / "own.cfg").write_text("--period=7\n--total_steps=900\n--measurements=3")
+    (common := tmp_path / "common.cfg").write_text("--period=11\n--total_steps=13")
+    config = league_study.Config(total_steps=500, common=common)
+    mine, plain = (league_study._settings(config, THROWS, str(name)) for name in (own, "psro"))
+    assert (mine.period, mine.plateau_steps, mine.total_steps) == (7, 7, 900)
+    assert (plain.period, plain.total_steps) == (11, 500)
+    said = capsys.readouterr().err
+    assert "--total_steps=900, and not the study's 500" in said
+    assert "sets --measurements=10 in place of" in said
+
+
+def test_a_study_leaves_the_gpu_alone_until_it_has_told_jax_to_share_it():
+    code = (
+        "import os, jax._src.xla_bridge as bridge;"
+        "from experiments import imitation_study, league_study, self_play;"
+        "assert not bridge.backends_are_initialized();"
+        "self_play.Config.make_game = lambda _: exit(os.environ['XLA_PYTHON_CLIENT_PREALLOCATE']);"
+        "league_study.main([])"
+    )
+    environment = {k: v for k, v in os.environ.items() if k != "XLA_PYTHON_CLIENT_PREALLOCATE"}
+    ended = subprocess.run(
+        [sys.executable, "-c", code], env=environment, capture_output=True, text=True, check=False
+    )
+    assert ended.stderr.splitlines()[-1] == "false"
+
+
+@pytest.mark.parametrize("name", ["minicraft_self_play", "minicraft_league", "minicraft_races"])
+def test_a_flagfile_with_a_teacher_and_a_league_still_says_how_an_exploiter_learns(name):
+    game, target = games.make("minicraft"), runs.load_agent("minicraft")
+    trainer = leagues.make_exploiter(name, "minicraft", game, target, 1000)
+    assert (trainer.objective.value_weight, trainer.init_from) == (3, None)
+
+
+def test_a_bad_exploiter_flagfile_is_refused_before_the_match(tmp_path, fails):
+    (bad := tmp_path / "bad.cfg").write_text("--pairings=5")
+    flags = [f"--agent={fixed(tmp_path, [1, 0, 0])}", f"--game={THROWS}", "--exploiter_steps=9"]
+    message = fails(evaluate, *flags, f"--exploiter_flagfile={bad}")
+    assert message.startswith("Error: --pairings=5 must divide")
+
+
+def test_an_exploiter_meets_each_member_of_a_population_as_often_as_it_plays(tmp_path, learning):
+    members = [runs.load_agent(fixed(tmp_path / str(hand), np.eye(3)[hand])) for hand in range(3)]
+    shares, side = np.array([0.2, 0.7, 0.1]), np.zeros(3, int)
+    population = Population.of_league(members[0], lambda n: members[n].params, shares, side)
+    agent_files.save(tmp_path / "all", population, GameSettings(THROWS), 0)
+    options = {"exploiter_steps": 6000, "exploiter_flagfile": learning, "episodes": 1000}
+    summary = evaluate.run(evaluate.Config(agent=tmp_path / "all", game=THROWS, **options))
+    assert summary["exploitability"] == pytest.approx(0.5, abs=0.09)  # by scissors
+
+
+@pytest.mark.parametrize(
+    ("flag", "stored"), [("sight", 9), ("reaction", 2), ("max_actions", 5), ("camera", 4)]
+)
+def test_an_explicit_zero_replaces_the_agents_setting(tmp_path, monkeypatch, flag, stored):
+    settings = GameSettings("ministar" if flag == "sight" else "minicraft", **{flag: stored})
+    agent = runs.load_agent(fixed(tmp_path, [1, 0, 0]))
+    agent_files.save(tmp_path, agent, settings, 0)
+    monkeypatch.setattr(agent_files, "check_fits", lambda *_: None)
+    for argv, expected in (([], stored), ([f"--{flag}=0"], 0)):
+        game = players.gather([str(tmp_path)], parsing.parse(evaluate.Config, argv))[1]
+        assert games.registry.settings_of(game)[flag] == expected
+
+
 def test_a_study_checks_its_variants_before_it_starts(tmp_path, fails):
     workdir = f"--workdir={tmp_path / 'study'}"
     assert "mhoo" in fails(league_study, "--variants=psro,mhoo", workdir)
@@ -142,10 +210,10 @@ def test_a_study_checks_its_variants_before_it_starts(tmp_path, fails):
 
 
 @pytest.mark.parametrize("recipe", ["ministar_study", "ministar_study_20m"])
-def test_the_shipped_studies_name_real_variants(tmp_path, recipe):
+def test_the_shipped_studies_name_real_variants(recipe):
     config = parsing.parse(league_study.Config, [f"--flagfile={recipe}"])
     for variant in config.variants:
-        run = league_study._settings(config, config.games[0], 0, variant, tmp_path)
+        run = league_study._settings(config, config.games[0], variant)
         assert run.total_steps == config.total_steps
 
 

@@ -22,8 +22,8 @@ def test_it_keeps_the_contract_at_time_limits(observation):
 def played():
     """The bot's steps in 16 worlds, with pictures."""
     game = dataclasses.replace(games.make("obtain_diamond", observation="pixels"), max_steps=250)
-    with matches.Referee(game, episodes=16, seed=0) as referee:
-        moments = list(referee.moments("scripted", None, noise=0.03))
+    with matches.Engine(game, 16) as engine:
+        moments = list(engine.moments("scripted", None, seed=0, noise=0.03))
     return [[m.step for m in moments if m.counts[world]] for world in range(16)], game.spec
 
 

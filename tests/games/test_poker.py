@@ -12,9 +12,9 @@ from open_spiel.python import policy as spiel_policy
 from open_spiel.python.algorithms import exploitability, policy_aggregator
 
 import games
-from agents import Agent, Architecture, make_network
+from agents import Agent, Architecture, Population, make_network
 from agents.acting import ActorState, act
-from experiments.evaluation.exact import Judge
+from experiments.evaluation import NashConv
 from games.adapters import pgx_games
 
 SPIEL = {"kuhn_poker": "kuhn_poker", "leduc_holdem": "leduc_poker"}
@@ -62,27 +62,27 @@ def opinionated(name, seed, lstm=0):
 def test_a_populations_nash_conv_equals_openspiels(name, lstm):
     agents = [opinionated(name, seed, lstm) for seed in (0, 1)]
     (spiel, first), (_, second) = (as_spiel_policy(name, agent) for agent in agents)
-    judge = Judge(games.make(name), agents[0])
-    assert judge.nash_conv_of(agents[0]) == pytest.approx(
-        exploitability.nash_conv(spiel, first), abs=1e-5
-    )
+    nash_conv = NashConv(games.make(name))
+    assert nash_conv(agents[0]) == pytest.approx(exploitability.nash_conv(spiel, first), abs=1e-5)
 
     shares = np.array([[0.3, 0.9], [0.7, 0.1]])  # [member, seat]
     aggregator = policy_aggregator.PolicyAggregator(spiel)
     mixed = aggregator.aggregate([0, 1], [[first, second]] * 2, shares.T.tolist())
-    ours = judge.nash_conv(zip([agent.params for agent in agents], shares, strict=True))
+    params = jax.tree.map(lambda *leaves: np.stack(leaves), *(agent.params for agent in agents))
+    ours = nash_conv(Population.of(agents[0].spec, agents[0].network, params, weights=shares.T))
     assert ours == pytest.approx(exploitability.nash_conv(spiel, mixed), abs=1e-5)
 
 
 @functools.cache
 def kuhn():
-    return Judge(games.make("kuhn_poker"), opinionated("kuhn_poker", 0))
+    return NashConv(games.make("kuhn_poker"))
 
 
 @settings(max_examples=15)
 @given(st.integers(0, 1000))
 def test_best_responses_bracket_any_play_and_the_games_value(seed):
-    weights, found = kuhn().weights(opinionated("kuhn_poker", seed).params), kuhn().tree
+    agent = opinionated("kuhn_poker", seed)
+    weights, found = kuhn().weights(agent, agent.params), kuhn().tree
     assert (found.chance * weights[0] * weights[1]).sum() == pytest.approx(1, abs=1e-5)
     for value in (found.value(weights), -1 / 18):
         assert -found.best_response_value(weights, 1) <= value + 1e-6

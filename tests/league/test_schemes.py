@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import league
-from experiments.flags.schemes import METHODS, Population, make_scheme
+from experiments.flags.schemes import METHODS, SchemeFlags, make_scheme
 from league import Hierarchy, Order, Plateau, RectifiedPsro
 from league.state import snapshot
 
@@ -62,7 +62,7 @@ def play_by_sampling(scheme, payoff, symmetric, rounds, seed):
 @given(seed=st.integers(0, 99))
 def test_every_scheme_runs_on_sampled_results(method, symmetric, seed):
     one_race = {"races": 1} if method == "alphastar" else {}
-    scheme = make_scheme(Population(method=method, **one_race).resolved())
+    scheme = make_scheme(SchemeFlags(method=method, **one_race).resolved())
     payoff, frozen = RPS if symmetric else RPS[:2] / 2 + 0.25, {}
     for state, policies in play_by_sampling(scheme, payoff, symmetric, 10, seed):
         assert sorted(policies) == list(range(len(state.frozen)))
@@ -89,7 +89,7 @@ def test_psro_nears_the_equilibrium_of_an_asymmetric_game_from_samples():
 
 @pytest.mark.parametrize("method", METHODS)
 def test_a_scheme_is_a_pure_function_of_its_state_and_key(method):
-    scheme = make_scheme(Population(method=method).resolved())
+    scheme = make_scheme(SchemeFlags(method=method).resolved())
     *_, (state, _) = play_by_sampling(scheme, RPS, True, 3, 0)
     state = league.trained(state, np.arange(len(state.opponents)), 100)
     for leaf in jax.tree.leaves(state):
