@@ -91,11 +91,7 @@ def run(config: Config) -> script.Summary:
         if steps and isinstance(agent, Agent):
             rival = exploiter.train(trainer, agent, steps, seed)
             found = engine.summary(rival, agent, matches.seed_for(seed, 1), progress=True)
-            gain = (
-                found["win_rate"] - found["loss_rate"]
-                if "win_rate" in found
-                else found["mean_return"]
-            )
+            gain = found.get("win_rate", found["mean_return"]) - found.get("loss_rate", 0)
             summary |= {"exploitability": gain, "exploiter": {"training_steps": steps} | found}
     if config.workdir:
         _store(Path(config.workdir).expanduser(), summary)

@@ -17,7 +17,7 @@ from experiments.evaluation.players import SCRIPTED, has_bot
 from experiments.flags import folders, script
 from experiments.flags.leagues import LeagueFlags, make_trainer
 from experiments.reports import clips, page
-from experiments.training.self_play import State
+from experiments.training.league_state import State
 from games.capabilities import HasOpenings
 
 __all__ = ["Config", "main", "run"]

@@ -26,6 +26,15 @@ def without_arguments(name: str) -> str:
     return name.partition("(")[0]
 
 
+def has_arguments_of(name: str, other: str, error: type[Exception]) -> bool:
+    """Whether each argument in the `other` name is in this one too, with the same value."""
+    (ours, our_keywords), (theirs, their_keywords) = (
+        _arguments(each.removeprefix(without_arguments(each)) or "()", error)
+        for each in (name, other)
+    )
+    return ours[: len(theirs)] == theirs and our_keywords | their_keywords == our_keywords
+
+
 def load(name: str, error: type[Exception]) -> Callable[[], Any]:
     """Imports the factory, and binds its arguments. Each failure, now or later, is an `error`."""
     if not (match := _NAME.fullmatch(name)):

@@ -151,6 +151,7 @@ class Engine(contextlib.ExitStack):
         if isinstance(game, HasRaces) and isinstance(pool, JaxPool):
             races = (each.race if isinstance(each, Agent) else -1 for each in (agent, opponent))
             pool.cast = Cast(np.where(own, *races).astype(np.int32), own)
+        rated = sides[0] if isinstance(sides[0], Personas) else None
         owed = (self._episodes + np.arange(self._count)[::-1]) // self._count
         state = MatchState.start(game, owed)
         with explained("The game crashed"):
@@ -166,9 +167,7 @@ class Engine(contextlib.ExitStack):
                 if noise:
                     slips = own & (rng.random(own.shape) < noise)
                     played = _where(slips, random_action(step, rng), meant)
-                ratings = (
-                    sides[0].ratings[own] if isinstance(sides[0], Personas) else seats * np.nan
-                )
+                ratings = rated.ratings[own] if rated else seats * np.nan
                 yield Moment(step, meant, played, seats, counts, ended, ratings)
                 if not state.owed.any():
                     return

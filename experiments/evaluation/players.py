@@ -130,7 +130,9 @@ class _Seated:
                 chosen, self._memories[seat] = self._player.act(
                     observation, self._memories[seat], key, legal=legal, seat=seat
                 )
-            for head, choice in _checked(chosen, legal, step.last[games]).items():
+            if not isinstance(self._player, Agent):
+                chosen = _checked(chosen, legal, step.last[games])
+            for head, choice in chosen.items():
                 action[head][own] = choice
         return action
 

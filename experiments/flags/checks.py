@@ -25,20 +25,16 @@ def check_memory(
     step_bytes = observation_bytes(spec) + 5 * sum(
         spec.actions.values()
     )  # logits and legal actions
-    needs = {
-        "The steps held in memory need": steps * step_bytes,
-        "The network needs": 4
-        * (_COPIES * learners * sum(x.size for x in params) + _LAYERS * widest * minibatch),
-    }
-    advice = (
-        "Lower --num_envs, --unroll_length, --replay_capacity or --batch_size.",
-        "Lower --width or --lstm, or learn from fewer steps at once.",
-    )
+    floats = _COPIES * learners * sum(x.size for x in params) + _LAYERS * widest * minibatch
+    sizes = "--num_envs, --unroll_length, --replay_capacity or --batch_size"
     memory = psutil.virtual_memory().total
-    for (what, needed), remedy in zip(needs.items(), advice, strict=True):
+    for what, needed, flags in (
+        ("The steps held in memory need", steps * step_bytes, sizes),
+        ("The network needs", 4 * floats, "--width, --lstm or the size of a minibatch"),
+    ):
         if needed > memory / 2:
             raise UserError(
                 f"{what} {needed / 1e9:,.1f} GB, and the limit is half of this machine's "
-                f"{memory / 1e9:.1f} GB. {remedy}"
+                f"{memory / 1e9:.1f} GB. Lower {flags}."
             )
     script.note(trainer.devices.warning)

@@ -135,19 +135,13 @@ def _trainer(
 ) -> SelfPlay:
     parts = network_parts(config, game.spec, stored)
     parts |= learning_parts(config, parts["network"])
-    names = (
-        "per_seat",
-        "round_iterations",
-        "evaluation_games",
-        "evaluation_share",
-        "max_episode_steps",
-    )
-    parts |= {name: getattr(config, name) for name in names}
+    names = ("round_iterations", "evaluation_games", "evaluation_share", "max_episode_steps")
+    parts |= {name: getattr(config, name) for name in (*names, "per_seat")}
     trainer = SelfPlay(
         game, **parts, scheme=scheme, pairings=config.tables, stop_at=config.total_steps
     )
     steps = config.num_envs * (trainer.unroll_length + 1) / jax.process_count()
-    learners = len(scheme.init(symmetric=not config.per_seat)[0].opponents)
-    copies = learners + config.tables // 4  # a learner costs as much as eight seated players
+    # A learner takes as much memory as eight seated players.
+    copies = trainer.learners + config.tables // 4
     checks.check_memory(trainer, game.spec, 4 * steps, steps / trainer.minibatches, copies)
     return trainer

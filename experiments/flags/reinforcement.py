@@ -76,6 +76,8 @@ def make_trainer(config: ReinforceFlags, path: Path) -> Reinforce:
     inspected(game := _wrapped(config, config.make_game(), stored), config.game)
     if (config.seeds or 1) > 1 and not isinstance(game, JaxGame):
         raise UserError("--seeds needs a game in JAX. For this one, run each --seed apart.")
+    if (config.seeds or 1) > 1 and config.total_steps > 2e9:
+        raise UserError("With --seeds, steps are counted in 32 bits: --total_steps is at most 2e9.")
     parts = network_parts(config, game.spec, stored)
     parts |= learning_parts(config, parts["network"])
     parts["epsilon"] = _exploration(config, parts["objective"])
@@ -97,15 +99,11 @@ def make_trainer(config: ReinforceFlags, path: Path) -> Reinforce:
         # By then Adam's bias correction is spent, and the actor's moments are still zero.
         restart_optimiser_at=warm_up,
     )
-    seeds, batch = (
-        config.seeds or 1,
-        config.num_envs * game.spec.players * (1 + config.replay_ratio),
-    )
-    unrolls = seeds * (batch + config.replay_capacity * bool(config.replay_ratio))
-    rows = (trainer.unroll_length + 1) / jax.process_count()
-    checks.check_memory(
-        trainer, game.spec, unrolls * rows, seeds * batch * rows / (trainer.minibatches or 1), seeds
-    )
+    seeds, rows = config.seeds or 1, (trainer.unroll_length + 1) / jax.process_count()
+    batch = seeds * rows * config.num_envs * game.spec.players * (1 + config.replay_ratio)
+    replayed = seeds * rows * config.replay_capacity * bool(config.replay_ratio)
+    minibatch = batch / (trainer.minibatches or 1)
+    checks.check_memory(trainer, game.spec, batch + replayed, minibatch, seeds)
     return trainer
 
 

@@ -115,11 +115,8 @@ def load(
         raise UserError(f"{folder / 'agent.json'} is damaged: {error!r}") from None
     if description.get("per_seat"):
         more["second_seat"] = read_params(folder / _SECOND_SEAT, expected)
-    kind, params = (
-        Population if "weights" in more else Agent,
-        read_params(folder / PARAMS, expected),
-    )
-    return Stored(kind.of(spec, network, params, **more), settings)
+    kind = Population if "weights" in more else Agent
+    return Stored(kind.of(spec, network, read_params(folder / PARAMS, expected), **more), settings)
 
 
 def find(path: Path) -> Path:

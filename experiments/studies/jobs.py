@@ -132,14 +132,11 @@ def _inputs(config: Options) -> str:
                 folder = agent_files.find(Path(name).expanduser())
                 yield from (path.read_bytes() for path in sorted(folder.glob("*.safetensors")))
 
-    values = (
-        (flag, value if isinstance(value, tuple) else [value])
-        for flag, value in vars(config).items()
-    )
-    named = (
-        (flag, name) for flag, names in values for name in names if name and isinstance(name, str)
-    )
-    return _digest(*(part for each in named for part in contents(*each)))
+    parts: list[object] = []
+    for flag, value in vars(config).items():
+        for name in value if isinstance(value, tuple) else [value]:
+            parts += contents(flag, name) if name and isinstance(name, str) else []
+    return _digest(*parts)
 
 
 def _digest(*parts: object) -> str:

@@ -105,10 +105,8 @@ class _LeagueOutputs(Outputs):
 
     @functools.cached_property
     def _read(self) -> Callable[[int], Any]:
-        like, players = (
-            jax.eval_shape(self.trainer.network.init, jax.random.key(0)),
-            self.folder.path.absolute() / "players",
-        )
+        like = jax.eval_shape(self.trainer.network.init, jax.random.key(0))
+        players = self.folder.path.absolute() / "players"
         return functools.lru_cache(self.cached_players)(
             lambda player: agent_files.read_params(players / str(player) / agent_files.PARAMS, like)
         )
@@ -139,18 +137,12 @@ class _MatrixOutputs(Outputs):
             labels=rows if oracle.symmetric else both,
         )
         league_files.save(self.folder.path, stored)
-        mixed, final = (
-            oracle.strategies(state, w) for w in (state.mixture, oracle.champions(state))
-        )
-        row, column = (
-            {
-                "labels": labels,
-                "nash_mixture": mixed[seat].tolist(),
-                "final_policy": final[seat].tolist(),
-            }
-            for seat, labels in enumerate(oracle.labels)
-        )
-        content = {"format": 1, "iterations": steps, "row": row, "column": column}
+        mixed = oracle.strategies(state, state.mixture)
+        final = oracle.strategies(state, oracle.champions(state))
+        content: dict[str, Any] = {"format": 1, "iterations": steps}
+        for seat, name in enumerate(("row", "column")):
+            content[name] = {"labels": oracle.labels[seat], "nash_mixture": mixed[seat].tolist()}
+            content[name]["final_policy"] = final[seat].tolist()
         files.write_json(self.folder.path / "agent" / league_files.STRATEGY, content)
 
 

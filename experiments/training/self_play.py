@@ -4,13 +4,12 @@ import dataclasses
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 import league
-from agents import Agent, LearnerState, Population, Unroll
+from agents import Agent, Population, Unroll
 from agents.keys import split_in_three
 from agents.learner import minibatches
 from agents.networks.network import Params
@@ -18,49 +17,16 @@ from experiments.cluster import hosts
 from experiments.cluster.devices import Devices, share
 from experiments.errors import RunError, UserError
 from experiments.evaluation.matches import MAX_EPISODE_STEPS
-from experiments.training.actors import Actors, Played, Request, make_actors
-from experiments.training.pairings import Pairings, fill, outline
+from experiments.training.actors import Actors, Request, make_actors
+from experiments.training.league_state import State
+from experiments.training.pairings import Pairings, fill
 from experiments.training.trainer import Metrics, NetworkTrainer
 from games import JaxGame, registry
-from games.contract import Cast, Game
+from games.contract import Game
 from league.lineage import Lineage
-from league.matchmaking import generator
 from league.populations import established, most_needed
 
 MAX_PLAYERS = 2000
-
-
-class State(NamedTuple):
-    """Where a run stands.
-
-    Attributes:
-        learners: One for each of the league's.
-        frozen: Each frozen player's parameters, or a function that reads them from a run folder.
-        pairings: Who is playing whom in training.
-        learning: `[G, 2]`, which seats of those pairings yield training data.
-        actor: The games in progress. Emulators keep their own state, and this is then a key.
-        steps: Of training.
-        evaluation_steps: Simulated for evaluation, idle pairings included.
-    """
-
-    league: league.League
-    lineage: Lineage
-    learners: tuple[LearnerState, ...]
-    frozen: tuple[Any, ...]
-    pairings: Pairings
-    learning: np.ndarray
-    actor: Any
-    key: jax.Array
-    steps: int
-    evaluation_steps: int
-
-
-class Batch(NamedTuple):
-    """An unroll, the learner that each of its columns belongs to or −1, and a key to shuffle by."""
-
-    unroll: Unroll
-    owners: np.ndarray
-    key: jax.Array
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -117,25 +83,20 @@ class SelfPlay(NetworkTrainer[State]):
             name = registry.name_of(self.game)
             hint = " Try --game=ice_hockey_2p." if "hockey" in name.lower() else ""
             raise UserError(f"A league needs a game for two, and {name} has one seat.{hint}")
-        learners = len(self.scheme.init(symmetric=not self.per_seat)[0].opponents)
-        options = range(learners, max(min(16, self.num_envs), learners) + 1, learners)
-        pairings = self.pairings or max(options, key=lambda n: (self.num_envs % n == 0, n))
-        if pairings % learners:
+        if self.pairings and self.pairings % self.learners:
             raise UserError(
-                f"pairings={pairings} must be a multiple of the league's {learners} learners, so "
-                "that all play equally often."
+                f"pairings={self.pairings} must be a multiple of the league's {self.learners} "
+                "learners, so that all play equally often."
             )
         if not isinstance(self.game, JaxGame):
-            share(pairings, "pairings")
-        object.__setattr__(self, "pairings", pairings)
-        object.__setattr__(self, "num_envs", max(self.num_envs // pairings, 1) * pairings)
+            share(self._pairings, "pairings")
 
     def init(self, key: jax.Array) -> State:
         """A new league, with its first players."""
         self.close()
         founded, orders = self.scheme.init(symmetric=not self.per_seat)
         key, games_key, _ = split_in_three(key)
-        pairings = Pairings.idle(self.game, self._actors.pairings, self.num_envs)
+        pairings = Pairings.idle(self.game, self._pairings, self._games)
         state = State(
             league=founded,
             lineage=Lineage.empty(),
@@ -189,11 +150,8 @@ class SelfPlay(NetworkTrainer[State]):
 
     def player(self, state: State, number: int) -> Agent:
         """One of the league's players. The learners come first."""
-        params, race = (
-            self.devices.local(self._params(state, number)),
-            self._cast(state).race[number],
-        )
-        return Agent.of(self.game.spec, self.network, params, race=int(race))
+        params, race = state.params_of(number), int(state.cast(self._race).race[number])
+        return Agent.of(self.game.spec, self.network, self.devices.local(params), race=race)
 
     def results(self, state: State) -> Metrics:
         return {"players": len(state.league.frozen), "evaluation_steps": state.evaluation_steps}
@@ -203,7 +161,7 @@ class SelfPlay(NetworkTrainer[State]):
         for order in orders:
             key, new_key, _ = split_in_three(state.key)
             if order.sources:
-                members = (jax.device_get(self._params(state, i)) for i in order.sources)
+                members = (jax.device_get(state.params_of(i)) for i in order.sources)
                 params = jax.device_put(league.soup(members, order.weights))
             else:
                 params = self._new(state, order.player, new_key)
@@ -211,7 +169,7 @@ class SelfPlay(NetworkTrainer[State]):
             if player >= len(learners):
                 frozen += (params,)
             elif learners[player] is None:
-                learners[player] = self._learner.init(params, 2 * self.num_envs)
+                learners[player] = self._learner.init(params, 2 * self._games)
             else:
                 learners[player] = self._learner.restart(learners[player], params)
             state = state._replace(
@@ -228,103 +186,77 @@ class SelfPlay(NetworkTrainer[State]):
         self._evaluators.close()
 
     @functools.cached_property
+    def learners(self) -> int:
+        """How many the scheme trains at once, on all sides."""
+        return len(self.scheme.init(symmetric=not self.per_seat)[0].opponents)
+
+    @property
+    def _pairings(self) -> int:
+        options = range(
+            self.learners, max(min(16, self.num_envs), self.learners) + 1, self.learners
+        )
+        return self.pairings or max(options, key=lambda count: (self.num_envs % count == 0, count))
+
+    @property
+    def _games(self) -> int:
+        return max(self.num_envs // self._pairings, 1) * self._pairings
+
+    @functools.cached_property
     def devices(self) -> Devices:
-        return Devices(self.num_envs, "num_envs")
+        return Devices(self._games, "num_envs")
 
     @functools.cached_property
     def _actors(self) -> Actors:
-        size = self.num_envs, self.unroll_length
-        return make_actors(self.game, self.network, *size, self.devices, self.pairings)
+        size = self._games, self.unroll_length
+        return make_actors(self.game, self.network, *size, self.devices, self._pairings)
 
     @functools.cached_property
     def _evaluators(self) -> Actors:
         """Evaluation must not disturb the emulators of training."""
         return self._actors if isinstance(self.game, JaxGame) else dataclasses.replace(self._actors)
 
-    def _params(self, state: State, player: int) -> Params:
-        if player < len(state.learners):
-            return state.learners[player].params
-        kept = state.frozen[player - len(state.learners)]
-        return kept() if callable(kept) else kept
-
     def _new(self, state: State, player: int, key: jax.Array) -> Params:
         side = state.league.players.side
         firsts = np.flatnonzero(side[len(state.learners) :][: len(state.frozen)] == side[player])
         if self.init_from and len(firsts):  # that agent lives on as each side's first snapshot
-            return self._params(state, len(state.learners) + firsts[0])
+            return state.params_of(len(state.learners) + firsts[0])
         return self._first_params(key, side[player])
 
-    def _cast(self, state: State) -> Cast:
-        """`[N]`, for each player. As in AlphaStar, only the main agents follow strategies."""
-        players = state.league.players
-        races = players.race if players.race.any() else np.full_like(players.race, self._race)
-        return Cast(races.astype(np.int32), players.role == league.Role.MAIN)
-
     def _request(self, state: State, players: np.ndarray, restart: np.ndarray) -> Request:
-        params = [[self._params(state, player) for player in pair] for pair in players.tolist()]
-        return Request(params, None, restart, self._cast(state).at(players))
+        params = [[state.params_of(player) for player in pair] for pair in players.tolist()]
+        return Request(params, None, restart, state.cast(self._race).at(players))
 
     def _train(self, state: State) -> tuple[State, Metrics]:
-        batch: Batch | None = None
+        learn = None  # from the unroll before
         for _ in range(self.round_iterations):
-            if batch and self.synchronous:
-                state, _metrics = self._learn(state, batch)
+            if learn and self.synchronous:
+                state = learn(state)[0]
             key, match_key, order_key = split_in_three(state.key)
             restart = state.pairings.over
-            state = self._seat(state._replace(key=key), np.flatnonzero(restart), match_key)
+            state = state._replace(key=key).seat(np.flatnonzero(restart), match_key)
             request = self._request(state, state.pairings.players, restart)
             playing = self._actors.launch(state.actor, request)
-            if batch and not self.synchronous:
-                state, _metrics = self._learn(state, batch)
-            state, batch = self._record(state, playing(), order_key)
+            if learn and not self.synchronous:
+                state = learn(state)[0]
+            state = state.record(played := playing(), self.game, self.max_episode_steps)
+            learn = functools.partial(self._learn, played.unroll, state.owners(), order_key)
             if state.steps >= self.stop_at:
                 break
-        assert batch
-        return self._learn(state, batch)
+        assert learn
+        return learn(state)
 
-    def _seat(self, state: State, places: np.ndarray, key: jax.Array) -> State:
-        """Each pairing has its own learner, which draws an opponent, and a seat if it has none."""
-        home, away, away_learns = league.match(state.league, key, places % len(state.learners))
-        second = state.league.players.side[home] > 0
-        if state.league.symmetric:
-            second = generator(jax.random.fold_in(key, 1)).random(len(places)) < 0.5
-
-        def by_seat(*pair: np.ndarray) -> np.ndarray:
-            return np.where(second, pair[::-1], pair).T
-
-        learning = state.learning.copy()
-        learning[places] = by_seat(np.ones_like(away_learns), away_learns)
-        pairings = state.pairings.seat(places, by_seat(home, away), owed=1)
-        return state._replace(pairings=pairings, learning=learning)
-
-    def _record(self, state: State, played: Played, key: jax.Array) -> tuple[State, Batch]:
-        steps, learners = outline(played.unroll.steps), np.arange(len(state.learners))
-        pairings, recorded = state.pairings.record(
-            state.league, steps, self.game, self.max_episode_steps
-        )
-        owners = np.where(state.learning, pairings.players, -1)
-        owners = owners.repeat(self.num_envs // len(owners), axis=0).ravel()
-        lengths = steps.valid[1:].sum(axis=0)
-        trained = (owners == learners[:, None]) @ lengths
-        state = state._replace(
-            league=league.trained(recorded, learners, trained),
-            lineage=state.lineage.trained(trained),
-            pairings=pairings,
-            actor=played.actor,
-            steps=state.steps + int(lengths.sum()) // 2,
-        )
-        return state, Batch(played.unroll, owners, key)
-
-    def _learn(self, state: State, batch: Batch) -> tuple[State, Metrics]:
+    def _learn(
+        self, unroll: Unroll, owners: np.ndarray, key: jax.Array, state: State
+    ) -> tuple[State, Metrics]:
         """Each learner takes its own columns, with the entropy bonus that the scheme gives it."""
-        size, (rate, logged) = max(self.num_envs // self.minibatches, 1), self._rate(state.steps)
-        outcomes = []
+        size, outcomes = max(self._games // self.minibatches, 1), []
+        rate, logged = self._rate(state.steps)
         for index, learner in enumerate(state.learners):
-            own, bonus = batch.owners == index, float(state.league.learners.entropy[index])
-            order = np.asarray(minibatches(batch.key, own, size, self.epochs))
+            own, bonus = owners == index, float(state.league.learners.entropy[index])
+            order = np.asarray(minibatches(key, own, size, self.epochs))
             order = order[: math.ceil(self.epochs * own.sum() / size)]
             learner = self._learner.begin(learner, 1.0 * state.steps)
-            outcomes.append(self._learner.learn(learner, batch.unroll, order, rate, bonus))
+            outcomes.append(self._learner.learn(learner, unroll, order, rate, bonus))
         learners, each = zip(*outcomes, strict=True)
         metrics = jax.tree.map(lambda *values: float(np.mean(values)), *each)
         return state._replace(learners=learners), metrics | logged

@@ -98,7 +98,10 @@ def test_a_folder_imports_only_the_torso_that_is_named(tmp_path, fails, monkeypa
         assert "add --torso=planted_torso:make" in fails(script, f"--{flag}={folder}", out)
     assert "contradict" in fails(reinforce, f"--workdir={folder}")
     run(report, f"--workdir={folder}")
-    assert run(evaluate, f"--agent={folder}", TORSO, "--episodes=2")["steps"] == 12
+    for other in (TORSO, "--torso=planted_torso:make(size=6)"):
+        assert "add --torso=" in fails(evaluate, f"--agent={folder}", other)
+    (tmp_path / "moved_torso.py").write_text(source)
+    assert runs.load_agent(folder, torso="moved_torso:make").architecture.torso == Tanh(size=5)
     assert "planted_torso" not in sys.modules
     assert (
         run(evaluate, f"--agent={folder}", "--torso=planted_torso:make", "--episodes=2")["steps"]
@@ -128,7 +131,9 @@ def test_matrix_games_and_their_study_take_schemes_and_solvers(tmp_path):
     argv = ["--games=disc", "--seeds=1", "--iterations=12", "--updates=1", f"--workdir={tmp_path}"]
     [found] = run(matrix_study, f"--variants={','.join(variants)}", *argv)["at_iterations"].values()
     assert list(found) == variants
-    assert len({each["iqm"] for each in found.values()}) == 3
+    # Best replies to the first player alone never find the equilibrium.
+    oldest, _, psro = (each["iqm"] for each in found.values())
+    assert oldest > 1 > 1e-6 > psro
 
 
 def test_an_opponent_may_be_a_function_or_have_a_memory(tmp_path):

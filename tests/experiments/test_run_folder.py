@@ -136,10 +136,10 @@ def test_a_full_disk_leaves_the_last_checkpoint(run, fails, monkeypatch, name):
 
 
 @pytest.mark.parametrize("name", ["Thesis [2026]", "a\\b {*?} #%41", "two\nlines, caf\udce9"])
-def test_any_folder_can_hold_a_run(tmp_path, capsys, name):
+def test_any_folder_can_hold_a_run(tmp_path, capfd, name):
     train(folder := tmp_path / name / "run", "--total_steps=40")
     reinforce.main([f"--flagfile={folder / 'flags.cfg'}", "--total_steps=80"])
-    assert "Resuming" in capsys.readouterr().err
+    assert "Resuming" in capfd.readouterr().err
     assert runs.load_metrics(folder)["steps"][-1] >= 80
     assert runs.load_agent(folder).architecture.width == 8
 

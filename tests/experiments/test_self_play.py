@@ -78,7 +78,12 @@ def test_against_a_frozen_rock_a_league_stays_with_paper_and_self_play_cycles(tm
     rock = fixed(tmp_path / "rock", [0.8, 0.1, 0.1])
     argv = [f"--game={THROWS}", f"--init_from={rock}", "--period=1e9", "--evaluation_share=0"]
     trainer, state = founded(
-        tmp_path / "run", method, *argv, "--learning_rate=0.02", "--total_steps=1e6"
+        tmp_path / "run",
+        method,
+        *argv,
+        "--learning_rate=0.01",
+        "--entropy_weight=0.2",
+        "--total_steps=1e6",
     )
     chances = []
     for _ in range(40):
@@ -139,12 +144,10 @@ def test_a_league_plays_a_host_game_and_extends_a_finished_run(tmp_path):
 def test_data_goes_to_the_learners_that_the_scheme_names(tmp_path, share, shares):
     trainer, state = founded(tmp_path, "mho", share, "--meta_solver=uniform")
     key = jax.random.key(1)
-    state = trainer._seat(
-        state._replace(league=trainer.scheme.plan(state.league)), np.arange(12), key
-    )
+    state = state._replace(league=trainer.scheme.plan(state.league)).seat(np.arange(12), key)
     request = trainer._request(state, state.pairings.players, np.ones(12, bool))
-    state, batch = trainer._record(state, trainer._actors.play(state.actor, request), key)
-    columns = [np.flatnonzero(batch.owners == learner) for learner in range(3)]
+    state = state.record(trainer._actors.play(state.actor, request), trainer.game, 3)
+    columns = [np.flatnonzero(state.owners() == learner) for learner in range(3)]
     seats, home = state.pairings.players, np.arange(12) % 3
     away = seats.sum(axis=1) - home
     assert ((away < home) | (away == 3)).all()

@@ -143,7 +143,9 @@ def test_an_objective_keeps_its_own_state_in_each_learner_of_a_league():
     counts = [(learner.reference["updates"], learner.updates) for learner in state.learners]
     assert all(own >= since_restart for own, since_restart in counts)
     assert any(own > since_restart for own, since_restart in counts)
-    assert (trainer.pairings, trainer.num_envs) == (15, 15)
+    assert (len(state.pairings.players), len(state.pairings.matches.owed)) == (15, 15)
+    alone = dataclasses.replace(trainer, scheme=league.SelfPlay()).init(KEY)
+    assert len(alone.pairings.players) == 16
 
 
 def test_imitation_learns_and_is_measured_on_what_it_has_not_seen():

@@ -16,8 +16,9 @@ from experiments.flags import leagues
 from experiments.flags.learning import LearningFlags
 from experiments.runs.folder import RunFolder
 from experiments.studies.benchmarks import training_speed
+from experiments.training import SelfPlay
+from experiments.training.league_state import State
 from experiments.training.outputs import outputs_of
-from experiments.training.self_play import SelfPlay, State
 from league.state import snapshot
 
 
