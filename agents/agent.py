@@ -69,7 +69,7 @@ class Agent:
 
     def params_in(self, seat: int) -> Params:
         """The parameters that play in a seat."""
-        return self.second_seat if seat and self.second_seat is not None else self.params
+        return self.second_seat if self.second_seat is not None and seat else self.params
 
     def members(self, seat: int) -> list[tuple[Params, float]]:
         """The parameters that may play an episode in a seat, each with its chance."""

@@ -23,7 +23,7 @@ from league.schemes.rectified import RectifiedPsro
 from league.schemes.self_play import SelfPlay
 from league.solvers import fictitious_play, pfsp, rectified
 from league.soups import soup
-from league.state import League, Order, Role
+from league.state import League, Order, Role, restart, snapshot
 from league.table import PayoffTable
 
 __all__ = [
@@ -55,6 +55,8 @@ __all__ = [
     "record",
     "rectified",
     "relative_population_performance",
+    "restart",
+    "snapshot",
     "soup",
     "strongest_cycles",
     "trained",

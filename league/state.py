@@ -64,7 +64,7 @@ class League(NamedTuple):
     """A pytree of NumPy arrays, which no function changes in place.
 
     Attributes:
-        players: The roster.
+        players: Who is who.
         learners: The learners' progress.
         table: The results so far.
         opponents: `[L, N]`, the chance that each learner meets each player, as last planned.

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import losses
 from agents.networks.alphastar.network import Commanded
 from agents.networks.network import Network, Output, Params
-from agents.unroll import Rewards, Unroll
+from agents.unroll import Rewards, Unroll, forward
 
 type Metrics = dict[str, jax.Array]
 
@@ -65,6 +65,12 @@ class _Stateless(StatefulObjective):
 
     def init(self, network: Network, params: Params, players: int) -> None:
         return None
+
+    def reference(
+        self, network: Network, state: Any, batch: Unroll, columns: jax.Array
+    ) -> tuple[Any, Any]:
+        """Parameters that a caller has put into the learner's state act as a frozen network."""
+        return None if state is None else forward(network, state, batch)[0], state
 
     def __call__(self, output: Output, unroll: Unroll, reference: Any) -> tuple[jax.Array, Metrics]:
         return self.objective(output, unroll, reference)

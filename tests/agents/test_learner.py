@@ -124,6 +124,17 @@ def test_the_reference_network_is_refreshed_on_its_period():
     )
 
 
+def test_parameters_put_into_the_state_are_a_frozen_reference_network():
+    network, params, unroll, _ = setup("catch")
+
+    def objective(output, unroll, reference):
+        return 0.0, {"gap": jnp.abs(reference.value - unroll.value).max()}
+
+    learner = agents.Learner(network=network, objective=objective, optimiser=optax.sgd(1.0))
+    state = learner.init(jax.tree.map(jnp.zeros_like, params))._replace(reference=params)
+    assert learner.step(state, unroll, 0.1)[1]["gap"] < 1e-5
+
+
 def test_each_epoch_visits_every_column_once():
     network, params, unroll, _ = setup("catch")
 

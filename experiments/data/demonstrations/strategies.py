@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import jax
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from experiments.data.demonstrations import store
 from experiments.errors import UserError
 from games import Spec, commands, strategy
+from games.capabilities import Guidable
 from games.contract import Game
 from games.episodes import Damaged, Episode
 
@@ -46,9 +46,9 @@ def library(folders: Sequence[str], spec: Spec) -> strategy.Library:
     return strategy.Library(*jax.tree.map(lambda *leaves: np.stack(leaves), *found))
 
 
-def guided(game: Any, library: strategy.Library, share: float, whole: bool) -> Game:
+def guided(game: Game, library: strategy.Library, share: float, whole: bool) -> Game:
     """The game, giving its players strategies from a library."""
-    if not hasattr(game, "guided_by"):
+    if not isinstance(game, Guidable):
         raise UserError("--z_from needs a game that can give its players a z, such as minicraft.")
     return game.guided_by(library, share, whole)
 
