@@ -1,6 +1,7 @@
 """Writes api.md from the docstrings of all public names: `python docs/make_api.py`."""
 
 import ast
+import functools
 import importlib
 import inspect
 import re
@@ -11,11 +12,14 @@ from typing import Any
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = ("losses", "league", "games", "agents", "experiments")
+# The members of a trainer that only `training.run` and the scripts use, and dataclasses' `KW_ONLY`.
+_INTERNAL = {"_", "carry_out", "growing", "iterate", "name", "placed", "transient"}
 _OPENING = """# API reference
 
 These are all the public names. `docs/make_api.py` writes this page from their docstrings.
 Each script also has a frozen `Config`, whose fields are the flags that its `--help` lists, and
-`main(argv)`, which parses flags and prints the summary.
+`main(argv)`, which parses flags and prints the summary. A trainer takes its game or its
+demonstrations as the first argument, and its other fields by keyword.
 """
 
 
@@ -48,18 +52,49 @@ def _member(member: Any) -> Iterator[str]:
         yield from (_code([_signature(node)]), _prose(ast.get_docstring(node)))
         return
     ours = [base for base in member.__mro__[::-1] if base.__module__.split(".")[0] in PACKAGES]
+    # A public base has an entry of its own. What comes from a private one is told here.
+    parents = [base for base in ours[:-1] if base in _public()]
+    told = [_node(base) for base in ours if not any(issubclass(each, base) for each in parents)]
     lines = [line for base in ours for line in _node(base).body]
+    title = f"class {node.name}" + "".join(f"({base.__name__})" for base in parents[-1:])
+    yield _code([title, *(f"    {field}" for field in _fields(lines))])
+    yield _prose(_with_inherited_attributes(told))
+    yield from _methods([line for each in told for line in each.body])
+
+
+@functools.cache
+def _public() -> list[Any]:
+    modules = map(importlib.import_module, _modules())
+    return [getattr(module, name) for module in modules for name in module.__all__]
+
+
+def _fields(lines: list[ast.stmt]) -> list[str]:
     fields = {ast.unparse(line.target): line for line in lines if isinstance(line, ast.AnnAssign)}
-    constants = [line for line in lines if isinstance(line, ast.Assign)]
-    body = (f"    {ast.unparse(line)}" for line in [*fields.values(), *constants])
-    yield from (_code([f"class {node.name}", *body]), _prose(ast.get_docstring(node)))
-    methods = [line for line in node.body if isinstance(line, ast.FunctionDef)]
-    for method in methods:
-        about = ast.get_docstring(method)
-        if method.name == "__init__" or (about and not re.match("_[a-z]", method.name)):
-            is_property = "property" in map(ast.unparse, method.decorator_list)
-            title = method.name if is_property else _signature(method)
-            yield f"`.{title}`\n{_prose(about)}".rstrip()
+    fields |= {ast.unparse(line.targets[0]): line for line in lines if isinstance(line, ast.Assign)}
+    return [ast.unparse(line) for name, line in fields.items() if name not in _INTERNAL]
+
+
+def _with_inherited_attributes(classes: list[ast.ClassDef]) -> str:
+    """The last one's docstring, with the entries that the others have under `Attributes:`."""
+    *inherited, own = (ast.get_docstring(each) or "" for each in classes)
+    sections = (about.partition("\nAttributes:")[2] for about in inherited)
+    entries = (
+        found for each in sections for found in re.findall(r"\n    (\w+)(.*(?:\n {8}.*)*)", each)
+    )
+    more = "".join(f"\n    {name}{rest}" for name, rest in entries if name not in _INTERNAL)
+    return own + "\n\nAttributes:" * bool(more and "\nAttributes:" not in own) + more
+
+
+def _methods(lines: list[ast.stmt]) -> Iterator[str]:
+    """A method without a docstring has that of the one that it overrides."""
+    methods = [line for line in lines if isinstance(line, ast.FunctionDef)]
+    abouts = {each.name: about for each in methods if (about := ast.get_docstring(each))}
+    for name, method in {each.name: each for each in methods}.items():
+        is_public = name in abouts and name not in _INTERNAL and not re.match("_[a-z]", name)
+        if is_public or name == "__init__":
+            is_property = any("property" in ast.unparse(each) for each in method.decorator_list)
+            title = name if is_property else _signature(method)
+            yield f"`.{title}`\n{_prose(abouts.get(name))}".rstrip()
 
 
 def _node(member: Any) -> Any:

@@ -1,5 +1,6 @@
 """The notebooks run in a real kernel, at a small size."""
 
+import importlib
 import re
 from pathlib import Path
 
@@ -29,3 +30,14 @@ def test_a_notebook_runs_and_draws_the_pictures_that_it_shows(path, tmp_path, mo
 
 def test_the_notebooks_share_one_install_cell():
     assert len({nbformat.read(path, as_version=4).cells[1].source for path in NOTEBOOKS}) == 1
+
+
+def test_an_idea_reaches_its_figure_in_under_80_lines_of_public_names():
+    [path] = (path for path in NOTEBOOKS if "idea" in path.stem)
+    cells = nbformat.read(path, as_version=4).cells[2:]
+    code = "\n".join(cell.source for cell in cells if cell.cell_type == "code")
+    assert len(code.splitlines()) < 80  # blank lines and comments too
+    modules = {name: name for name in ("agents", "games", "league", "losses")}
+    modules |= {name: f"experiments.{name}" for name in ("evaluation", "training")}
+    for module, name in re.findall(rf"\b({'|'.join(modules)})\.(\w+)", code):
+        assert name in importlib.import_module(modules[module]).__all__

@@ -1,5 +1,6 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import ast
 import pkgutil
 import re
 import runpy
@@ -40,6 +41,25 @@ def test_the_map_of_the_papers_names_real_functions_and_flagfiles():
     assert len(names) > 50
     for name in {*names} - {"parallel_n64"}:
         (pkgutil.resolve_name if "." in name else flagfile.find)(name)
+
+
+def test_the_map_of_the_papers_names_only_what_the_code_uses():
+    packages = ("agents", "experiments", "games", "league", "losses")
+    paths = (path for package in packages for path in (ROOT / package).rglob("*.py"))
+    nodes = [node for path in paths for node in ast.walk(ast.parse(path.read_text("utf-8")))]
+    used = {node.id for node in nodes if isinstance(node, ast.Name)}
+    used |= {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+    cited = re.findall(r"`[\w.]+\.(\w+)`", (ROOT / "docs/papers.md").read_text("utf-8"))
+    assert not {*cited} - used
+
+
+def test_the_readme_lists_every_page_and_no_missing_one_is_mentioned():
+    pages = {page.name for page in PAGES[1:]}
+    assert {*re.findall(r"docs/(\w+\.md)", PAGES[0].read_text("utf-8"))} == pages
+    for folder in ("agents", "colabs", "experiments", "games", "league", "losses"):
+        for path in (ROOT / folder).rglob("*"):
+            if path.suffix in (".py", ".cfg", ".ipynb"):
+                assert {*re.findall(r"docs/(\w+\.md)", path.read_text("utf-8"))} <= pages, path
 
 
 def test_the_api_reference_is_up_to_date():
