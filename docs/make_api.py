@@ -70,8 +70,8 @@ def _public() -> list[Any]:
 
 def _fields(lines: list[ast.stmt]) -> list[str]:
     fields = {ast.unparse(line.target): line for line in lines if isinstance(line, ast.AnnAssign)}
-    fields |= {ast.unparse(line.targets[0]): line for line in lines if isinstance(line, ast.Assign)}
-    return [ast.unparse(line) for name, line in fields.items() if name not in _INTERNAL]
+    constants = {ast.unparse(x.targets[0]): x for x in lines if isinstance(x, ast.Assign)}
+    return [ast.unparse(x) for name, x in (fields | constants).items() if name not in _INTERNAL]
 
 
 def _with_inherited_attributes(classes: list[ast.ClassDef]) -> str:
