@@ -6,6 +6,7 @@ from agents.networks.architecture import Architecture
 from agents.networks.network import Network, Output, make_network
 from agents.objectives.actor_critic import ActorCritic
 from agents.objectives.alphastar import AlphaStarLoss
+from agents.objectives.alphazero import AlphaZero
 from agents.objectives.base import Objective, StatefulObjective
 from agents.objectives.imitation import Imitation
 from agents.objectives.impala import Impala
@@ -14,6 +15,7 @@ from agents.objectives.q_learning import QLearning
 from agents.objectives.target_network import TargetNetwork
 from agents.objectives.teacher import TeacherKL
 from agents.population import Population
+from agents.search import Search
 from agents.unroll import Rewards, Unroll, forward
 
 __all__ = [
@@ -21,6 +23,7 @@ __all__ = [
     "ActorCritic",
     "Agent",
     "AlphaStarLoss",
+    "AlphaZero",
     "Architecture",
     "Imitation",
     "Impala",
@@ -33,6 +36,7 @@ __all__ = [
     "Population",
     "QLearning",
     "Rewards",
+    "Search",
     "StatefulObjective",
     "TargetNetwork",
     "TeacherKL",

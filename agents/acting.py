@@ -33,6 +33,23 @@ class ActorState(NamedTuple):
     game: Any = None
 
 
+class Record(NamedTuple):
+    """What the games paid during an unroll, for keeping score. Its first row is the one before.
+
+    Attributes:
+        steps: `[T + 1, N·P]`, without observations or legal actions.
+        moved: `[T + 1, N·P]`, where a game took a step of an episode.
+    """
+
+    steps: TimeStep
+    moved: Any
+
+    @classmethod
+    def of(cls, unroll: Unroll) -> "Record":
+        """Of an unroll in which every player has a row at every step."""
+        return cls(unroll.steps._replace(observation=None, legal={}), unroll.steps.valid)
+
+
 def by_player(step: TimeStep, with_opponent: bool = False) -> TimeStep:
     """Turns N games of P players into N·P players, each with their own view, or with both."""
     if with_opponent:

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from agents.networks.alphastar.sizes import SIZES
 from agents.networks.architecture import OWN_NETWORK, Architecture
 from agents.networks.network import Memory, Network, Params, make_network
-from agents.policy import decide
+from agents.policy import Decision, decide
 from games.contract import Action, Spec, TimeStep
 
 
@@ -75,6 +75,11 @@ class Agent:
         """The parameters that may play an episode in a seat, each with its chance."""
         return [(self.params_in(seat), 1.0)]
 
+    def split(self, seat: int) -> list[tuple["Agent", float]]:
+        """The same as agents of one network each."""
+        parts = self.spec, self.network
+        return [(Agent.of(*parts, x, epsilon=self.epsilon), w) for x, w in self.members(seat)]
+
     def initial_memory(self, batch: int, key: jax.Array | None = None) -> Memory:
         """The memory with which each of a batch of episodes starts."""
         return self.network.initial_memory(batch)
@@ -95,8 +100,8 @@ class Agent:
         """
         network, params = self._in_seat(seat)
         step, epsilon = self._step(observation, legal), 0.0 if greedy else self.epsilon
-        action, _, memory = _decide(network, params, *step, memory, key, epsilon)
-        return action, memory
+        decision, memory = _decide(network, params, *step, memory, key, epsilon)
+        return decision.action, memory
 
     def policy(
         self, observation: Any, memory: Memory, legal: Any = None, seat: int = 0
@@ -105,10 +110,17 @@ class Agent:
 
         A head that depends on earlier heads is given their likeliest choices.
         """
+        decision, memory = self.assess(observation, memory, legal, seat)
+        return jax.tree.map(jnp.exp, decision.logits), memory
+
+    def assess(
+        self, observation: Any, memory: Memory, legal: Any = None, seat: int = 0
+    ) -> tuple[Decision, Memory]:
+        """The log-probabilities of `policy` as `.logits`, the `[B]` `.value`, and the next memory."""
         network, params = self._in_seat(seat)
         step, epsilon = self._step(observation, legal), self.epsilon
         epsilon = 0.0 if network.autoregressive else epsilon
-        return _decide(network, params, *step, memory, jax.random.key(0), epsilon)[1:]
+        return _decide(network, params, *step, memory, jax.random.key(0), epsilon)
 
     def _in_seat(self, seat: int) -> tuple[Network, Params]:
         if self.second_seat is None or isinstance(seat, int):
@@ -159,10 +171,9 @@ def _decide(
     memory: Memory,
     key: jax.Array,
     epsilon: float | None,
-) -> tuple[Action, dict[str, jax.Array], Memory]:
+) -> tuple[Decision, Memory]:
     zeros = jnp.zeros(len(next(iter(legal.values()))))
     # Only a value looks at the opponent, so any observation may stand in for that one.
     seen = (observation, observation) if network.sees_opponent else observation
     step = TimeStep(seen, zeros, zeros > 0, zeros > 0, legal, zeros == 0, zeros)
-    decision, memory = decide(network, params, step, memory, key, epsilon)
-    return decision.action, jax.tree.map(jnp.exp, decision.logits), memory
+    return decide(network, params, step, memory, key, epsilon)

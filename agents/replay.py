@@ -8,7 +8,7 @@ import jax.numpy as jnp
 
 from agents.networks.network import Network
 from agents.unroll import Unroll, join, select
-from games.contract import Spec, TimeStep
+from games.contract import Array, Spec, TimeStep
 
 
 class Replay(NamedTuple):
@@ -51,15 +51,19 @@ def empty(spec: Spec, network: Network, length: int, capacity: int) -> Replay:
 
 
 @jax.jit
-def add(replay: Replay, unroll: Unroll) -> Replay:
-    """Overwrites the oldest columns."""
-    capacity, count = replay.columns.value.shape[1], unroll.value.shape[1]
-    if capacity < count:
-        raise ValueError(f"A capacity of {capacity} cannot hold {count} columns.")
-    slots = (replay.cursor + jnp.arange(count)) % capacity
-    unroll = unroll._replace(replayed=jnp.ones_like(unroll.replayed))
-    columns = jax.tree.map(lambda ring, new: ring.at[:, slots].set(new), replay.columns, unroll)
-    return Replay(columns, jnp.minimum(replay.size + count, capacity), (slots[-1] + 1) % capacity)
+def add(replay: Replay, unroll: Unroll, chosen: Array | None = None) -> Replay:
+    """Overwrites the oldest columns with an unroll's, or with those that are `[B]` `chosen`."""
+    capacity, width = replay.columns.value.shape[1], unroll.value.shape[1]
+    if capacity < width:
+        raise ValueError(f"A capacity of {capacity} cannot hold {width} columns.")
+    chosen = jnp.ones(width, bool) if chosen is None else chosen
+    slots = jnp.where(chosen, (replay.cursor + chosen.cumsum() - 1) % capacity, capacity)
+    unroll, count = unroll._replace(replayed=jnp.ones_like(unroll.replayed)), chosen.sum()
+    columns = jax.tree.map(
+        lambda ring, new: ring.at[:, slots].set(new, mode="drop"), replay.columns, unroll
+    )
+    size, cursor = jnp.minimum(replay.size + count, capacity), (replay.cursor + count) % capacity
+    return Replay(columns, size, cursor)
 
 
 add_in_place = jax.jit(add, donate_argnums=0)

@@ -104,7 +104,7 @@ def forward(
 
 
 @jax.jit
-def join(unrolls: Sequence[Unroll]) -> Unroll:
+def join[T](unrolls: Sequence[T]) -> T:
     """Puts unrolls side by side."""
     return jax.tree.map(lambda *leaves: jnp.concatenate(leaves, axis=1), *unrolls)
 

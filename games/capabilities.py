@@ -4,7 +4,7 @@ Each ability is a protocol, so a game has it by having the method, and inherits 
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
 import jax
 import numpy as np
@@ -13,10 +13,12 @@ if TYPE_CHECKING:
     from games.contract import Action, Cast, Game, HostGame, TimeStep
     from games.pads import Pad
     from games.strategy import Library
+    from games.tree import Tree
 
 __all__ = [
     "CostlyToOpen",
     "CountsRepeats",
+    "DrawsBoards",
     "Explains",
     "Guidable",
     "HasBot",
@@ -24,15 +26,24 @@ __all__ = [
     "HasBots",
     "HasControls",
     "HasEarlierReading",
+    "HasNotation",
     "HasOpenings",
     "HasRaces",
     "HasSavable",
     "HasSolo",
+    "HasSymmetries",
+    "HasTree",
+    "HasTwin",
+    "MayHideNothing",
     "Renders",
     "Restarts",
     "SavesStates",
+    "ShowsPositions",
     "SpreadsActions",
     "StepsSeparately",
+    "Symmetries",
+    "TakesTurns",
+    "Twin",
 ]
 
 
@@ -55,6 +66,49 @@ class Restarts(Protocol):
 
 
 @runtime_checkable
+class TakesTurns(Protocol):
+    """A game in which one player moves at a time. Training then asks only that player."""
+
+    def mover(self, step: "TimeStep") -> Any:
+        """The `[N]` seats that are to move in a step of N games, in NumPy or in JAX."""
+
+
+def mover_of(game: "Game", step: "TimeStep") -> Any:
+    """The same for a game that `TakesTurns`, or for a game of one."""
+    return game.mover(step) if isinstance(game, TakesTurns) else np.zeros(len(step.valid), np.int32)
+
+
+@runtime_checkable
+class MayHideNothing(Protocol):
+    """A game that says whether every player knows its whole state, as search requires."""
+
+    perfect_information: bool
+
+
+def hides_nothing(game: "Game") -> bool:
+    return isinstance(game, MayHideNothing) and game.perfect_information
+
+
+class Symmetries(NamedTuple):
+    """S ways to turn or mirror a game that leave its rules unchanged. The first changes nothing.
+
+    Attributes:
+        cells: `[S, H·W]`, the old place of each cell of the observation's `board`.
+        moves: `[S, A]`, the old number of each move.
+    """
+
+    cells: np.ndarray
+    moves: np.ndarray
+
+
+@runtime_checkable
+class HasSymmetries(Protocol):
+    """A board game with one head, whose training data can be multiplied."""
+
+    symmetries: Symmetries
+
+
+@runtime_checkable
 class HasRaces(Protocol):
     """A JAX game whose players have races. It also `Restarts`."""
 
@@ -72,10 +126,61 @@ class Guidable(Protocol):
 
 @runtime_checkable
 class HasOpenings(Protocol):
-    """A small JAX game for two whose only chance is at the start. It has an exact NashConv."""
+    """A small JAX game whose only chance is at the start. It has an exact NashConv."""
 
     def openings(self) -> Sequence[tuple[float, Any, "TimeStep"]]:
         """The chance, the state and the first step of every possible start."""
+
+
+@runtime_checkable
+class HasTree(Protocol):
+    """A game that is small enough to have been listed. It has an exact NashConv."""
+
+    tree: "Tree"
+
+
+class Twin(Protocol):
+    """The same game in OpenSpiel. A position is what a pool that `ShowsPositions` gives."""
+
+    @property
+    def spiel(self) -> Any:
+        """The `pyspiel.Game`."""
+
+    def player(self, seat: int) -> int:
+        """OpenSpiel's number for a seat."""
+
+    def move(self, state: Any, action: int) -> int:
+        """Our number for one of OpenSpiel's actions in a `pyspiel.State`."""
+
+    def spiel_state(self, position: Any, moves: Sequence[int]) -> Any:
+        """The `pyspiel.State` of a position that these moves of ours have led to."""
+
+
+@runtime_checkable
+class HasTwin(Protocol):
+    """A game that OpenSpiel's bots can play, and GTP or UCI programs if it is Go or chess."""
+
+    @property
+    def twin(self) -> Twin: ...
+
+
+@runtime_checkable
+class HasNotation(Protocol):
+    """A turn-based game that can be shown in words."""
+
+    def describe(self, position: Any, seat: int | None) -> str | None:
+        """What a seat may know, or with None all of it. Without words, the observation is shown."""
+
+    def move_names(self, position: Any, seat: int, moves: Sequence[int]) -> list[str]:
+        """Of some legal moves of the seat that is to move."""
+
+
+@runtime_checkable
+class DrawsBoards(Protocol):
+    """A turn-based game that can be shown as a picture."""
+
+    def svg(self, position: Any) -> str:
+        """The whole position, with anything that is hidden from the players."""
 
 
 @runtime_checkable
@@ -165,6 +270,14 @@ class StepsSeparately(Protocol):
 
     def step_only(self, action: "Action", moving: np.ndarray) -> "TimeStep":
         """Steps the games where `moving` is true. The other rows of the result are not read."""
+
+
+@runtime_checkable
+class ShowsPositions(Protocol):
+    """A pool whose games can be looked into."""
+
+    def position(self, index: int) -> Any:
+        """The state of one of them, in the form that its game describes."""
 
 
 @runtime_checkable

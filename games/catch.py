@@ -19,6 +19,7 @@ class State(NamedTuple):
 class Catch:
     """Left, stay or right. A catch pays +1 and a miss −1; random play averages −0.6."""
 
+    perfect_information = True
     spec = Spec(
         observation=jax.ShapeDtypeStruct((ROWS, COLUMNS), jnp.float32),
         actions={"action": 3},

@@ -7,9 +7,11 @@ from numbers import Integral
 import jax
 import numpy as np
 
+from games.capabilities import TakesTurns
 from games.contract import Action, Game, GameError, Spec, TimeStep
 from games.pools import open_pool
 
+MAX_PLAYERS = 16
 _GAMES = 2
 
 
@@ -34,6 +36,7 @@ def check(game: Game, *, steps: int = 200, seed: int = 0) -> int:
             "a step cannot be both terminated and truncated": ~(step.terminated & step.truncated),
             "all numbers must be finite": not not_finite(step),
             "every head needs a legal action until the episode ends": not stuck(step),
+            "only the player to move may have a choice": _others_wait(game, step),
             "equal seeds must give equal games, whatever action follows an episode's end": (
                 jax.tree.leaves(jax.tree.map(np.array_equal, step, twin))
             ),
@@ -50,8 +53,8 @@ def check_spec(spec: Spec) -> None:
     """Raises `GameError` for a spec that no network could be built for."""
     if not isinstance(spec, Spec):
         raise GameError(f"A game's spec is a `games.Spec`, not a {type(spec).__name__}.")
-    if spec.players not in (1, 2):
-        raise GameError(f"A game has 1 or 2 players, not {spec.players}.")
+    if not isinstance(spec.players, Integral) or not 1 <= spec.players <= MAX_PLAYERS:
+        raise GameError(f"A game has from 1 to {MAX_PLAYERS} players, not {spec.players}.")
     if not isinstance(spec.actions, Mapping) or not spec.actions:
         raise GameError(f"The actions need one head or more, as {{'move': 3}}, not {spec.actions}.")
     for head, size in spec.actions.items():
@@ -112,6 +115,13 @@ def random_action(step: TimeStep, rng: np.random.Generator) -> Action:
         head: np.argmax(legal * (1 + rng.random(legal.shape)), axis=-1).astype(np.int32)
         for head, legal in step.legal.items()
     }
+
+
+def _others_wait(game: Game, step: TimeStep) -> bool:
+    if not isinstance(game, TakesTurns):
+        return True
+    waits = (np.arange(game.spec.players) != game.mover(step)[:, None]) & ~step.last[:, None]
+    return all((legal.sum(axis=-1)[waits] == 1).all() for legal in step.legal.values())
 
 
 def _describe(value: object) -> object:

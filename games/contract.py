@@ -31,7 +31,8 @@ class Spec:
         observation: A `jax.ShapeDtypeStruct`, or a dict of them. Images are `[H, W, C]`, and
             networks read `uint8` as 0 to 255.
         actions: The number of choices of each head. A discrete game has one head.
-        players: 1 or 2. Both act at every step; leave a waiting player one legal action.
+        players: How many seats there are. All act at every step, so leave a player who waits one
+            legal action.
         has_winner: Whether a match is won by the higher total score. A lone player has to
             beat 0.
         steps_per_second: The game's real speed, for video.

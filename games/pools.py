@@ -19,10 +19,11 @@ def open_pool(game: Game, count: int, seed: int | Sequence[int]) -> Pool:
     Hashing gives each game a seed of its own. With `seed + i`, runs 0 and 1 would share all
     of their games but one.
     """
-    return open_with(game, _seeds(seed, count))
+    return open_with(game, seeds_from(seed, count))
 
 
-def _seeds(seed: int | Sequence[int], count: int) -> list[int]:
+def seeds_from(seed: int | Sequence[int], count: int) -> list[int]:
+    """One for each of so many games."""
     return [int(word) >> 1 for word in np.random.SeedSequence(seed).generate_state(count)]
 
 
@@ -61,7 +62,7 @@ class JaxPool:
 
     def reseed(self, seed: int) -> None:
         """From the next `reset` on, it plays as a new pool with this seed would."""
-        self._key = jax.random.key(_seeds(seed, 1)[0])
+        self._key = jax.random.key(seeds_from(seed, 1)[0])
 
     def reset(self) -> TimeStep:
         if self.cast is not None:
@@ -81,6 +82,14 @@ class JaxPool:
         before, step = (self._state, self._last), self.step(action)
         self._state, self._last = _choose(moving, (self._state, self._last), before)
         return step
+
+    @property
+    def states(self) -> Any:
+        """Of all its games, on a first axis."""
+        return self._state
+
+    def position(self, index: int) -> Any:
+        return jax.tree.map(lambda leaf: np.asarray(leaf)[index], self._state)
 
     def save(self, index: int) -> Any:
         return _spread((self._state, self._last), index)

@@ -7,7 +7,7 @@ import weakref
 from typing import Any
 
 from games import factories
-from games.adapters import pgx_games
+from games.adapters import open_spiel_games, pgx_games
 from games.catch import Catch
 from games.contract import Game, GameError
 from games.minicraft.game import Minicraft
@@ -45,8 +45,9 @@ def make(
             one of pgx's games for two, as `kuhn_poker`; an Atari game, as `ice_hockey` or
             `IceHockey-v5`; `ice_hockey_2p`; `obtain_diamond`; `n64_fighter`, or the .toml file of
             a Nintendo 64 game; a Gymnasium id; a PettingZoo environment, as
-            `pettingzoo/classic/rps_v2`; or `module:factory(arguments)`, a function that
-            returns a game, or a Gymnasium or PettingZoo parallel environment.
+            `pettingzoo/classic/rps_v2`; an OpenSpiel game, as `open_spiel/leduc_poker(players=3)`;
+            or `module:factory(arguments)`, a function that returns a game, or an environment of
+            Gymnasium, PettingZoo, pgx or OpenSpiel.
         observation: For Atari, `pixels` (the default) or `ram`. Ice Hockey also has `detector`
             and `features` (its default). `obtain_diamond` has `symbolic` (the default) and
             `pixels`, and the Nintendo 64 `features` (the default) and `pixels`.
@@ -105,6 +106,8 @@ def _make(
         game = Minicraft(_MINICRAFT[name], Limits(reaction, max_actions, camera))
     elif name in pgx_games.NAMES:
         game = pgx_games.make(name)
+    elif name.startswith(open_spiel_games.PREFIX):
+        game = open_spiel_games.registered(name)
     elif name.startswith("pettingzoo/"):
         from games.adapters import pettingzoo_games
 
@@ -133,14 +136,14 @@ def _make(
 
 def is_factory(name: str) -> bool:
     """Whether making this game would import and run the user's code."""
-    return ":" in name and not _is_file(name)
+    return ":" in name and not _is_file(name) and not name.startswith(open_spiel_games.PREFIX)
 
 
 def is_foreign(name: str) -> bool:
-    """Whether a name is not one of Scrimmage's games: a factory, Gymnasium's or PettingZoo's."""
+    """Whether a name is not one of Scrimmage's games: a factory, or another library's."""
     if name in (*_OWN, MINERL) or _is_file(name):
         return False
-    return is_factory(name) or name.startswith("pettingzoo/") or _plain(name) not in _atari_names()
+    return is_factory(name) or name.startswith(("pettingzoo/", open_spiel_games.PREFIX)) or _plain(name) not in _atari_names()
 
 
 def for_two(name: str) -> str:

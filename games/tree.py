@@ -1,11 +1,8 @@
-"""Every way that a small game for two can go, for exact best responses.
+"""Every way that a small game can go, as arrays."""
 
-A policy enters as its `[2, H]` realisation weights: for each seat and each of the H complete
-histories, the product of the chances of that seat's own actions. A mixture of policies is then
-the weighted sum of their weights (Kuhn's theorem).
-"""
-
-from collections.abc import Iterator
+import collections
+import itertools
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -14,81 +11,94 @@ import numpy as np
 from games.contract import TimeStep
 
 
-class Tree(NamedTuple):
-    """H histories, padded to T steps.
+class Node(NamedTuple):
+    """A position, as `grow` is told of it.
 
     Attributes:
-        steps: `[T, H, 2]`, on which the actions were taken.
-        action: `[T, H, 2]`.
-        played: `[T, H]`, false in the padding.
-        knowledge: `[T, H, 2]`, equal where a seat has seen and done the same so far.
-        chance: `[H]`, of the history's opening.
-        payoff: `[H]`, the first seat's total. The second's is its negative.
+        children: The positions that can follow. After a move they are in the order of the
+            players' legal actions, with the last player's changing fastest.
+        chances: Of each child if chance moves here, and else None.
+        views: For each player, a pair of a key and a function that gives the observation and the
+            `[A]` legal actions. Equal keys mean equal views. A chance node has none.
+        returns: `[P]`, what each player has been paid so far.
     """
 
-    steps: TimeStep
-    action: np.ndarray
-    played: np.ndarray
-    knowledge: np.ndarray
+    children: Sequence[Any]
+    chances: Sequence[float] | None
+    views: Sequence[tuple[Hashable, Callable[[], tuple[Any, np.ndarray]]]]
+    returns: Sequence[float]
+
+
+class Tree(NamedTuple):
+    """M nodes in breadth-first order, so that siblings are neighbours, and their V distinct views.
+
+    Attributes:
+        first_child: `[M]`.
+        children: `[M]`, how many there are. A node with none ends the game.
+        is_chance: `[M]`.
+        chance: `[M]`, of coming here from the parent, or 1 after a move.
+        returns: `[M, P]`.
+        view: `[M, P]`, a place in `observation` and `legal`.
+        observation: `[V, ...]`.
+        legal: `[V, A]`.
+    """
+
+    first_child: np.ndarray
+    children: np.ndarray
+    is_chance: np.ndarray
     chance: np.ndarray
-    payoff: np.ndarray
+    returns: np.ndarray
+    view: np.ndarray
+    observation: Any
+    legal: np.ndarray
 
-    def value(self, weights: np.ndarray) -> float:
-        """The first seat's expected total."""
-        return float((self.chance * self.payoff * weights[0] * weights[1]).sum())
-
-    def best_response_value(self, weights: np.ndarray, seat: int) -> float:
-        """The most that a seat can expect against the other's weights, by backward induction."""
-        gain = self.chance * self.payoff * (1, -1)[seat] * weights[1 - seat]
-        for known, action in zip(
-            self.knowledge[::-1, :, seat], self.action[::-1, :, seat], strict=True
-        ):
-            values = np.full((known.max() + 1, action.max() + 1), -np.inf)
-            values[known, action] = 0
-            np.add.at(values, (known, action), gain)
-            gain = gain * (action == values.argmax(axis=1)[known])
-        return float(gain.sum())
-
-    def nash_conv(self, weights: np.ndarray) -> float:
-        """What both seats together would gain by a best response. Their own values cancel."""
-        return sum(self.best_response_value(weights, seat) for seat in (0, 1))
+    def parents(self) -> np.ndarray:
+        """`[M]`. The root is its own."""
+        return np.append(0, np.arange(len(self.children)).repeat(self.children))
 
 
-def grow(game: Any) -> Tree:
-    """The tree of a zero-sum game with one head, which is called `action`."""
-    step_once, key = jax.jit(game.step), jax.random.key(0)
-
-    def histories(state: Any, step: TimeStep) -> Iterator[tuple[list, float]]:
-        if step.last:
-            yield [], float(step.reward[0])
-            return
-        first, second = step.legal["action"]
-        for action in np.argwhere(first[:, None] & second).astype(np.int32):
-            after, seen = step_once(state, {"action": action}, key)
-            for rest, total in histories(after, jax.device_get(seen)):
-                yield [(step, action), *rest], total + float(step.reward[0])
-
-    found = [
-        (chance, moves, payoff)
-        for chance, state, step in game.openings()
-        for moves, payoff in histories(state, jax.device_get(step))
-    ]
-    chance, paths, payoff = zip(*found, strict=True)
-    played = np.arange(max(map(len, paths)))[:, None] < [len(path) for path in paths]
-    padded = [path[min(t, len(path) - 1)] for t in range(len(played)) for path in paths]
-    steps, action = jax.tree.map(
-        lambda *leaves: np.stack(leaves).reshape(*played.shape, *np.shape(leaves[0])), *padded
-    )
-    action = action * played[..., None]
-    knowledge = _knowledge(steps, action, played)
-    return Tree(steps, action, played, knowledge, np.array(chance), np.array(payoff))
+def grow(root: Any, expand: Callable[[Any], Node], limit: float = np.inf) -> Tree | None:
+    """The tree below a position, or None if it has more nodes than the `limit`."""
+    waiting, chance, rows = collections.deque([root]), [1.0], []
+    places, views = dict[Hashable, int](), list[tuple[Any, np.ndarray]]()
+    while waiting:
+        node = expand(waiting.popleft())
+        for key, view in node.views:
+            if places.setdefault(key, len(places)) == len(views):
+                views.append(view())
+        seen = [places[key] for key, _ in node.views] or [0] * len(node.returns)
+        rows.append((len(chance), len(node.children), node.chances is not None, node.returns, seen))
+        chance += node.chances or [1.0] * len(node.children)
+        waiting += node.children
+        if len(chance) > limit:
+            return None
+    first, children, is_chance, returns, view = map(np.array, zip(*rows, strict=True))
+    observation, legal = jax.tree.map(lambda *leaves: np.stack(leaves), *views)
+    return Tree(first, children, is_chance, np.array(chance), returns, view, observation, legal)
 
 
-def _knowledge(steps: TimeStep, action: np.ndarray, played: np.ndarray) -> np.ndarray:
-    parts = [*jax.tree.leaves((steps.observation, steps.legal)), played[..., None].repeat(2, -1)]
-    seen = np.concatenate([part.reshape(len(action), action[0].size, -1) for part in parts], -1)
-    known, before = [], np.zeros((action[0].size, 2))
-    for sight, done in zip(seen, action, strict=True):
-        known.append(np.unique(np.hstack([before, sight]), axis=0, return_inverse=True)[1].ravel())
-        before = np.column_stack([known[-1], done.ravel()])
-    return np.reshape(known, action.shape)
+def from_openings(game: Any) -> Tree:
+    """The tree of a JAX game that `HasOpenings`, and has one head."""
+    step_once, key, players = jax.jit(game.step), jax.random.key(0), game.spec.players
+    (head,) = game.spec.actions
+
+    def expand(position: tuple[Any, TimeStep, np.ndarray] | None) -> Node:
+        if position is None:
+            chances, states, steps = zip(*game.openings(), strict=True)
+            starts = zip(states, jax.device_get(steps), itertools.repeat(np.zeros(players)))
+            return Node([*starts], chances, (), [0.0] * players)
+        state, step, returns = position
+        options = itertools.product(*map(np.flatnonzero, step.legal[head]))
+        children = []
+        for action in () if step.last else options:
+            after, seen = step_once(state, {head: np.array(action, np.int32)}, key)
+            children.append((after, seen := jax.device_get(seen), returns + seen.reward))
+        both = step.observation, step.legal[head]
+        views = [jax.tree.map(lambda x, i=i: x[i], both) for i in range(players)]
+        keys = [b"".join(x.tobytes() for x in jax.tree.leaves(view)) for view in views]
+        named = [(key, lambda view=view: view) for key, view in zip(keys, views, strict=True)]
+        return Node(children, None, named, returns.tolist())  # type: ignore[arg-type]
+
+    tree = grow(None, expand)
+    assert tree
+    return tree

@@ -20,9 +20,10 @@ class Architecture:
     """With a game's spec, all that is needed to build a network again.
 
     Attributes:
-        torso: `mlp`, `nature_cnn`, `impala_resnet`, `minerl`, or `team` for one actor shared by
-            many units. Beside a convolutional torso, the parts of an observation that are not
-            images go through an `mlp`. `minerl` is the ResNet with layers of 256 and 64 for those.
+        torso: `mlp`, `residual_mlp`, `nature_cnn`, `impala_resnet`, `minerl`, or `team` for one
+            actor shared by many units. Beside a convolutional torso, the parts of an observation
+            that are not images go through an `mlp`. `minerl` is the ResNet with layers of 256 and
+            64 for those.
             `alphastar_small` and `alphastar_paper` are whole networks, for `games.commands`.
             A torso of your own is a Linen module from observations `[N, ...]` to features
             `[N, D]`. It is given float32, with `uint8` scaled to [0, 1], and a dict as a dict.
@@ -67,7 +68,12 @@ def usual_torso(spec: Spec) -> str:
     """The torso that suits a game's observation."""
     if commands.has_form(spec):
         return "alphastar_small"
-    return "team" if team.is_team(spec) else "nature_cnn" if has_images(spec, 36) else "mlp"
+    if team.is_team(spec):
+        return "team"
+    if has_images(spec, 36):
+        return "nature_cnn"
+    takes_turns = isinstance(spec.observation, dict) and "turn" in spec.observation
+    return "residual_mlp" if takes_turns and has_images(spec) else "mlp"
 
 
 def check(spec: Spec, architecture: Architecture) -> None:
@@ -88,7 +94,7 @@ def check(spec: Spec, architecture: Architecture) -> None:
         raise ValueError(f"{torso} needs a game of commands, such as minicraft.")
     if torso in SIZES and architecture.critic == "separate":
         raise ValueError(f"The values of {torso} share its core: the critic is shared or opponent.")
-    if torso not in ("", "mlp", "team") and not has_images(spec):
+    if torso not in ("", "mlp", "residual_mlp", "team") and not has_images(spec):
         raise ValueError(f"The {torso} needs images, but this game shows vectors.")
     if architecture.inventory_heads:
         parts = spec.observation if isinstance(spec.observation, dict) else {}

@@ -15,7 +15,7 @@ from agents.networks.alphastar import core
 from agents.networks.alphastar.network import AlphaStarNetwork
 from agents.networks.alphastar.sizes import SIZES
 from agents.networks.architecture import OWN_NETWORK, Architecture, check
-from agents.networks.torsos import SMALL, TORSOS, Funnel, Mlp
+from agents.networks.torsos import SMALL, TORSOS, Funnel
 from games.contract import Action, Spec, TimeStep
 
 type Params = Any
@@ -190,8 +190,8 @@ class _Single(nn.Module):
     def _encode(self, parts: list[jax.Array]) -> jax.Array:
         torso, for_vectors, width = TORSOS[self.architecture.built_in]
         width = self.architecture.width or width
-        images = [x for x in parts if x.ndim == 4 and torso is not Mlp]
-        vectors = [x.reshape(len(x), -1) for x in parts if x.ndim != 4 or torso is Mlp]
+        images = [x for x in parts if x.ndim == 4 and torso]
+        vectors = [x.reshape(len(x), -1) for x in parts if x.ndim != 4 or not torso]
         codes = [torso(width, name=f"image_{i}")(image) for i, image in enumerate(images)]
         if vectors:
             codes.append(for_vectors(width, name="vector")(jnp.concatenate(vectors, axis=-1)))

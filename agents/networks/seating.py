@@ -1,7 +1,7 @@
 """Many sets of parameters in one batch, as if they were one network.
 
-N games for two are split evenly over G pairings, in order. The games of a pairing have the same
-two players, so inference is 2 G matrix products, and a change of players is a change of data.
+N games of P seats are split evenly over G pairings, in order. The games of a pairing have the same
+players, so inference is G P matrix products, and a change of players is a change of data.
 """
 
 import dataclasses
@@ -16,17 +16,17 @@ from games.contract import Action, TimeStep
 
 @jax.jit
 def stack(players: Sequence[Sequence[Params]]) -> Params:
-    """`[G, 2, ...]` from the parameters in each seat of each pairing."""
+    """`[G, P, ...]` from the parameters in each seat of each pairing."""
     seats = [params for pairing in players for params in pairing]
-    return jax.tree.map(lambda *xs: jnp.stack(xs).reshape(len(players), 2, *xs[0].shape), *seats)
+    return jax.tree.map(lambda *xs: jnp.stack(xs).reshape(len(players), -1, *xs[0].shape), *seats)
 
 
-def seated(network: Network, pairings: int) -> Network:
-    """A network over the `[N·2]` players of the games, whose parameters come from `stack`."""
+def seated(network: Network, pairings: int, seats: int = 2) -> Network:
+    """A network over the `[N·P]` players of the games, whose parameters come from `stack`."""
 
     def split(tree: Memory, axis: int) -> Memory:
         def one(x: jax.Array) -> jax.Array:
-            x = x.reshape(*x.shape[:axis], pairings, -1, 2, *x.shape[axis + 1 :])
+            x = x.reshape(*x.shape[:axis], pairings, -1, seats, *x.shape[axis + 1 :])
             return jnp.moveaxis(x, (axis, axis + 2), (0, 1))
 
         return jax.tree.map(one, tree)

@@ -26,6 +26,20 @@ class Mlp(nn.Module):
         return x
 
 
+class ResidualMlp(nn.Module):
+    """Three residual blocks of dense layers. On a CPU it learns a board sooner than convolutions."""
+
+    width: int
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        x = nn.Dense(self.width, kernel_init=_INIT)(x.reshape(len(x), -1))
+        for _ in range(3):
+            inner = nn.relu(nn.Dense(self.width, kernel_init=_INIT)(nn.LayerNorm()(x)))
+            x = x + nn.Dense(self.width)(inner)
+        return nn.relu(nn.LayerNorm()(x))
+
+
 class Funnel(nn.Module):
     """A layer, and one a quarter as wide: 256 and 64 in Scheller et al.'s MineRL agent."""
 
@@ -99,9 +113,10 @@ def max_pool(x: jax.Array) -> jax.Array:
     return x
 
 
-# For images, for the other parts, and the width in its paper.
-TORSOS = {
-    "mlp": (Mlp, Mlp, 512),
+# For images, for the other parts, and the usual width. With None, images count as other parts.
+TORSOS: dict[str, tuple[Any, Any, int]] = {
+    "mlp": (None, Mlp, 512),
+    "residual_mlp": (None, ResidualMlp, 256),
     "nature_cnn": (NatureCnn, Mlp, 512),
     "impala_resnet": (ImpalaResNet, Mlp, 256),
     "minerl": (ImpalaResNet, Funnel, 256),

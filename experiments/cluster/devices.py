@@ -9,7 +9,7 @@ from jax.sharding import Mesh, NamedSharding
 
 from agents.learner import is_traced
 from agents.networks.sharding import along
-from agents.unroll import Unroll, join
+from agents.unroll import join
 from experiments.cluster import hosts
 from experiments.errors import UserError
 
@@ -52,7 +52,7 @@ class Devices:
             return tree
         return jax.tree.map(lambda x: x.addressable_data(index % self._local), self.replicate(tree))
 
-    def join(self, unrolls: Sequence[Unroll]) -> Unroll:
+    def join[T](self, unrolls: Sequence[T]) -> T:
         """What the emulators of all hosts have played, from this host's part of it."""
         if not self.mesh:
             return join(unrolls) if len(unrolls) > 1 else unrolls[0]

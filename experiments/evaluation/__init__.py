@@ -3,5 +3,6 @@
 from experiments.evaluation.estimates import estimate
 from experiments.evaluation.exact import NashConv
 from experiments.evaluation.matches import play
+from experiments.evaluation.searching import Searching
 
-__all__ = ["NashConv", "estimate", "play"]
+__all__ = ["NashConv", "Searching", "estimate", "play"]

@@ -1,51 +1,66 @@
 """The exact NashConv of agents, in a game small enough to list."""
 
-import functools
-from typing import Any
-
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from agents import Agent, Network
-from agents.acting import by_player
-from agents.networks.network import Params
-from agents.policy import behaviour, log_probs
+from agents import Agent
+from agents.turn_taking import is_memoryless
 from games import GameError, registry, tree
-from games.capabilities import HasOpenings
+from games.capabilities import HasOpenings, HasTree
 from games.contract import Game
+from games.sequence_form import SequenceForm
+
+
+def is_listable(game: Game) -> bool:
+    return isinstance(game, HasTree | HasOpenings)
 
 
 class NashConv:
-    """Lists a game with `openings` once, and then measures any number of agents on it."""
+    """Lists a small game once, and then measures any number of agents on it."""
 
     def __init__(self, game: Game) -> None:
-        if not isinstance(game, HasOpenings):
+        if not is_listable(game):
             raise GameError(
-                f"An exact NashConv needs `openings`, which {registry.name_of(game)} lacks."
+                f"An exact NashConv needs a small OpenSpiel game, or `openings`, which "
+                f"{registry.name_of(game)} lacks."
             )
-        self.tree = tree.grow(game)
+        self.form = SequenceForm(game.tree if isinstance(game, HasTree) else tree.from_openings(game))
 
     def __call__(self, agent: Agent) -> float:
-        """What both seats would gain by best responses. The agent may be a population."""
-        by_seat = [
-            sum(share * self.weights(agent, params)[seat] for params, share in agent.members(seat))
-            for seat in (0, 1)
+        """What all seats would gain by best responses. The agent may be a population."""
+        return self.form.nash_conv(self.plans(agent))
+
+    def plans(self, agent: Agent) -> list[np.ndarray]:
+        """The agent's realisation plan in each seat."""
+        ask = self._at_once if is_memoryless(agent.network) else self._step_by_step
+        return [
+            sum(share * self.form.plan(seat, ask(one, seat)) for one, share in agent.split(seat))  # type: ignore[misc]
+            for seat in range(len(self.form.seats))
         ]
-        return self.tree.nash_conv(np.stack(by_seat))
 
-    def weights(self, agent: Agent, params: Params) -> np.ndarray:
-        """`[2, H]`: the realisation weights of the agent's network with these parameters."""
-        logs = _log_weights(agent.network, params, agent.epsilon, *self.tree[:3])
-        return np.exp(np.asarray(logs, float))
+    def _at_once(self, agent: Agent, seat: int) -> np.ndarray:
+        """`[I, A]`. The network sees each view that offers a choice, once."""
+        views, policy = self.form.seats[seat].view, self.form.tree.legal.astype(float)
+        if len(asked := np.unique(views[policy[views].sum(axis=1) > 1])):
+            policy[asked] = self._ask(agent, asked, agent.initial_memory(len(asked)))[0]
+        return policy[views]
 
+    def _step_by_step(self, agent: Agent, seat: int) -> np.ndarray:
+        """The same for a network whose memory passes from each state to those that follow it."""
+        states, choices = self.form.seats[seat], self.form.tree.legal.shape[1]
+        policy, width = np.zeros((len(states.view), choices)), max(map(len, states.levels))
+        memory, places = agent.initial_memory(width), np.zeros(len(states.view), int)
+        for level in states.levels:
+            padded = np.resize(level, width)  # so that the network compiles once
+            before = places[(states.parent[padded] - 1).clip(0) // choices]
+            memory = jax.tree.map(lambda x, before=before: x[before], memory)
+            policy[padded], memory = self._ask(agent, states.view[padded], memory)
+            places[level] = np.arange(len(level))
+        return policy
 
-@functools.partial(jax.jit, static_argnums=0)
-def _log_weights(
-    network: Network, params: Params, epsilon: float | None, steps: Any, action: Any, played: Any
-) -> jax.Array:
-    steps = jax.vmap(lambda step: by_player(step, network.sees_opponent))(steps)
-    output, _ = network.apply(params, steps, network.initial_memory(action[0].size))
-    logits = behaviour(output.logits, steps.legal, epsilon)
-    each = log_probs(logits, {"action": action.reshape(len(action), -1)}, steps.legal)["action"]
-    return jnp.where(played[..., None], each.reshape(action.shape), 0).sum(axis=0).T
+    def _ask(self, agent: Agent, views: np.ndarray, memory: object) -> tuple[np.ndarray, object]:
+        found = self.form.tree
+        seen, legal = jax.tree.map(lambda x: x[views], (found.observation, found.legal))
+        by_head, memory = agent.policy(seen, memory, legal)
+        chances = np.asarray(*by_head.values(), float)
+        return chances / chances.sum(axis=1, keepdims=True), memory

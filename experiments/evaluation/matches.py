@@ -13,7 +13,10 @@ from tqdm import tqdm
 from agents import Agent
 from experiments.errors import UserError, explained
 from experiments.evaluation import estimates, scores
-from experiments.evaluation.players import SCRIPTED, Contestant, Personas, Players
+from experiments.evaluation.openings import Openings
+from experiments.evaluation.outside_bots import is_bot
+from experiments.evaluation.players import SCRIPTED, Contestant, Personas, Players, resolved
+from experiments.evaluation.situation import Situation
 from games import GameError, Pool, TimeStep, open_pool, registry
 from games.capabilities import CostlyToOpen, HasBotView, HasRaces, HasSolo
 from games.conformance import random_action
@@ -89,6 +92,7 @@ class Engine(contextlib.ExitStack):
 
     Attributes:
         render: Once a match has begun, draws its first game.
+        situation: Once a match has begun, its positions and moves.
     """
 
     def __init__(
@@ -99,6 +103,7 @@ class Engine(contextlib.ExitStack):
         max_steps: int = MAX_EPISODE_STEPS,
         at_once: int = MAX_GAMES_AT_ONCE,
         first_seat: int = 0,
+        opening_moves: int | None = None,
     ) -> None:
         super().__init__()
         self._game, self._episodes, self._max_steps = game, episodes, max_steps
@@ -106,6 +111,7 @@ class Engine(contextlib.ExitStack):
             episodes, at_once, game.at_once if isinstance(game, CostlyToOpen) else at_once
         )
         self._first_seat, self._players, self._pools = first_seat, Players(game), dict[str, Pool]()
+        self._opening_moves = opening_moves
         self.callback(self._close_pools)
 
     def play(
@@ -127,26 +133,37 @@ class Engine(contextlib.ExitStack):
         """The agent's results in a match, with their 95% intervals."""
         start = time.monotonic()
         totals, steps = self.play(agent, opponent, seed, progress=progress)
-        speed = {"steps": steps, "steps_per_second": steps / (time.monotonic() - start)}
-        found = scores.results(totals, self._game.spec) | estimates.spread(totals[:, 0])
-        if "win_rate" in found:
-            found["win_interval"] = estimates.wilson(found["win_rate"], len(totals)).tolist()
-        return {"episodes": len(totals)} | speed | found
+        return _summary(totals, self._game, steps, time.monotonic() - start)
 
     def moments(
         self, agent: Contestant, opponent: Contestant, seed: int, noise: float = 0.0
     ) -> Iterator[Moment]:
         """All the episodes, in which a share `noise` of the agent's actions is random.
 
-        The agent takes the seats in turn. The same seed plays the same match.
+        The agent takes the seats in turn, and the opponent all the others. The same seed plays
+        the same match.
         """
+        agent, opponent = (resolved(side, self._game) for side in (agent, opponent))
         game, pool = self._open(agent, opponent, seed)
+        with contextlib.ExitStack() as cleanup:
+            moves = [list[int]() for _ in range(self._count)]
+            self.situation = Situation(game, pool, moves, np.ones(self._count, bool), cleanup)
+            yield from self._moments(self.situation, agent, opponent, seed, noise)
+
+    def _moments(
+        self, situation: Situation, agent: Contestant, opponent: Contestant, seed: int, noise: float
+    ) -> Iterator[Moment]:
+        game, pool = situation.game, situation.pool
+        openings = Openings(game, (agent, opponent), self._episodes, self._opening_moves)
         players, rng = game.spec.players, np.random.default_rng([seed, 1])
         seats = (self._first_seat + np.arange(self._count)) % players
         own = seats[:, None] == np.arange(players)
+        places = (np.arange(players) - seats[:, None]) % players  # 0 is the agent's
         sides = [
-            self._players.seat(side, (seats + index) % players, (2 * seed + index) % 2**32)
-            for index, side in enumerate((agent, opponent)[:players])
+            self._players.seat(
+                side, (seats + index) % players, (max(players, 2) * seed + index) % 2**32, situation
+            )
+            for index, side in enumerate([agent] + [opponent] * (players - 1))
         ]
         if isinstance(game, HasRaces) and isinstance(pool, JaxPool):
             races = (each.race if isinstance(each, Agent) else -1 for each in (agent, opponent))
@@ -162,15 +179,20 @@ class Engine(contextlib.ExitStack):
                     index: scores.from_seat(state.totals[index], seats[index], players)
                     for index in np.flatnonzero(ends).tolist()
                 }
+                opening = openings.advance(step)
+                situation.open = (state.owed > 0) & ~step.last & ~opening
                 chosen = [choose(step) for choose in sides]
-                played = meant = _where(own, chosen[0], chosen[-1])
+                played = meant = jax.tree.map(lambda *each: np.choose(places, each), *chosen)
+                if opening.any():
+                    played = _where(opening[:, None], random_action(step, rng), meant)
                 if noise:
                     slips = own & (rng.random(own.shape) < noise)
-                    played = _where(slips, random_action(step, rng), meant)
+                    played = _where(slips, random_action(step, rng), played)
                 ratings = rated.ratings[own] if rated else seats * np.nan
                 yield Moment(step, meant, played, seats, counts, ended, ratings)
                 if not state.owed.any():
                     return
+                situation.note(step, played)
                 step = pool.step(played)
 
     def _close_pools(self) -> None:
@@ -195,19 +217,44 @@ class Engine(contextlib.ExitStack):
 
 
 def play(
-    game: Game, agent: Contestant, opponent: Contestant = None, *, episodes: int = 50, seed: int = 0
+    game: Game,
+    agent: Contestant,
+    opponent: Contestant = None,
+    *,
+    episodes: int = 50,
+    seed: int = 0,
+    opening_moves: int | None = None,
 ) -> dict[str, Any]:
-    """An agent's results over fresh episodes, half of them in each seat of a game for two.
+    """An agent's results over fresh episodes, an equal share of them in each seat.
 
     Either side may be an `agents.Player`; a function `(observation, legal, key) -> action` over a
-    batch; the name of a bot, such as `"scripted"`; or None, which plays at random.
+    batch; a `Searching` agent; a `pyspiel.Bot`; the name of a bot, such as `"scripted"` or
+    `"open_spiel/mcts:1000"`; or None, which plays at random. In a turn-based game, the first
+    `opening_moves` are random. By default that is so against an outside bot, and between
+    deterministic players.
 
     Returns:
         `mean_return` with its 95% `interval`, and where a game has a winner, `win_rate` with its
         `win_interval`, `draw_rate` and `loss_rate`.
     """
-    with Engine(game, episodes) as engine:
-        return engine.summary(agent, opponent, seed, progress=False)
+    if not is_bot(agent) and not is_bot(opponent):
+        with Engine(game, episodes, opening_moves=opening_moves) as engine:
+            return engine.summary(agent, opponent, seed, progress=False)
+    found, start = [], time.monotonic()
+    for seat, share in enumerate(np.array_split(range(episodes), game.spec.players)[:episodes]):
+        # One bot can follow only one game at a time.
+        options: dict[str, Any] = {"first_seat": seat, "opening_moves": opening_moves}
+        with Engine(game, len(share), at_once=1, **options) as engine:
+            found.append(engine.play(agent, opponent, seed_for(seed, seat)))
+    totals, steps = zip(*found, strict=True)
+    return _summary(np.concatenate(totals), game, sum(steps), time.monotonic() - start)
+
+
+def _summary(totals: np.ndarray, game: Game, steps: int, seconds: float) -> dict[str, Any]:
+    found = scores.results(totals, game.spec) | estimates.spread(totals[:, 0])
+    if "win_rate" in found:
+        found["win_interval"] = estimates.wilson(found["win_rate"], len(totals)).tolist()
+    return {"episodes": len(totals), "steps": steps, "steps_per_second": steps / seconds} | found
 
 
 def film(

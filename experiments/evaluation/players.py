@@ -12,14 +12,13 @@ import numpy as np
 from agents import Agent, Player
 from agents.acting import by_player
 from experiments.errors import UserError, explained
+from experiments.evaluation import outside_bots, programs
+from experiments.evaluation.situation import Choose, Insider, Situation
 from games.capabilities import HasBot, HasBots, HasSolo
 from games.conformance import random_action
 from games.contract import Action, Game, TimeStep
 
 SCRIPTED = "scripted"
-
-type Choose = Callable[[TimeStep], Action]
-"""From a step of N games, an action `{head: [N, P]}`. Only the player's own seats are read."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,13 +28,28 @@ class Controller:
     choose: Choose
 
 
-type Contestant = Player | Callable[..., Any] | Controller | str | None
+type Contestant = Player | Callable[..., Any] | Controller | Insider | str | None
 """A function is `(observation, legal, key) -> action`, a string names a bot, and None is random."""
 
 
 def is_scripted(name: object) -> bool:
     """Whether a contestant is `scripted`, or one such as `scripted:rush:expert`."""
     return isinstance(name, str) and name.partition(":")[0] == SCRIPTED
+
+
+def is_outside(name: object) -> bool:
+    """Whether a contestant is the name of OpenSpiel's MCTS, or of a GTP or UCI program."""
+    return isinstance(name, str) and name.startswith((outside_bots.MCTS, *programs.PROTOCOLS))
+
+
+def resolved(contestant: Contestant, game: Game) -> Contestant:
+    """A `pyspiel.Bot`, or the name of an outside bot, as one that can sit. Others stay as they are."""
+    if outside_bots.is_bot(contestant):
+        return outside_bots.OutsideBot.of(type(contestant).__name__, lambda *_: contestant)
+    if not isinstance(contestant, str) or not is_outside(contestant):
+        return contestant
+    is_program = contestant.startswith(programs.PROTOCOLS)
+    return (programs.player if is_program else outside_bots.mcts)(contestant, game)
 
 
 def has_bot(game: Game) -> bool:
@@ -49,8 +63,12 @@ class Players:
     def __init__(self, game: Game) -> None:
         self._game, self._bot = game, functools.cache(self._compiled)
 
-    def seat(self, contestant: Contestant, seats: np.ndarray, seed: int) -> Choose:
+    def seat(
+        self, contestant: Contestant, seats: np.ndarray, seed: int, situation: Situation
+    ) -> Choose:
         """The contestant in the `[N]` seats."""
+        if isinstance(contestant, Insider):
+            return contestant.sit(situation, seats, seed)
         if contestant is None or contestant == "random":
             return functools.partial(random_action, rng=np.random.default_rng(seed))
         if isinstance(contestant, Controller):

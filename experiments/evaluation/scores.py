@@ -84,9 +84,9 @@ class Scoreboard(NamedTuple):
 
 
 def lead(totals: Array, spec: Spec) -> Array:
-    """Player 0's, in what decides a match. A lone player has to beat 0."""
+    """Player 0's over the best of the others, in what decides a match. A lone player has to beat 0."""
     deciding = totals[..., -spec.players :]
-    return deciding[..., 0] - deciding[..., 1:].sum(axis=-1)
+    return deciding[..., 0] - (deciding[..., 1:].max(axis=-1) if spec.players > 1 else 0)
 
 
 def outcome(totals: np.ndarray, spec: Spec) -> np.ndarray:

@@ -11,6 +11,7 @@ import safetensors.numpy
 
 type Arrays = dict[str, np.ndarray]
 
+_ADDED = r"^seed$|reference\.0$|lengths$|^actor\.memory\.(row\.|has_moved|earned)"
 # Today's names, and those that the same arrays had.
 _RENAMED = {
     r"^actor\.": "actors.0.",
@@ -36,7 +37,7 @@ def read(path: Path) -> Arrays:
 
 def upgraded(old: Arrays, fresh: Arrays, path: Path) -> Arrays:
     """The arrays of the checkpoint at `path`, under the names of those of a `fresh` state."""
-    new = {name: fresh[name] for name in fresh if re.search(r"^seed$|reference\.0$|lengths$", name)}
+    new = {name: fresh[name] for name in fresh if re.search(_ADDED, name)}
     for name in fresh:
         names = (name, *(re.sub(today, then, name) for today, then in _RENAMED.items()))
         if found := [old[each] for each in names if each in old]:

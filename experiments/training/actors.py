@@ -1,7 +1,7 @@
 """Actors, which play unrolls of a batch of games, perhaps while the learner learns.
 
-In a league the games are split evenly over G pairings, in order, and `params` is a pair for each.
-Seat s of game n is the unroll's column 2n + s. Whoever sits down, play compiles once.
+In a league the games are split evenly over G pairings, in order, and `params` has each one's
+seats. Seat s of game n is the unroll's column P n + s. Whoever sits down, play compiles once.
 """
 
 import concurrent.futures
@@ -16,25 +16,26 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from agents import Network, Unroll, acting
-from agents.acting import ActorState
+from agents import Network, Search, Unroll, acting, turn_taking
+from agents.acting import ActorState, Record
 from agents.keys import split_in_three
 from agents.learner import is_traced
 from agents.networks import seating
 from experiments.cluster import hosts
 from experiments.cluster.devices import Devices, own_key, share
 from experiments.errors import UserError, explained
-from games import JaxGame, Pool, open_pool
-from games.capabilities import CountsRepeats, HasRaces
+from games import JaxGame, Pool, pools
+from games.capabilities import CountsRepeats, HasRaces, TakesTurns
 from games.conformance import check_shapes
 from games.contract import Cast, Game
 
 
 class Played(NamedTuple):
-    """Where the actors stand, their unroll, and the frames that a step multiplier added to it."""
+    """Where the actors stand, what they played, and the frames that a step multiplier added."""
 
     actor: Any
     unroll: Unroll
+    record: Record
     repeats: int = 0
 
 
@@ -65,6 +66,12 @@ class Actors:
     devices: Devices
     pairings: int = 0
     threads: int = 1
+    search: Search | None = None
+
+    @property
+    def rows(self) -> int:
+        """The transitions in a column of an unroll."""
+        return self._turns.rounds if self._turns else self.length
 
     def start(self, key: jax.Array) -> Any:
         """The state of fresh games."""
@@ -81,12 +88,16 @@ class Actors:
             each = np.arange(self.pairings).repeat(self.games // self.pairings)
             cut = np.asarray(hosts.gather(actor.step.truncated)) | request.restart[each]
             actor = actor._replace(step=actor.step._replace(truncated=jax.device_put(cut)))
+            if self._turns:  # a move of the players who have left must not reach the new ones
+                whole = actor._replace(memory=hosts.gather(actor.memory))
+                actor = turn_taking.forget(whole, request.restart[each])
             if request.cast and isinstance(self.game, HasRaces):
                 recast = jax.vmap(self.game.recast)(actor.game, request.cast.at(each))
                 actor = actor._replace(game=recast)
             params, actor = self.devices.split((params, actor), 0)
         with explained("A game crashed"):
-            return Played(*self._programs[1](params, actor, request.epsilon))
+            actor, unroll, *record = self._programs[1](params, actor, request.epsilon)
+        return Played(actor, unroll, record[0] if record else Record.of(unroll))
 
     def launch(self, actor: Any, request: Request) -> Callable[[], Played]:
         """Plays in the background. The result waits for it."""
@@ -109,11 +120,30 @@ class Actors:
         """A pairing that spans devices is seated once on each, so that play needs no exchange."""
         return math.lcm(self.pairings, self.devices.count) // self.pairings
 
+    @property
+    def _groups_at_once(self) -> int:
+        """The pairings whose players share one inference."""
+        return self.pairings and self.pairings * self._copies
+
+    def _seated(self, seats: int) -> Network:
+        groups = self._groups_at_once
+        return seating.seated(self.network, groups, seats) if groups else self.network
+
+    @functools.cached_property
+    def _turns(self) -> turn_taking.TurnTaking | None:
+        """What acts if only the player to move needs to be asked."""
+        takes_turns = isinstance(self.game, TakesTurns) and turn_taking.is_memoryless(self.network)
+        if not takes_turns and not self.search:
+            return None
+        by_seat = bool(self.pairings)
+        return turn_taking.TurnTaking(self._seated(1), self.game, self.length, by_seat, self.search)
+
     @functools.cached_property
     def _programs(self) -> tuple[Callable, Callable]:
-        network = self.network
-        if self.pairings:
-            network = seating.seated(network, self.pairings * self._copies)
+        if turns := self._turns:
+            first = functools.partial(turns.start_jax, self.games)
+            return jax.jit(first), jax.jit(turns.unroll_jax)
+        network = self._seated(self.game.spec.players)
         start = functools.partial(acting.start_jax, network, self.game, self.games)
         unroll = functools.partial(acting.unroll_jax, network, self.game, self.length)
         return jax.jit(start), jax.jit(unroll)
@@ -156,8 +186,8 @@ class HostActors(Actors):
 
         def result() -> Played:
             with explained("An actor crashed"):
-                unrolls, repeats = zip(*(future.result() for future in pending), strict=True)
-            return Played(following, self.devices.join(unrolls), *hosts.total(sum(repeats)))
+                parts, repeats = zip(*(future.result() for future in pending), strict=True)
+            return Played(following, *self.devices.join(parts), *hosts.total(sum(repeats)))
 
         return result
 
@@ -165,19 +195,24 @@ class HostActors(Actors):
         self._groups, self._expected = [], b""
         self._stack.close()
 
+    @property
+    def _groups_at_once(self) -> int:
+        return min(self.pairings, 1)
+
     def _open(self, key: jax.Array) -> list["_Group"]:
-        network, own = self.network, share(self.games, "num_envs")
+        network, own = self._seated(self.game.spec.players), share(self.games, "num_envs")
         sizes = {i: len(own[i :: self.threads]) for i in range(min(self.threads, len(own)))}
         if self.pairings:
-            network = seating.seated(network, 1)
             sizes = dict.fromkeys(share(self.pairings, "pairings"), self.games // self.pairings)
-        groups = []
+        groups, open_pool = [], pools.open_separable if self._turns else pools.open_with
         for index, size in sizes.items():
+            seeds = pools.seeds_from([*jax.random.key_data(key).tolist(), index], size)
             with explained("A game failed to start"):
-                pool = open_pool(self.game, size, [*jax.random.key_data(key).tolist(), index])
+                pool = open_pool(self.game, seeds)
             self._stack.callback(pool.close)
             thread = self._stack.enter_context(concurrent.futures.ThreadPoolExecutor(1))
-            groups.append(_Group(index, self.game, network, self.length, size, pool, thread))
+            parts = self.game, network, self._turns, self.length
+            groups.append(_Group(index, *parts, size, pool, thread))
         return groups
 
 
@@ -186,23 +221,30 @@ class _Group:
     index: int
     game: Game
     network: Network
+    turns: turn_taking.TurnTaking | None
     length: int
     size: int
     pool: Pool
     thread: concurrent.futures.Executor
     repeats: int = 0
 
-    def play(self, params: Any, epsilon: Any, start: jax.Array | None) -> tuple[Unroll, int]:
+    def play(self, params: Any, epsilon: Any, start: jax.Array | None) -> tuple[Any, int]:
         """With a key to `start` from, it begins new episodes."""
         if start is not None:
             check_shapes(self.game.spec, step := self.pool.reset(), self.size)
             self.state = ActorState(step, self.network.initial_memory(step.reward.size), start)
-        self.state, unroll = acting.unroll_pool(
-            self.network, self.pool, self.length, params, self.state, epsilon
-        )
+            if self.turns:
+                self.state = self.turns.start(step, start)
+        if self.turns:
+            self.state, *played = self.turns.unroll_pool(self.pool, params, self.state, epsilon)
+        else:
+            self.state, unroll = acting.unroll_pool(
+                self.network, self.pool, self.length, params, self.state, epsilon
+            )
+            played = [unroll, Record.of(unroll)]
         before = self.repeats
         self.repeats = self.pool.repeats if isinstance(self.pool, CountsRepeats) else 0
-        return unroll, self.repeats - before
+        return played, self.repeats - before
 
 
 def make_actors(game: Game, *arguments: Any, **options: Any) -> Actors:

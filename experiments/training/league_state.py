@@ -8,8 +8,9 @@ import numpy as np
 import league
 from agents import LearnerState
 from agents.networks.network import Params
+from agents.replay import Replay
 from experiments.training.actors import Played
-from experiments.training.pairings import Pairings, outline
+from experiments.training.pairings import Pairings, by_seat, on_host
 from games.contract import Cast, Game
 from league.lineage import Lineage
 from league.matchmaking import generator
@@ -21,6 +22,7 @@ class State(NamedTuple):
     Attributes:
         learners: One for each of the league's.
         frozen: Each frozen player's parameters, or a function that reads them from a run folder.
+        replays: Each learner's replay buffer, or None.
         pairings: Who is playing whom in training.
         learning: `[G, 2]`, which seats of those pairings yield training data.
         actor: The games in progress. Emulators keep their own state, and this is then a key.
@@ -32,6 +34,7 @@ class State(NamedTuple):
     lineage: Lineage
     learners: tuple[LearnerState, ...]
     frozen: tuple[Any, ...]
+    replays: tuple[Replay | None, ...]
     pairings: Pairings
     learning: np.ndarray
     actor: Any
@@ -51,10 +54,10 @@ class State(NamedTuple):
         races = players.race if players.race.any() else np.full_like(players.race, race)
         return Cast(races.astype(np.int32), players.role == league.Role.MAIN)
 
-    def owners(self) -> np.ndarray:
+    def owners(self, seats: int = 2) -> np.ndarray:
         """For each column of an unroll, the learner that learns from it, or −1."""
-        by_seat = np.where(self.learning, self.pairings.players, -1)
-        return by_seat.repeat(len(self.pairings.matches.owed) // len(by_seat), axis=0).ravel()
+        owners = by_seat(np.where(self.learning, self.pairings.players, -1), seats)
+        return owners.repeat(len(self.pairings.matches.owed) // len(owners), axis=0).ravel()
 
     def seat(self, places: np.ndarray, key: jax.Array) -> "State":
         """Each pairing has its own learner, which draws an opponent, and a seat if it has none."""
@@ -63,24 +66,24 @@ class State(NamedTuple):
         if self.league.symmetric:
             second = generator(jax.random.fold_in(key, 1)).random(len(places)) < 0.5
 
-        def by_seat(*pair: np.ndarray) -> np.ndarray:
+        def in_order(*pair: np.ndarray) -> np.ndarray:
             return np.where(second, pair[::-1], pair).T
 
         learning = self.learning.copy()
-        learning[places] = by_seat(np.ones_like(away_learns), away_learns)
-        pairings = self.pairings.seat(places, by_seat(home, away), owed=1)
+        learning[places] = in_order(np.ones_like(away_learns), away_learns)
+        pairings = self.pairings.seat(places, in_order(home, away), owed=1)
         return self._replace(pairings=pairings, learning=learning)
 
     def record(self, played: Played, game: Game, max_steps: int) -> "State":
         """Enters an unroll's results, and counts its steps for those who learn from it."""
-        steps, learners = outline(played.unroll.steps), np.arange(len(self.learners))
+        (steps, moved), learners = on_host(played.record), np.arange(len(self.learners))
         pairings, recorded = self.pairings.record(self.league, steps, game, max_steps)
-        lengths = steps.valid[1:].sum(axis=0)
-        trained = (self.owners() == learners[:, None]) @ lengths
+        lengths, seats = moved[1:].sum(axis=0), game.spec.players
+        trained = (self.owners(seats) == learners[:, None]) @ lengths
         return self._replace(
             league=league.trained(recorded, learners, trained),
             lineage=self.lineage.trained(trained),
             pairings=pairings,
             actor=played.actor,
-            steps=self.steps + int(lengths.sum()) // 2,
+            steps=self.steps + int(lengths.sum()) // seats,
         )

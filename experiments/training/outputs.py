@@ -101,7 +101,8 @@ class _LeagueOutputs(Outputs):
     def _restored(self, stored: Any, fresh: Any) -> Any:
         players = np.flatnonzero(stored.league.frozen).tolist()
         self._stored = len(players)
-        return stored._replace(frozen=tuple(functools.partial(self._read, n) for n in players))
+        frozen = tuple(functools.partial(self._read, n) for n in players)
+        return stored._replace(frozen=frozen, replays=fresh.replays)
 
     @functools.cached_property
     def _read(self) -> Callable[[int], Any]:
@@ -162,7 +163,7 @@ def folder_of(trainer: Any, workdir: str | Path) -> RunFolder:
     parts = {name: str(value) for name, value in settings._asdict().items() if value}
     parts |= _plain("architecture", trainer.network.architecture)
     for name, value in vars(trainer).items():
-        if name in ("objective", "scheme") or isinstance(value, int):
+        if name in ("objective", "scheme", "search") or isinstance(value, int):
             parts |= _plain(name, value)
     script, path = f"training.{type(trainer).__name__}", Path(workdir).expanduser()
     return RunFolder(path, script, parts=parts, settings=settings, fingerprint=fingerprint)

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 import league
+from agents.acting import Record
 from experiments.cluster import hosts
 from experiments.evaluation import scores
 from experiments.evaluation.matches import MatchState
@@ -51,7 +52,8 @@ class Pairings(NamedTuple):
         self, state: league.League, steps: TimeStep, game: Game, max_steps: int
     ) -> tuple["Pairings", league.League]:
         """Follows the steps of an unroll, and enters the episodes that count in the league."""
-        steps, matches, games, totals = scores.by_game(steps, 2), self.matches, [], []
+        steps, matches = scores.by_game(steps, game.spec.players), self.matches
+        games, totals = [], []
         for row in range(len(steps.valid)):
             step = TimeStep(*(x[row] if isinstance(x, np.ndarray) else x for x in steps))
             matches, ended = matches.after(step, game, max_steps, new=row > 0)
@@ -62,9 +64,14 @@ class Pairings(NamedTuple):
         return self._replace(matches=matches), league.record(state, first, second, outcomes)
 
 
-def outline(steps: TimeStep) -> TimeStep:
-    """The rewards and flags of the games of all hosts, in NumPy."""
-    return jax.device_get(hosts.gather(steps._replace(observation=None, legal={})))
+def by_seat(pairs: np.ndarray, seats: int) -> np.ndarray:
+    """`[G, P]` from `[G, 2]`. The second of a pair takes all the further seats."""
+    return pairs[:, np.arange(seats).clip(max=1)]
+
+
+def on_host(record: Record) -> Record:
+    """That of the games of all hosts, in NumPy."""
+    return jax.device_get(hosts.gather(record))
 
 
 def fill(
@@ -99,6 +106,6 @@ def fill(
         if pairings.over.all():
             return state, spent
         restart = np.isin(np.arange(actors.pairings), taken)
-        actor, unroll, _ = actors.play(actor, request(pairings.players, restart))
-        pairings, state = pairings.record(state, outline(unroll.steps), actors.game, max_steps)
+        actor, _, record, _ = actors.play(actor, request(pairings.players, restart))
+        pairings, state = pairings.record(state, on_host(record).steps, actors.game, max_steps)
         spent += actors.games * actors.length

@@ -17,10 +17,10 @@ from agents.networks.network import Params
 from experiments.cluster.devices import Devices
 from experiments.errors import UserError
 from experiments.evaluation.scores import Scoreboard
-from experiments.training.actors import Actors, Played, Request, make_actors
-from experiments.training.trainer import Metrics, NetworkTrainer, Schedule, settled
-from games import JaxGame, registry
-from games.contract import Game
+from experiments.training.actors import Actors, Played, Request
+from experiments.training.game_trainer import GameTrainer
+from experiments.training.trainer import Metrics, Schedule, settled
+from games import JaxGame
 
 
 class State(NamedTuple):
@@ -42,14 +42,13 @@ class State(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Reinforce(NetworkTrainer[State]):
+class Reinforce(GameTrainer[State]):
     """Trains one network in every seat of a game.
 
     On a JAX game `init` and `step` are pure, and work under `jit`, `scan` and `vmap`. On a host
     game the trainer owns the emulators until `close`, and `step` is pure in everything else.
 
     Attributes:
-        game: From `games.make`, or your own.
         num_envs: The number of games in play at once.
         unroll_length: The steps of each game in one `step`.
         epochs: The passes over each batch.
@@ -57,12 +56,9 @@ class Reinforce(NetworkTrainer[State]):
         synchronous: If false, play is one step old, so that `run` can act while it learns.
         actors: The number of threads that share a host game's emulators.
         epsilon: If given, acting is ε-greedy on this schedule, as Q-learning needs.
-        replay_ratio: The replayed unrolls in a batch for each fresh one.
-        replay_capacity: How many unrolls of one player the replay buffer holds.
         restart_optimiser_at: The agent step at which the optimiser forgets its state, if any.
     """
 
-    game: Game
     _: dataclasses.KW_ONLY
     num_envs: int = 16
     unroll_length: int = 16
@@ -71,8 +67,6 @@ class Reinforce(NetworkTrainer[State]):
     synchronous: bool = True
     actors: int = 2
     epsilon: Schedule | None = None
-    replay_ratio: int = 0
-    replay_capacity: int = 2048
     restart_optimiser_at: int = 0
 
     transient = ("replay",)
@@ -86,22 +80,18 @@ class Reinforce(NetworkTrainer[State]):
                 f"minibatches={self.minibatches} must divide the batch's {self._batch} unrolls "
                 "(num_envs × players × (1 + replay_ratio))."
             )
-        if self.replay_ratio and self.replay_capacity < self._players:
-            raise UserError(
-                f"replay_capacity must hold at least one step's {self._players} unrolls."
-            )
+        self._check_game(self._players)
 
     def init(self, key: jax.Array) -> State:
         """A new network, and new games."""
         self.close()
         key, params_key, games_key = split_in_three(key)
         params, spec = self._first_params(params_key), self.game.spec
-        size = self.unroll_length, self.replay_capacity
         return State(
             learner=self._learner.init(params, self._players),
             stale_params=None if self.synchronous else params,
             actor=self._actors.start(games_key),
-            replay=replay.empty(spec, self.network, *size) if self.replay_ratio else None,
+            replay=self._new_replay(self._actors),
             scores=Scoreboard.empty(self.num_envs, spec),
             key=key,
             steps=0,
@@ -149,18 +139,13 @@ class Reinforce(NetworkTrainer[State]):
             replay=split(state.replay, axes + 1),
         )
 
-    @property
-    def name(self) -> str:
-        return registry.name_of(self.game)
-
     @functools.cached_property
     def devices(self) -> Devices:
         return Devices(self.num_envs, "num_envs")
 
     @functools.cached_property
     def _actors(self) -> Actors:
-        size = self.num_envs, self.unroll_length
-        return make_actors(self.game, self.network, *size, self.devices, threads=self.actors)
+        return self._make_actors(self.num_envs, self.unroll_length, threads=self.actors)
 
     @property
     def _players(self) -> int:
@@ -175,22 +160,19 @@ class Reinforce(NetworkTrainer[State]):
         return Request(params, self.epsilon and settled(self.epsilon(1.0 * state.steps)))
 
     def _record(self, state: State, played: Played) -> State:
-        steps, players = played.unroll.steps, self.game.spec.players
+        (steps, moved), players = played.record, self.game.spec.players
         return state._replace(
             stale_params=None if self.synchronous else state.learner.params,
             actor=played.actor,
-            scores=state.scores.record(steps._replace(observation=None, legal={}), players),
-            steps=settled(state.steps) + settled(_count(steps.valid)) // players + played.repeats,
+            scores=state.scores.record(steps, players),
+            steps=settled(state.steps) + settled(_count(moved)) // players + played.repeats,
         )
 
     def _learn(
         self, before: State, state: State, fresh: Unroll, add: Callable
     ) -> tuple[State, Metrics]:
         key, replay_key, order_key = split_in_three(state.key)
-        batch, buffer = fresh, state.replay
-        if buffer:
-            buffer = add(buffer, fresh)
-            batch = replay.mix(buffer, fresh, replay_key, self.replay_ratio)
+        buffer, batch = self._batch_from(state.replay, fresh, replay_key, add=add)
         size = self._batch // (self.minibatches or math.gcd(self._batch, 4))
         order = minibatches(order_key, np.ones(self._batch, bool), size, self.epochs)
         rate, logged = self._rate(before.steps)

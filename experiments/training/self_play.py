@@ -17,12 +17,12 @@ from experiments.cluster import hosts
 from experiments.cluster.devices import Devices, share
 from experiments.errors import RunError, UserError
 from experiments.evaluation.matches import MAX_EPISODE_STEPS
-from experiments.training.actors import Actors, Request, make_actors
+from experiments.training.actors import Actors, Request
+from experiments.training.game_trainer import GameTrainer
 from experiments.training.league_state import State
-from experiments.training.pairings import Pairings, fill
-from experiments.training.trainer import Metrics, NetworkTrainer
-from games import JaxGame, registry
-from games.contract import Game
+from experiments.training.pairings import Pairings, by_seat, fill
+from experiments.training.trainer import Metrics
+from games import JaxGame
 from league.lineage import Lineage
 from league.populations import established, most_needed
 
@@ -30,21 +30,22 @@ MAX_PLAYERS = 2000
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class SelfPlay(NetworkTrainer[State]):
+class SelfPlay(GameTrainer[State]):
     """Trains a population on a game for two, as a scheme directs. A step is one game's.
+
+    With more seats the scheme must be `league.SelfPlay`, whose one network then plays them all.
 
     The scheme runs in NumPy between compiled calls. On a JAX game the same state gives the same
     next state. On a host game the trainer owns the emulators until `close`.
 
     Attributes:
-        game: From `games.make`, or your own.
         scheme: Decides who plays whom, and who is frozen or restarted.
         num_envs: The number of games in play at once. It is rounded down to a multiple of
             `pairings`.
         unroll_length: The steps of each game between two rounds of learning.
         epochs: The passes over each batch.
-        minibatches: A gradient step takes `num_envs / minibatches` unrolls of one player, so a
-            learner with more data takes more steps.
+        minibatches: A gradient step takes `num_envs · (1 + replay_ratio) / minibatches` unrolls
+            of one player, so a learner with more data takes more steps.
         synchronous: If false, each unroll is played while the one before is learnt from.
         pairings: The pairs of players that share the games, a multiple of the scheme's learners.
             By default it is up to 16.
@@ -56,7 +57,6 @@ class SelfPlay(NetworkTrainer[State]):
         stop_at: A `step` ends early once so many steps have been taken in all.
     """
 
-    game: Game
     _: dataclasses.KW_ONLY
     scheme: league.Scheme
     num_envs: int = 192
@@ -72,15 +72,20 @@ class SelfPlay(NetworkTrainer[State]):
     max_episode_steps: int = MAX_EPISODE_STEPS
     stop_at: float = math.inf
 
-    transient = ("frozen",)
+    transient = ("frozen", "replays")
     growing = ("league", "lineage")
 
     def __post_init__(self) -> None:
         self._check_positive(
             "num_envs", "unroll_length", "epochs", "minibatches", "round_iterations"
         )
-        if self.game.spec.players != 2:
-            name = registry.name_of(self.game)
+        name, seats = self.name, self.game.spec.players
+        if seats > 2 and (self.per_seat or type(self.scheme) is not league.SelfPlay):
+            raise UserError(
+                f"This scheme needs a game for two, and {name} has {seats} seats. One network can "
+                "play them all: use --method=self_play, without --per_seat."
+            )
+        if seats == 1:
             hint = " Try --game=ice_hockey_2p." if "hockey" in name.lower() else ""
             raise UserError(f"A league needs a game for two, and {name} has one seat.{hint}")
         if self.pairings and self.pairings % self.learners:
@@ -90,6 +95,7 @@ class SelfPlay(NetworkTrainer[State]):
             )
         if not isinstance(self.game, JaxGame):
             share(self._pairings, "pairings")
+        self._check_game(seats * self._games)
 
     def init(self, key: jax.Array) -> State:
         """A new league, with its first players."""
@@ -102,6 +108,7 @@ class SelfPlay(NetworkTrainer[State]):
             lineage=Lineage.empty(),
             learners=(None,) * len(founded.opponents),  # type: ignore[arg-type]
             frozen=(),
+            replays=tuple(self._new_replay(self._actors) for _ in founded.opponents),
             pairings=pairings,
             learning=np.zeros(pairings.players.shape, bool),
             actor=self._actors.start(games_key),
@@ -115,7 +122,8 @@ class SelfPlay(NetworkTrainer[State]):
         """One round. The losses are the mean over the learners in its last unroll."""
         if len(state.league.frozen) > MAX_PLAYERS:
             raise RunError(f"The league has outgrown the limit of {MAX_PLAYERS:,} players.")
-        learners = self.devices.replicate(state.learners)
+        learners, replays = self.devices.replicate(state.learners), state.replays
+        state = state._replace(replays=self.devices.split(replays, 1))
         state, metrics = self._train(
             state._replace(league=self.scheme.plan(state.league), learners=learners)
         )
@@ -169,7 +177,7 @@ class SelfPlay(NetworkTrainer[State]):
             if player >= len(learners):
                 frozen += (params,)
             elif learners[player] is None:
-                learners[player] = self._learner.init(params, 2 * self._games)
+                learners[player] = self._learner.init(params, self._seats * self._games)
             else:
                 learners[player] = self._learner.restart(learners[player], params)
             state = state._replace(
@@ -191,6 +199,10 @@ class SelfPlay(NetworkTrainer[State]):
         return len(self.scheme.init(symmetric=not self.per_seat)[0].opponents)
 
     @property
+    def _seats(self) -> int:
+        return self.game.spec.players
+
+    @property
     def _pairings(self) -> int:
         options = range(
             self.learners, max(min(16, self.num_envs), self.learners) + 1, self.learners
@@ -207,8 +219,7 @@ class SelfPlay(NetworkTrainer[State]):
 
     @functools.cached_property
     def _actors(self) -> Actors:
-        size = self._games, self.unroll_length
-        return make_actors(self.game, self.network, *size, self.devices, self._pairings)
+        return self._make_actors(self._games, self.unroll_length, pairings=self._pairings)
 
     @functools.cached_property
     def _evaluators(self) -> Actors:
@@ -223,7 +234,8 @@ class SelfPlay(NetworkTrainer[State]):
         return self._first_params(key, side[player])
 
     def _request(self, state: State, players: np.ndarray, restart: np.ndarray) -> Request:
-        params = [[state.params_of(player) for player in pair] for pair in players.tolist()]
+        seated = by_seat(players, self._seats).tolist()
+        params = [[state.params_of(player) for player in pairing] for pairing in seated]
         return Request(params, None, restart, state.cast(self._race).at(players))
 
     def _train(self, state: State) -> tuple[State, Metrics]:
@@ -239,7 +251,8 @@ class SelfPlay(NetworkTrainer[State]):
             if learn and not self.synchronous:
                 state = learn(state)[0]
             state = state.record(played := playing(), self.game, self.max_episode_steps)
-            learn = functools.partial(self._learn, played.unroll, state.owners(), order_key)
+            owners = state.owners(self._seats)
+            learn = functools.partial(self._learn, played.unroll, owners, order_key)
             if state.steps >= self.stop_at:
                 break
         assert learn
@@ -249,17 +262,20 @@ class SelfPlay(NetworkTrainer[State]):
         self, unroll: Unroll, owners: np.ndarray, key: jax.Array, state: State
     ) -> tuple[State, Metrics]:
         """Each learner takes its own columns, with the entropy bonus that the scheme gives it."""
-        size, outcomes = max(self._games // self.minibatches, 1), []
+        copies, outcomes = 1 + self.replay_ratio, []
+        size = max(copies * self._games // self.minibatches, 1)
         rate, logged = self._rate(state.steps)
-        for index, learner in enumerate(state.learners):
+        for index, (learner, buffer) in enumerate(zip(state.learners, state.replays, strict=True)):
             own, bonus = owners == index, float(state.league.learners.entropy[index])
+            buffer, batch = self._batch_from(buffer, unroll, key, own)
+            own = np.tile(own, copies)
             order = np.asarray(minibatches(key, own, size, self.epochs))
             order = order[: math.ceil(self.epochs * own.sum() / size)]
             learner = self._learner.begin(learner, 1.0 * state.steps)
-            outcomes.append(self._learner.learn(learner, unroll, order, rate, bonus))
-        learners, each = zip(*outcomes, strict=True)
+            outcomes.append((*self._learner.learn(learner, batch, order, rate, bonus), buffer))
+        learners, each, replays = zip(*outcomes, strict=True)
         metrics = jax.tree.map(lambda *values: float(np.mean(values)), *each)
-        return state._replace(learners=learners), metrics | logged
+        return state._replace(learners=learners, replays=replays), metrics | logged
 
     def _evaluate(self, state: State, key: jax.Array) -> State:
         budget = self.evaluation_share * state.steps - state.evaluation_steps

@@ -91,10 +91,13 @@ class EnvironmentPool(abc.ABC):
         return self._stack([self._row(index, None, seed) for index, seed in enumerate(seeds)])
 
     def step(self, action: Action) -> TimeStep:
-        rows = []
-        for index, ended in enumerate(self._ended):
-            own = None if ended else {head: action[head][index] for head in action}
-            rows.append(self._row(index, own))
+        return self.step_only(action, np.ones(len(self._envs), bool))
+
+    def step_only(self, action: Action, moving: np.ndarray) -> TimeStep:
+        rows = [*self._rows]
+        for index in np.flatnonzero(moving).tolist():
+            own = None if self._ended[index] else {head: action[head][index] for head in action}
+            rows[index] = self._row(index, own)
         return self._stack(rows)
 
     def render(self) -> np.ndarray | None:
@@ -130,7 +133,7 @@ class EnvironmentPool(abc.ABC):
         step = jax.tree.map(lambda *leaves: np.stack(leaves), *rows)
         if fault := conformance.not_finite(step):
             raise self._fault(*fault)
-        self._ended = step.last
+        self._rows, self._ended = rows, step.last
         return step
 
     def _fault(self, index: int, cause: str) -> GameError:

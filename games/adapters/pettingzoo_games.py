@@ -1,4 +1,4 @@
-"""Any PettingZoo parallel environment with two agents as a game."""
+"""Any PettingZoo environment as a game, whether its agents move at once or in turns."""
 
 import contextlib
 import dataclasses
@@ -14,16 +14,18 @@ import numpy as np
 from games import extras
 from games.adapters import environment_pool
 from games.adapters.seats import Seat
+from games.conformance import MAX_PLAYERS
 from games.contract import Action, GameError, Spec, TimeStep
+from games.turn_based import TurnBased, turn
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class PettingZooGame:
-    """The seats are its `possible_agents`, in order. An episode ends when both are done.
+    """The seats are its `possible_agents`, in order. An episode ends when all are done.
 
     An observation tells the `seat`, and has the agent's own under `view`. If the agents' spaces
-    differ, it has a `view_0` and a `view_1`, of which the other seat's is blank, and each head is
-    as wide as either needs. An agent whose mask allows nothing waits while the other moves.
+    differ, it has a `view_0`, a `view_1` and so on, of which the other seats' are blank, and each
+    head is as wide as any needs. An agent whose mask allows nothing waits while another moves.
     """
 
     make_env: Callable[[], Any]
@@ -34,18 +36,23 @@ class PettingZooGame:
     @functools.cached_property
     def views(self) -> dict[Any, str]:
         """Each agent's part of the observation."""
-        first, second = (seat.reading.shapes for seat in self.seats.values())
-        keys = ("view", "view") if first == second else ("view_0", "view_1")
-        return dict(zip(self.seats, keys, strict=True))
+        first, *others = (seat.reading.shapes for seat in self.seats.values())
+        alike = all(shapes == first for shapes in others)
+        return {agent: "view" if alike else f"view_{i}" for i, agent in enumerate(self.seats)}
+
+    def seat_part(self, index: int, mover: int) -> dict[str, np.ndarray]:
+        """The part of an observation that tells a player its seat."""
+        return {"seat": np.eye(len(self.seats), dtype=np.float32)[index]}
 
     @functools.cached_property
     def spec(self) -> Spec:
         heads = [seat.code.heads for seat in self.seats.values()]
+        names = [head for own in heads for head in own]
         return Spec(
-            observation={"seat": jax.ShapeDtypeStruct((2,), np.float32)}
+            observation={k: jax.ShapeDtypeStruct(x.shape, x.dtype) for k, x in self.seat_part(0, 0).items()}
             | {self.views[agent]: seat.reading.shapes for agent, seat in self.seats.items()},
-            actions={head: max(own.get(head, 1) for own in heads) for head in heads[0] | heads[1]},
-            players=2,
+            actions={head: max(own.get(head, 1) for own in heads) for head in names},
+            players=len(self.seats),
             has_winner=True,
             steps_per_second=self.steps_per_second,
         )
@@ -65,30 +72,54 @@ class PettingZooGame:
         return _PettingZooPool(self, seeds)
 
 
+class AecGame(PettingZooGame, TurnBased):
+    """An environment whose agents take turns. In place of `seat`, an observation has a `turn`."""
+
+    def seat_part(self, index: int, mover: int) -> dict[str, np.ndarray]:
+        return {"turn": turn(np.int32(mover), len(self.seats))[index]}
+
+    def describe(self, position: Any, seat: int | None) -> str | None:
+        env = position.unwrapped
+        if "ansi" not in getattr(env, "metadata", {}).get("render_modes", ()):
+            return None
+        mode, env.render_mode = env.render_mode, "ansi"
+        text, env.render_mode = env.render(), mode
+        return text
+
+    def move_names(self, position: Any, seat: int, moves: Sequence[int]) -> list[str]:
+        return [*map(str, moves)]
+
+    def open(self, seeds: Sequence[int]) -> "_AecPool":
+        return _AecPool(self, seeds)
+
+
 def adapt(make_env: Callable[[], Any], name: str) -> PettingZooGame:
     """The game of the environments that `make_env` returns. Messages call it `name`."""
     with contextlib.closing(make_env()) as env, environment_pool.naming(name):
         agents = list(env.possible_agents)
-        if len(agents) != 2:
-            raise GameError(f"Expected two agents, but this environment has {agents}.")
+        if not 2 <= len(agents) <= MAX_PLAYERS:
+            raise GameError(f"Expected from 2 to {MAX_PLAYERS} agents, but it has {len(agents)}.")
         seats = {
             each: Seat.of(env.observation_space(each), env.action_space(each)) for each in agents
         }
         speed = getattr(env, "metadata", {}).get("render_fps") or 15
-    return PettingZooGame(make_env, name, seats, float(speed))
+        kind = AecGame if hasattr(env, "agent_iter") else PettingZooGame
+    return kind(make_env, name, seats, float(speed))
 
 
 def registered(name: str) -> PettingZooGame:
-    """One of PettingZoo's own, as `pettingzoo/classic/rps_v2`."""
+    """One of PettingZoo's own, as `pettingzoo/classic/connect_four_v3`."""
     extras.load("pettingzoo", "pettingzoo")
     if not all(part.isidentifier() for part in name.split("/")):
         raise GameError(f"{name} is not of the form pettingzoo/classic/rps_v2.")
     try:
-        factory = importlib.import_module(name.replace("/", ".")).parallel_env
+        module = importlib.import_module(name.replace("/", "."))
+        factory = getattr(module, "parallel_env", None) or module.env
     except (ImportError, AttributeError) as error:
         if isinstance(error, ImportError) and not (error.name or "").startswith("pettingzoo"):
-            raise GameError(f"{name} needs a library that is not installed: {error}") from error
-        raise GameError(f"PettingZoo has no parallel environment {name}: {error}") from error
+            family = name.split("/")[1]
+            raise GameError(f'{name} needs `pip install "pettingzoo[{family}]"`: {error}') from error
+        raise GameError(f"PettingZoo has no environment {name}: {error}") from error
     return adapt(lambda: factory(render_mode="rgb_array"), name)
 
 
@@ -119,8 +150,12 @@ class _PettingZooPool(environment_pool.EnvironmentPool):
         ]
         cut = any(truncated.get(agent) and not terminated.get(agent) for agent in agents)
         moves = self._moves(env, live, seen, infos)
+        mover = next(map(agents.index, moves), -1)
         rows = [
-            (self._observation(index, agent, seen.get(agent)), self._padded(moves.get(agent, {})))
+            (
+                self._observation(agent, seen.get(agent)) | self._game.seat_part(index, mover),
+                self._padded(moves.get(agent, {})),
+            )
             for index, agent in enumerate(agents)
         ]
         observation, legal = jax.tree.map(lambda *leaves: np.stack(leaves), *rows)
@@ -131,11 +166,11 @@ class _PettingZooPool(environment_pool.EnvironmentPool):
             truncated=np.bool_(not live and cut),
             legal=legal,
             valid=np.True_,
-            potential=np.zeros(2, np.float32),
+            potential=np.zeros(len(agents), np.float32),
         )
 
-    def _observation(self, index: int, agent: Any, seen: Any) -> dict[str, Any]:
-        observation = self._blank | {"seat": np.eye(2, dtype=np.float32)[index]}
+    def _observation(self, agent: Any, seen: Any) -> dict[str, Any]:
+        observation = dict(self._blank)
         if seen is not None:
             observation[self._game.views[agent]] = self._game.seats[agent].observe(seen)
         return observation
@@ -157,6 +192,40 @@ class _PettingZooPool(environment_pool.EnvironmentPool):
             own = legal.get(head, [True])
             row[: len(own)] = own
         return padded
+
+
+class _AecPool(_PettingZooPool):
+    """An agent is paid when it is next asked, as in PettingZoo's own loop over `agent_iter`."""
+
+    def position(self, index: int) -> Any:
+        return self._envs[index]
+
+    def _start(self, env: Any, seed: int | None) -> TimeStep:
+        env.reset(seed=seed)
+        step = self._next_turn(env)
+        return step._replace(reward=np.zeros_like(step.reward))
+
+    def _play(self, env: Any, action: Action) -> TimeStep:
+        index = [*self._game.seats].index(env.agent_selection)
+        code = self._game.seats[env.agent_selection].code
+        env.step(code.decode({head: int(action[head][index]) for head in code.heads}))
+        return self._next_turn(env)
+
+    def _next_turn(self, env: Any) -> TimeStep:
+        """Passes over the agents that are done, up to one that can move."""
+        seen, rewards, terminated, truncated, infos = told = tuple(dict[Any, Any]() for _ in range(5))
+        while env.agents:
+            agent = env.agent_selection
+            for each, value in zip(told, env.last(), strict=True):
+                each[agent] = value
+            if not (terminated[agent] or truncated[agent]):
+                break
+            env.step(None)
+        seen |= {agent: env.observe(agent) for agent in env.agents if agent not in seen}
+        return self._time_step(env, seen, rewards, terminated, truncated, infos)
+
+    def _moves(self, env: Any, live: list, seen: dict, infos: dict) -> dict[Any, Action]:
+        return super()._moves(env, live and [env.agent_selection], seen, infos)
 
 
 def _asked(env: Any, agents: list) -> Mapping[Any, Any]:

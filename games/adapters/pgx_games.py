@@ -1,6 +1,8 @@
-"""pgx's games for two, in which the players take turns."""
+"""pgx's games, in which the players take turns."""
 
+import functools
 import itertools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -8,13 +10,26 @@ import jax.numpy as jnp
 import numpy as np
 
 from games import extras
+from games.adapters import pgx_notation, superko
+from games.adapters.pgx_twins import TWINS
+from games.capabilities import Symmetries
 from games.contract import Action, Spec, TimeStep
+from games.turn_based import TurnBased, turn
 
 # Without the prefix, two of these would be the names of Atari games.
 NAMES = (
     *("animal_shogi", "chess", "connect_four", "gardner_chess", "go_9x9", "go_19x19", "hex"),
     *("kuhn_poker", "leduc_holdem", "pgx_backgammon", "pgx_othello", "shogi", "tic_tac_toe"),
 )
+
+_OPEN_BOARDS = (
+    *("animal_shogi", "backgammon", "chess", "connect_four", "gardner_chess", "go", "hex"),
+    *("othello", "shogi", "tic_tac_toe", "2048"),
+)
+# Each is some quarter turns of the board, and then a mirroring or none.
+_SQUARE = tuple(itertools.product(range(4), (False, True)))
+_TURNINGS = {"connect_four": _SQUARE[:2], "hex": _SQUARE[::4]}
+_TURNINGS |= dict.fromkeys(("go", "othello", "tic_tac_toe"), _SQUARE)
 
 
 class _Rules(NamedTuple):
@@ -39,57 +54,86 @@ class State(NamedTuple):
 
 
 def make(name: str) -> "PgxGame":
-    return Poker(name) if name in POKER else PgxGame(name.removeprefix("pgx_"))
+    return adapt(extras.load("pgx", "pgx").make(name.removeprefix("pgx_")))
 
 
-class PgxGame:
+def adapt(env: Any) -> "PgxGame":
+    """The game of a `pgx.Env`."""
+    if env.id in POKER:
+        return Poker(env, POKER[env.id])
+    return Go(env) if env.id.startswith("go_") else PgxGame(env)
+
+
+class PgxGame(TurnBased):
     """The first seat is whoever moves first. A player who waits has one legal action.
 
     An observation is pgx's `board`, and a `turn`: the seat, and whether it is to move. On a
     board that both can see, a player who waits is shown the mover's view.
     """
 
-    def __init__(self, name: str, *, remembered: int = 0, stakes: float = 0.0) -> None:
-        self._env = extras.load("pgx", "pgx").make(name)
-        self._remembered = remembered
-        state = jax.eval_shape(self._env.init, jax.random.key(0))
+    def __init__(self, env: Any, *, remembered: int = 0, stakes: float = 0.0) -> None:
+        self._env, self._remembered = env, remembered
+        state, players = jax.eval_shape(env.init, jax.random.key(0)), env.num_players
         (self._choices,), board = state.legal_action_mask.shape, state.observation
         self.spec = Spec(
             observation={
                 "board": jax.ShapeDtypeStruct(board.shape, board.dtype),
-                "turn": jax.ShapeDtypeStruct((3 + remembered * self._choices,), bool),
+                "turn": jax.ShapeDtypeStruct((players + 1 + remembered * self._choices,), bool),
             },
             actions={"action": self._choices},
-            players=2,
-            has_winner=not stakes,
+            players=players,
+            has_winner=players > 1 and not stakes,
             steps_per_second=2.0,
             stakes=stakes,
         )
+        name = "go" if env.id.startswith("go_") else env.id
+        self.perfect_information = name in _OPEN_BOARDS
+        if name in _TURNINGS:
+            self.symmetries = _symmetries(_TURNINGS[name], board.shape[:2], self._choices)
+        if env.id in TWINS:
+            self.twin = TWINS[env.id]
 
     def init(self, key: jax.Array) -> tuple[State, TimeStep]:
         return self._start(self._env.init(key))
 
     def step(self, state: State, action: Action, key: jax.Array) -> tuple[State, TimeStep]:
-        move = action["action"][state.game.current_player ^ state.opener]
+        move = action["action"][self._seat_to_move(state)]
         place = (state.history >= 0).sum()
         history = jnp.where(jnp.arange(len(state.history)) == place, move, state.history)
         state = State(self._env.step(state.game, move, key), state.opener, history)
-        return state, self._time_step(state, state.game.rewards[jnp.arange(2) ^ state.opener])
+        return state, self._time_step(state, state.game.rewards[self._ids(state)])
+
+    def describe(self, position: State, seat: int | None) -> str | None:
+        mover = int(self._seat_to_move(position))
+        return pgx_notation.describe(self._env.id, position.game, mover, seat)
+
+    def move_names(self, position: State, seat: int, moves: Sequence[int]) -> list[str]:
+        return pgx_notation.move_names(self._env.id, position.game, seat, moves)
+
+    def svg(self, position: State) -> str:
+        return position.game.to_svg(color_theme="light")
 
     def _start(self, game: Any) -> tuple[State, TimeStep]:
         # A checkpoint cannot hold an empty array, so there is one place to spare.
         state = State(game, game.current_player, jnp.full(self._remembered + 1, -1, jnp.int32))
         return state, self._time_step(state)
 
+    def _ids(self, state: State) -> jax.Array:
+        """pgx's id of the player in each seat."""
+        return (jnp.arange(self.spec.players) + state.opener) % self.spec.players
+
+    def _seat_to_move(self, state: State) -> jax.Array:
+        return (state.game.current_player - state.opener) % self.spec.players
+
     def _time_step(self, state: State, reward: jax.Array | None = None) -> TimeStep:
-        game, players = state.game, jnp.arange(2) ^ state.opener
-        to_move = (players == game.current_player)[:, None]
+        game, players = state.game, self._ids(state)
+        seats = turn(self._seat_to_move(state), len(players))
         moves = (state.history[:-1, None] == jnp.arange(self._choices)).ravel()
         observation = {
             "board": jax.vmap(lambda p: self._env.observe(game.replace(current_player=p)))(players),
-            "turn": jnp.hstack([jnp.eye(2, dtype=bool), to_move, jnp.tile(moves, (2, 1))]),
+            "turn": jnp.hstack([seats, jnp.tile(moves, (len(players), 1))]),
         }
-        legal = jnp.where(to_move, game.legal_action_mask, jnp.arange(self._choices) == 0)
+        legal = jnp.where(seats[:, -1:], game.legal_action_mask, jnp.arange(self._choices) == 0)
         return TimeStep.of(
             self.spec,
             observation,
@@ -100,18 +144,44 @@ class PgxGame:
         )
 
 
+class Go(PgxGame):
+    """pgx calls a move that repeats a position legal, and then makes it lose. Here it is illegal."""
+
+    def _time_step(self, state: State, reward: jax.Array | None = None) -> TimeStep:
+        step = super()._time_step(state, reward)
+        repeats = jnp.append(superko.repeating_moves(state.game._x), False) & ~step.last
+        to_move = step.observation["turn"][:, 2:]
+        return step._replace(legal={"action": step.legal["action"] & ~(to_move & repeats)})
+
+
 class Poker(PgxGame):
     """`turn` also lists the bets so far, which pgx's observation forgets."""
 
-    def __init__(self, name: str) -> None:
-        self._rules = POKER[name]
-        super().__init__(name, remembered=self._rules.moves, stakes=self._rules.stakes)
+    def __init__(self, env: Any, rules: _Rules) -> None:
+        self._rules = rules
+        super().__init__(env, remembered=rules.moves, stakes=rules.stakes)
 
     def openings(self) -> list[tuple[float, State, TimeStep]]:
         """Every deal, after its chance. No other chance enters the game."""
         deals = list(itertools.permutations(self._rules.deck, self._rules.dealt))
-        game = self._env.init(jax.random.key(0))
-        start = jax.jit(lambda cards: self._start(game.replace(_cards=cards)))
         shares = {deal: deals.count(deal) / len(deals) for deal in sorted(deals)}
-        starts = (start(np.array(deal, np.int32)) for deal in shares)
-        return [(share, s[0], s[1]) for share, s in zip(shares.values(), starts, strict=True)]
+        return [(share, *self.dealt(deal)) for deal, share in shares.items()]
+
+    def dealt(self, cards: Sequence[int]) -> tuple[State, TimeStep]:
+        """The start at which the seats have these cards. Any public card comes after them."""
+        return self._deal(np.array([*cards, 0][: self._rules.dealt], np.int32))
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def _deal(self, cards: jax.Array) -> tuple[State, TimeStep]:
+        game = self._env.init(jax.random.key(0))
+        by_id = cards.at[:2].set(jnp.roll(cards[:2], game.current_player))
+        return self._start(game.replace(_cards=by_id))
+
+
+def _symmetries(turnings: tuple, shape: tuple[int, ...], choices: int) -> Symmetries:
+    """A move is a column, or a cell. One that comes after the cells, such as a pass, stays."""
+    grid = np.arange(np.prod(shape)).reshape(shape)
+    turned = [(np.rot90(grid, quarters), mirrored) for quarters, mirrored in turnings]
+    cells = np.stack([(np.fliplr(x) if mirrored else x).ravel() for x, mirrored in turned])
+    rest = np.tile(np.arange(grid.size, choices), (len(cells), 1))
+    return Symmetries(cells, np.hstack([cells[:, :choices], rest]))

@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium
 
 from games import conformance
-from games.adapters import environment_pool, gymnasium_games, pettingzoo_games
+from games.adapters import environment_pool, gymnasium_games, open_spiel_games, pettingzoo_games, pgx_games
 from games.contract import Game, GameError, HostGame, JaxGame
 
 
@@ -16,12 +16,14 @@ def game_from(factory: Callable[[], Any], name: str) -> Game:
     game: Game
     if _has(made, "possible_agents"):
         made.close()
-        if _has(made, "agent_iter"):
-            raise GameError(f"{name} returned a turn-based environment; return its `parallel_env`.")
         game = pettingzoo_games.adapt(factory, name)
     elif isinstance(made, gymnasium.Env):
         made.close()
         game = gymnasium_games.adapt(factory, name)
+    elif _has(made, "new_initial_state"):
+        game = open_spiel_games.adapt(made, name)
+    elif _has(made, "num_players") and _has(made, "observe"):
+        game = pgx_games.adapt(made)
     elif isinstance(made, JaxGame | HostGame):
         game = made
     else:
@@ -42,6 +44,6 @@ def _advice(made: Any) -> str:
     if all(_has(made, each) for each in ("reset", "step", "observation_space", "action_space")):
         return f"It is no `gymnasium.Env`. {environment_pool.OLD_API}"
     return (
-        "Expected a Gymnasium environment, a PettingZoo parallel one, or an object with `spec` "
-        "and either `init` and `step`, or `open`."
+        "Expected an environment of Gymnasium, PettingZoo or pgx, a `pyspiel.Game`, or an object "
+        "with `spec` and either `init` and `step`, or `open`."
     )

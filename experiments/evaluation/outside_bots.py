@@ -1,0 +1,132 @@
+"""OpenSpiel's bots as players, in any game that has a twin there."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from experiments.errors import UserError, explained
+from experiments.evaluation.situation import Choose, Insider, Situation, waiting
+from games import TimeStep, registry
+from games.adapters.open_spiel_reading import pyspiel
+from games.capabilities import HasTwin, Twin
+from games.contract import Action, Game
+
+MCTS = "open_spiel/mcts"
+
+type MakeBot = Callable[[Any, int, int], Any]
+"""From a `pyspiel.Game`, OpenSpiel's number of a player and a seed, a `pyspiel.Bot`."""
+
+
+def twin_of(game: Game, who: str) -> Twin:
+    """Raises `UserError` if the game has none in which a bot could follow the play."""
+    name = registry.name_of(game)
+    if not isinstance(game, HasTwin):
+        raise UserError(f"{who} plays OpenSpiel's games and their twins in pgx; {name} is neither.")
+    if game.twin.spiel.get_type().chance_mode == pyspiel().GameType.ChanceMode.SAMPLED_STOCHASTIC:
+        raise UserError(f"{who} cannot follow {name}, which does not tell its chance events.")
+    return game.twin
+
+
+def is_bot(thing: object) -> bool:
+    """Whether it is a `pyspiel.Bot`. OpenSpiel is not imported."""
+    return not isinstance(thing, type) and all(hasattr(thing, x) for x in ("step", "inform_action"))
+
+
+@dataclasses.dataclass(frozen=True)
+class OutsideBot(Insider):
+    """One bot for each game in play. It is told every move, and restarted for every episode.
+
+    Attributes:
+        name: What messages call it.
+        opened: Gives the function that makes the bots, for the length of a match.
+    """
+
+    name: str
+    opened: Callable[[], contextlib.AbstractContextManager[MakeBot]]
+    deterministic: bool = True
+
+    @classmethod
+    def of(cls, name: str, make: MakeBot, deterministic: bool = True) -> "OutsideBot":
+        return cls(name, lambda: contextlib.nullcontext(make), deterministic)
+
+    def sit(self, situation: Situation, seats: np.ndarray, seed: int) -> Choose:
+        twin = twin_of(situation.game, self.name)
+        make = situation.cleanup.enter_context(self.opened())
+        seeds = np.random.SeedSequence(seed).generate_state(len(seats)) >> 1
+        players = [twin.player(seat) for seat in seats.tolist()]
+        bots = [
+            _Follower(make(twin.spiel, player, own), twin.spiel, player)
+            for player, own in zip(players, seeds.tolist(), strict=True)
+        ]
+
+        def choose(step: TimeStep) -> Action:
+            action = waiting(step)
+            for index in np.flatnonzero(~step.valid):
+                bots[index].state = None
+            for index in situation.asked(step, seats).tolist():
+                state = twin.spiel_state(situation.position(index), situation.moves[index])
+                legal = np.flatnonzero(step.legal["action"][index, seats[index]])
+                move = self._move(bots[index], state, twin)
+                # The twins differ only in endings, as by superko. The last move is then a pass.
+                action["action"][index, seats[index]] = move if move in legal else legal[-1]
+            return action
+
+        return choose
+
+    def _move(self, bot: "_Follower", state: Any, twin: Twin) -> int | None:
+        if state.is_terminal() or not (legal := state.legal_actions(bot.player)):
+            return None
+        with explained(f"{self.name} crashed as player {bot.player}"):
+            action = bot.step(state)
+        if action not in legal:
+            raise UserError(
+                f"{self.name} chose the illegal action {action} as player {bot.player}. If a bot is "
+                "made for one seat, give its factory an argument `player`."
+            )
+        return twin.move(state, action)
+
+
+class _Follower:
+    """Tells a bot what has happened since its last move, as `pyspiel.evaluate_bots` would."""
+
+    def __init__(self, bot: Any, spiel: Any, player: int) -> None:
+        self._bot, self._spiel, self.player = bot, spiel, player
+        self.state: Any = None
+
+    def step(self, target: Any) -> int:
+        if self.state is None:
+            self.state, self._chose_at = self._spiel.new_initial_state(), -1
+            self._bot.restart()
+        state, history = self.state, target.history()
+        while (known := len(state.history())) < len(history):
+            if state.is_simultaneous_node():
+                actions = history[known : known + self._spiel.num_players()]
+                self._bot.inform_actions(state, actions)
+                state.apply_actions(actions)
+                continue
+            if known != self._chose_at:  # it is also told of an opening that was played for it
+                self._bot.inform_action(state, state.current_player(), history[known])
+            state.apply_action(history[known])
+        self._chose_at = len(history)
+        return self._bot.step(state.clone())
+
+
+def mcts(name: str, game: Game) -> OutsideBot:
+    """`open_spiel/mcts:N`: UCT with the constant 2, one random rollout a leaf, and solving on."""
+    count = name.removeprefix(MCTS).removeprefix(":") or "1000"
+    if not count.isdecimal() or not 2 <= int(count) <= 10_000_000:
+        raise UserError(f"{name} is not of the form {MCTS}:1000, with 2 to 10,000,000 simulations.")
+    library, kind = pyspiel(), twin_of(game, name).spiel.get_type()
+    if kind.information != library.GameType.Information.PERFECT_INFORMATION:
+        raise UserError(f"{name} would see what {registry.name_of(game)} hides from its players.")
+    if kind.dynamics != library.GameType.Dynamics.SEQUENTIAL:
+        raise UserError(f"{name} needs a game that is played in turns.")
+
+    def make(spiel: Any, player: int, seed: int) -> Any:
+        rollouts = library.RandomRolloutEvaluator(1, seed)
+        return library.MCTSBot(spiel, rollouts, 2.0, int(count), 1000, True, seed, False)
+
+    return OutsideBot.of(name, make, deterministic=False)

@@ -1,0 +1,67 @@
+"""What some players need to know of a match beyond its latest step."""
+
+import abc
+import contextlib
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from games import TimeStep
+from games.capabilities import ShowsPositions, TakesTurns
+from games.contract import Action, Game
+
+type Choose = Callable[[TimeStep], Action]
+"""From a step of N games, an action `{head: [N, P]}`. Only the player's own seats are read."""
+
+
+@dataclasses.dataclass
+class Situation:
+    """The engine keeps it up to date.
+
+    Attributes:
+        moves: In a turn-based game, those of each game's episode so far.
+        open: `[N]`, the games in which the players' next answer will be used.
+        cleanup: Is closed when the match ends.
+    """
+
+    game: Game
+    pool: Any
+    moves: list[list[int]]
+    open: np.ndarray
+    cleanup: contextlib.ExitStack
+
+    def asked(self, step: TimeStep, seats: np.ndarray) -> np.ndarray:
+        """The games that wait for a player who has these `[N]` seats."""
+        to_move = self.game.mover(step) == seats if isinstance(self.game, TakesTurns) else True
+        return np.flatnonzero(self.open & to_move)
+
+    def position(self, index: int) -> Any:
+        return self.pool.position(index) if isinstance(self.pool, ShowsPositions) else None
+
+    def note(self, step: TimeStep, action: Action) -> None:
+        """Adds the moves that are about to be played."""
+        if isinstance(self.game, TakesTurns):
+            chosen = next(iter(action.values()))[np.arange(len(self.moves)), self.game.mover(step)]
+            for moves, move, last in zip(self.moves, chosen.tolist(), step.last, strict=True):
+                moves[:] = [] if last else [*moves, move]
+
+
+class Insider(abc.ABC):
+    """A contestant that looks into the games, as search and other libraries' bots do.
+
+    Attributes:
+        deterministic: Whether it answers the same position with the same move.
+    """
+
+    deterministic = True
+
+    @abc.abstractmethod
+    def sit(self, situation: Situation, seats: np.ndarray, seed: int) -> Choose:
+        """The contestant in the `[N]` seats."""
+
+
+def waiting(step: TimeStep) -> Action:
+    """The first legal action of every player, to be overwritten where there is a decision."""
+    return {head: legal.argmax(axis=-1).astype(np.int32) for head, legal in step.legal.items()}
