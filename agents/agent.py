@@ -116,7 +116,7 @@ class Agent:
     def assess(
         self, observation: Any, memory: Memory, legal: Any = None, seat: int = 0
     ) -> tuple[Decision, Memory]:
-        """The log-probabilities of `policy` as `.logits`, the `[B]` `.value`, and the next memory."""
+        """The logarithm of `policy` as `.logits`, the `[B]` `.value`, and the next memory."""
         network, params = self._in_seat(seat)
         step, epsilon = self._step(observation, legal), self.epsilon
         epsilon = 0.0 if network.autoregressive else epsilon

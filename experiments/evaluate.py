@@ -2,6 +2,7 @@
 
 python experiments/evaluate.py --agent=ice_hockey --episodes=50 --video=game.mp4
 python experiments/evaluate.py --agent=ministar_zerg --opponent=scripted --exploiter_steps=1e6
+python experiments/evaluate.py --agent=connect_four --simulations=200 --opponent=open_spiel/mcts
 python experiments/evaluate.py --agents=runs/a,runs/a/players/5,scripted --workdir=runs/cup
 """
 
@@ -13,13 +14,15 @@ from pathlib import Path
 from agents import Agent
 from experiments.errors import UserError
 from experiments.evaluation import NashConv, conditioning, matches, tournament
+from experiments.evaluation.exact import is_listable
+from experiments.evaluation.players import Contestant
 from experiments.flags import leagues, players, script
 from experiments.flags.game import StoredGameFlags
 from experiments.flags.options import option
 from experiments.reports import heat_maps, page, video
 from experiments.runs import folder, process
 from experiments.training import exploiter
-from games.capabilities import HasOpenings
+from games.contract import Game
 
 __all__ = ["Config", "main", "run"]
 
@@ -34,9 +37,20 @@ class Config(StoredGameFlags):
         "",
         "It is a folder, RUN/population, a shipped name, random, scripted or module:factory.",
     )
-    opponent: str = option("", "In a game for two it meets this player; by default, random.")
+    opponent: str = option(
+        "", "It meets this player, such as open_spiel/mcts:1000; by default, random."
+    )
     agents: tuple[str, ...] = option((), "These players, with commas between, hold a tournament.")
     greedy: bool = option(False, "Stored agents take their likeliest action, and do not sample.")
+    simulations: int = option(
+        0, "--agent, or each stored one of --agents, searches so many positions a move.", low=0
+    )
+    opponent_simulations: int = option(0, "--opponent searches so many positions a move.", low=0)
+    opening_moves: int | None = option(
+        None,
+        "So many first moves are random; by default some are, where games would repeat.",
+        low=0,
+    )
     episodes: int = option(50, "Each pair plays so many episodes.", low=1, high=1_000_000)
     seed: int = option(0, "The games and the actions come from this seed.", low=0, high=2**31 - 1)
     max_episode_steps: int = option(
@@ -57,6 +71,7 @@ def run(config: Config) -> script.Summary:
     process.cache_compilations()
     names = config.agents or (config.agent, config.opponent or "random")
     config, game, sides = players.gather(names, config)
+    sides = _searching(config, game, sides)
     if config.greedy:
         sides = [dataclasses.replace(p, epsilon=0.0) if isinstance(p, Agent) else p for p in sides]
     for flag in ("opponent", "agents", "exploiter_steps"):
@@ -75,7 +90,8 @@ def run(config: Config) -> script.Summary:
             raise UserError(f"--video needs pictures, and {config.game} draws none.")
 
     summary: script.Summary = {"game": config.game, "sticky_actions": config.sticky_actions}
-    with matches.Engine(game, config.episodes, max_steps=config.max_episode_steps) as engine:
+    limits = {"max_steps": config.max_episode_steps, "opening_moves": config.opening_moves}
+    with matches.Engine(game, config.episodes, **limits) as engine:  # type: ignore[arg-type]
         if config.agents:
             summary |= tournament.play(
                 engine, dict(zip(names, sides, strict=True)), game.spec, seed
@@ -86,7 +102,7 @@ def run(config: Config) -> script.Summary:
             )
         else:
             summary |= engine.summary(agent, opponent, seed, progress=True)
-            if isinstance(agent, Agent) and isinstance(game, HasOpenings):
+            if isinstance(agent, Agent) and is_listable(game):
                 summary["nash_conv"] = NashConv(game)(agent)
         if steps and isinstance(agent, Agent):
             rival = exploiter.train(trainer, agent, steps, seed)
@@ -98,6 +114,13 @@ def run(config: Config) -> script.Summary:
     return summary
 
 
+def _searching(config: Config, game: Game, sides: list[Contestant]) -> list[Contestant]:
+    counts = [config.simulations, config.opponent_simulations]
+    if config.agents:
+        counts = [config.simulations * isinstance(side, Agent) for side in sides]
+    return [players.searching(game, *each) for each in zip(sides, counts, strict=True)]
+
+
 def _check(config: Config) -> None:
     if not config.agent and not config.agents:
         raise UserError("--agent is required: a run folder, a shipped agent's name, or random.")
@@ -105,13 +128,14 @@ def _check(config: Config) -> None:
         raise UserError(f"--video must name an .mp4 file, not {config.video}.")
     if config.exploiter_flagfile and not config.exploiter_steps:
         raise UserError("--exploiter_flagfile needs --exploiter_steps.")
-    if config.exploiter_steps and config.greedy:
-        raise UserError("An exploiter trains against the agent's policy; leave out --greedy.")
+    if config.exploiter_steps and (config.greedy or config.simulations):
+        flag = "--greedy" if config.greedy else "--simulations"
+        raise UserError(f"An exploiter trains against the agent's policy; leave out {flag}.")
     if config.z_from and (config.exploiter_steps or config.video):
         raise UserError("--z_from measures build orders; leave out --exploiter_steps and --video.")
     if not config.agents:
         return
-    for flag in ("agent", "opponent", "exploiter_steps", "video", "z_from"):
+    for flag in ("agent", "opponent", "opponent_simulations", "exploiter_steps", "video", "z_from"):
         if getattr(config, flag):
             raise UserError(f"--{flag} has no place in a tournament of --agents.")
     if not 2 <= len(set(config.agents)) == len(config.agents) <= tournament.MAX_ENTRANTS:

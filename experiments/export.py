@@ -6,6 +6,7 @@ python experiments/export.py --agent=runs/kuhn/population
 
 import dataclasses
 import functools
+import importlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -20,8 +21,9 @@ from experiments.flags import script
 from experiments.flags.options import Options, option
 from experiments.runs import files, load_agent
 from experiments.runs.specs import spec_to_json
+from games.adapters.open_spiel_reading import pyspiel
 
-__all__ = ["Config", "main", "run"]
+__all__ = ["Config", "main", "open_spiel_bot", "open_spiel_policy", "run"]
 
 FORMAT = 1
 _LOADER = Path(__file__).with_name("runs") / "exported_agent.py"
@@ -51,6 +53,36 @@ def run(config: Config) -> script.Summary:
     summary |= {"workdir": str(path), "files": [str(path / name) for name in contents]}
     files.write_json(path / "export.json", summary)
     return summary
+
+
+def open_spiel_policy(agent: Agent, game: Any) -> Any:
+    """The agent as an OpenSpiel `Policy` for a `pyspiel.Game`.
+
+    The agent was trained on that game, or on its twin in pgx. A population weighs each member by
+    its chance of reaching the information state.
+    """
+    return _open_spiel_players().Policy(agent, game)
+
+
+def open_spiel_bot(
+    agent: Agent, game: Any, player: int | None = None, simulations: int = 0, seed: int = 0
+) -> Any:
+    """The agent as a `pyspiel.Bot`, which answers `step` for any state of a `pyspiel.Game`.
+
+    Args:
+        agent: As for `open_spiel_policy`.
+        game: A `pyspiel.Game`.
+        player: Its seat, which is needed only where moves are simultaneous.
+        simulations: If positive, it searches so many positions and plays the best move.
+            Otherwise it samples from its policy.
+        seed: Of its random numbers.
+    """
+    return _open_spiel_players().Bot(agent, game, player, simulations, seed)
+
+
+def _open_spiel_players() -> Any:
+    pyspiel()
+    return importlib.import_module("experiments.evaluation.open_spiel_players")
 
 
 def _programs(agent: Agent) -> dict[str, bytes]:

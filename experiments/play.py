@@ -1,5 +1,6 @@
-"""Lets you play against an agent or the game's own opponent, with a keyboard or a gamepad.
+"""Lets you play against an agent or the game's own opponent, in a terminal or in a window.
 
+python experiments/play.py --agent=connect_four --simulations=200
 python experiments/play.py --agent=ice_hockey
 python experiments/play.py --agent=n64_fighter --episodes=3
 python experiments/play.py --game=n64_fighter --workdir=runs/my_play
@@ -19,18 +20,16 @@ import numpy as np
 from experiments.data.demonstrations import recording, store
 from experiments.errors import UserError
 from experiments.evaluation import matches
-from experiments.evaluation.players import Controller
-from experiments.evaluation.window import KEYS, Window
+from experiments.evaluation.terminal import Terminal
+from experiments.evaluation.window import AtControls
 from experiments.flags import flagfile, players, script
 from experiments.flags.game import StoredGameFlags, check_named
 from experiments.flags.options import option
 from experiments.runs import files, process
 from experiments.runs.folder import RunFolder
 from experiments.runs.specs import GameSettings
-from experiments.runs.stopping import Stop
-from games import Spec, TimeStep, registry
-from games.capabilities import HasControls
-from games.contract import Action
+from games import Spec, registry
+from games.capabilities import HasControls, HasNotation, TakesTurns
 from games.episodes import Episode
 
 __all__ = ["Config", "main", "run"]
@@ -44,6 +43,10 @@ class Config(StoredGameFlags):
 
     agent: str = option(
         "", "You meet this player, as evaluate.py names it, or else the game's own."
+    )
+    simulations: int = option(0, "The agent searches so many positions for each move.", low=0)
+    seat: int | None = option(
+        None, "You take this seat. In a turn-based game it is by default 0, the first.", low=0
     )
     episodes: int = option(
         1, "You play so many episodes, unless you stop first.", low=1, high=10_000
@@ -62,40 +65,34 @@ def run(config: Config) -> script.Summary:
     process.cache_compilations()
     config, game, (opponent,) = players.gather([config.agent or "random"], _for_two(config))
     settings = GameSettings.of(vars(config))
-    if not isinstance(game, HasControls):
-        raise UserError(f"{config.game} has no controls. Ice Hockey and the Nintendo 64 have.")
-    if bool(config.agent) != (game.spec.players == 2):
+    if not isinstance(game, HasControls | TakesTurns | HasNotation):
+        raise UserError(
+            f"{config.game} has no controls. Ice Hockey, the Nintendo 64 and turn-based games have."
+        )
+    opponent = players.searching(game, opponent, config.simulations)
+    if bool(config.agent) != (game.spec.players > 1):
         advice = "so --agent has none" if config.agent else "so name an --agent, or random"
         raise UserError(f"{config.game} has {game.spec.players} seat(s), {advice}.")
-    seat = int(bool(config.agent) and opponent != "scripted")
+    usual = int(isinstance(game, HasControls) and bool(config.agent) and opponent != "scripted")
+    if (seat := usual if config.seat is None else config.seat) >= game.spec.players:
+        raise UserError(f"{config.game} has no seat {seat}; seats are counted from 0.")
     seed = secrets.randbits(31) if config.seed is None else config.seed
     folder, summary = Path(config.workdir).expanduser(), dict[str, Any](scores=[], outcomes=[])
 
     with contextlib.ExitStack() as stack:
-        window = stack.enter_context(
-            Window(f"Scrimmage: {config.game}", game.spec.steps_per_second)
-        )
+        person: AtControls | Terminal = Terminal()
+        if isinstance(game, HasControls):
+            person = stack.enter_context(AtControls(f"Scrimmage: {config.game}", game.spec))
         if config.workdir:
             _check_set(folder, settings, game.spec)
             stack.enter_context(
                 RunFolder(folder, "play", flagfile.dumps(config)).opened()
             ).describe()
             store.write_description(folder, store.Description(settings, game.spec, "person"))
-        stop = stack.enter_context(Stop(patient=True))
         engine = stack.enter_context(
-            matches.Engine(game, config.episodes, at_once=1, first_seat=seat)
+            matches.Engine(game, config.episodes, at_once=1, first_seat=seat, opening_moves=0)
         )
-
-        def person(step: TimeStep) -> Action:
-            window.show(engine.render())  # type: ignore[arg-type]
-            chosen = game.action_for(window.read(), seat)
-            window.closed |= stop.requested
-            return {head: np.full(step.reward.shape, a, np.int32) for head, a in chosen.items()}
-
-        print(KEYS, file=sys.stderr)
-        for episode in _episodes(
-            engine.moments(Controller(person), opponent, seed), window, game.spec
-        ):
+        for episode in _episodes(engine.moments(person, opponent, seed), person, game.spec):
             print(f"You scored {episode.score:+.3g}.", file=sys.stderr)
             summary["scores"].append(episode.score)
             summary["outcomes"].append(None if np.isnan(episode.outcome) else episode.outcome)
@@ -112,22 +109,24 @@ def _for_two(config: Config) -> Config:
         return config
     if not players.is_stored(config.agent or "random"):
         raise UserError("Name an --agent to play against, or a --game.")
-    stored = players.load(config.agent, config).settings.game
+    stored = players.load(config.agent, config.torso).settings.game
     check_named(stored, "", "This agent")
     return dataclasses.replace(config, game=registry.for_two(stored))
 
 
-def _episodes(moments: Iterable[matches.Moment], window: Window, spec: Spec) -> Iterator[Episode]:
+def _episodes(
+    moments: Iterable[matches.Moment], person: AtControls | Terminal, spec: Spec
+) -> Iterator[Episode]:
     """An episode in which the person stops is kept up to there."""
     stopped = False
 
     def until_closed() -> Iterator[matches.Moment]:
         nonlocal stopped
         for moment in moments:
-            if stopped := bool(window.closed and (moment.step.valid & ~moment.step.last).all()):
+            if stopped := bool(person.closed and (moment.step.valid & ~moment.step.last).all()):
                 moment = moment._replace(step=moment.step._replace(truncated=np.ones(1, bool)))
             yield moment
-            if window.closed:
+            if person.closed:
                 return
 
     for episode in recording.record(until_closed(), spec):

@@ -1,7 +1,8 @@
 """Trains a league of neural agents on a game for two. The same command again resumes the run.
 
 python experiments/self_play.py --flagfile=ministar_quick
-python experiments/self_play.py --game=connect_four --method=alphastar --total_steps=5e6
+python experiments/self_play.py --flagfile=connect_four_quick
+python experiments/self_play.py --game=open_spiel/liars_dice --method=alphastar --total_steps=5e6
 """
 
 import dataclasses
@@ -12,13 +13,15 @@ import jax
 
 from experiments import training
 from experiments.cluster import hosts
-from experiments.evaluation import NashConv, matches, scores
+from experiments.evaluation import NashConv, matches, strength
+from experiments.evaluation.exact import is_listable
 from experiments.evaluation.players import SCRIPTED, has_bot
-from experiments.flags import folders, script
+from experiments.flags import folders, players, script
 from experiments.flags.leagues import LeagueFlags, make_trainer
 from experiments.reports import clips, page
+from experiments.runs import metrics
 from experiments.training.league_state import State
-from games.capabilities import HasOpenings
+from games import factories
 
 __all__ = ["Config", "main", "run"]
 
@@ -32,26 +35,31 @@ class Config(LeagueFlags):
 def run(config: Config) -> script.Summary:
     """Trains, or resumes, and returns the summary.
 
-    `win_rate` is the champion's against the game's bot. `nash_conv` is that of `RUN/population`,
-    and `final_policy_nash_conv` is the champion's.
+    `strength` has the champion's curve against each fixed opponent, and `win_rate` is against the
+    game's bot. `nash_conv` is that of `RUN/population`, and `final_policy_nash_conv` is the
+    champion's.
     """
     config, folder = folders.prepare(config, "self_play", config.game, config.method)
     trainer, game = make_trainer(config, folder.path)
-    engine = matches.Engine(game, config.bot_episodes, max_steps=config.max_episode_steps)
+    torsos = [config.torso] * factories.is_factory(config.torso)
+    against = strength.Strength(
+        game,
+        {name: players.one(name, game, torsos) for name in config.opponents},
+        episodes=config.bot_episodes,
+        budget=config.total_steps / (4 * max(config.measurements, 1)),
+        max_steps=config.max_episode_steps,
+    )
     exact = functools.cache(lambda: NashConv(game))
 
     def measure(state: State) -> script.Summary:
-        champion, figures = trainer.agent(state), dict[str, float]()
-        if has_bot(game):
-            totals, _ = engine.play(champion, SCRIPTED, matches.seed_for(config.seed, state.steps))
-            found = scores.results(totals, game.spec)
-            figures |= {name: x for name, x in found.items() if name[:3] not in ("min", "max")}
-        if isinstance(game, HasOpenings):
+        champion = trainer.agent(state)
+        figures = against(champion, matches.seed_for(config.seed, state.steps))
+        if is_listable(game):
             figures["nash_conv"] = exact()(trainer.population(state))
             figures["final_policy_nash_conv"] = exact()(champion)
         return figures
 
-    with folder.opened(), engine:
+    with folder.opened(), against:
         state = training.run(
             trainer,
             trainer.init(jax.random.key(config.seed)),
@@ -64,6 +72,8 @@ def run(config: Config) -> script.Summary:
             **config._run_options(),
         )
         summary = {"game": config.game, "method": config.method} | folder.summary()
+        summary = {name: x for name, x in summary.items() if not name.startswith(strength.PREFIX)}
+        summary["strength"] = strength.curves(metrics.read(folder.path / "metrics.jsonl"))
         if hosts.leads():
             champion = trainer.agent(state)
             rival = SCRIPTED if has_bot(game) else champion

@@ -23,7 +23,7 @@ def grid(cells: Any, columns: Sequence[Any] = "", rows: Sequence[Any] = (), slan
 
 
 def marks(planes: np.ndarray) -> np.ndarray:
-    """For `[H, W, C]`, a dot where no plane is set, X for the first, O for the second, and so on."""
+    """For `[H, W, C]`, a dot where no plane is set, X for the first, O for the next, and so on."""
     return _MARKS[(planes.argmax(axis=-1) + 1) * planes.any(axis=-1)]
 
 

@@ -6,9 +6,10 @@ Arguments are Python literals, and a bare word is text. Nothing in them is evalu
 import ast
 import difflib
 import importlib.util
+import inspect
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -35,8 +36,21 @@ def has_arguments_of(name: str, other: str, error: type[Exception]) -> bool:
     return ours[: len(theirs)] == theirs and our_keywords | their_keywords == our_keywords
 
 
-def load(name: str, error: type[Exception]) -> Callable[[], Any]:
+def load(name: str, error: type[Exception]) -> Callable[..., Any]:
     """Imports the factory, and binds its arguments. Each failure, now or later, is an `error`."""
+    return partial(_call, _bound(name, error), name, error)
+
+
+def lacks(name: str, error: type[Exception], among: Sequence[str]) -> list[str]:
+    """Those of some arguments that the factory requires, and that its name does not give."""
+    try:
+        needed = inspect.signature(_bound(name, error)).parameters.values()
+    except ValueError:  # a function from C has no signature
+        return []
+    return [each.name for each in needed if each.name in among and each.default is each.empty]
+
+
+def _bound(name: str, error: type[Exception]) -> Callable[..., Any]:
     if not (match := _NAME.fullmatch(name)):
         raise error(f"{name!r} is not of the form module:factory or module:factory(name=value).")
     arguments, keywords = _arguments(match[3] or "()", error)
@@ -51,7 +65,7 @@ def load(name: str, error: type[Exception]) -> Callable[[], Any]:
         nearest = difflib.get_close_matches(attribute, known, n=1, cutoff=0.5)
         hint = f" Did you mean {nearest[0]}?" if nearest else ""
         raise error(f"{match[1]} has no function {match[2]!r}.{hint}")
-    return partial(_call, partial(factory, *arguments, **keywords), name, error)
+    return partial(factory, *arguments, **keywords)
 
 
 def make(name: str, kind: Any, what: str, error: type[Exception]) -> Any:
@@ -78,9 +92,9 @@ def _reach_working_folder() -> None:
         sys.path.append(str(Path.cwd()))
 
 
-def _call(factory: Callable[[], Any], name: str, error: type[Exception]) -> Any:
+def _call(factory: Callable[..., Any], name: str, error: type[Exception], **more: Any) -> Any:
     try:
-        return factory()
+        return factory(**more)
     except Exception as cause:
         raise error(f"The factory {name} failed: {cause!r}") from cause
 

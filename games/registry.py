@@ -143,7 +143,11 @@ def is_foreign(name: str) -> bool:
     """Whether a name is not one of Scrimmage's games: a factory, or another library's."""
     if name in (*_OWN, MINERL) or _is_file(name):
         return False
-    return is_factory(name) or name.startswith(("pettingzoo/", open_spiel_games.PREFIX)) or _plain(name) not in _atari_names()
+    return (
+        is_factory(name)
+        or name.startswith(("pettingzoo/", open_spiel_games.PREFIX))
+        or _plain(name) not in _atari_names()
+    )
 
 
 def for_two(name: str) -> str:

@@ -46,7 +46,9 @@ class RandomOpenings:
         count = jax.random.randint(count_key, (), 0, self.moves + 1)
 
         def move(index: jax.Array, now: tuple[Any, TimeStep]) -> tuple[Any, TimeStep]:
-            step_key, *keys = jax.random.split(jax.random.fold_in(key, index), 1 + len(now[1].legal))
+            step_key, *keys = jax.random.split(
+                jax.random.fold_in(key, index), 1 + len(now[1].legal)
+            )
             action = {
                 head: jnp.where(legal, jax.random.uniform(own, legal.shape), -1).argmax(axis=-1)
                 for (head, legal), own in zip(now[1].legal.items(), keys, strict=True)

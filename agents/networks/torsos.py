@@ -27,7 +27,7 @@ class Mlp(nn.Module):
 
 
 class ResidualMlp(nn.Module):
-    """Three residual blocks of dense layers. On a CPU it learns a board sooner than convolutions."""
+    """Three residual blocks of dense layers. On a CPU it learns boards sooner than convolutions."""
 
     width: int
 

@@ -4,5 +4,6 @@ from experiments.evaluation.estimates import estimate
 from experiments.evaluation.exact import NashConv
 from experiments.evaluation.matches import play
 from experiments.evaluation.searching import Searching
+from experiments.evaluation.strength import Strength
 
-__all__ = ["NashConv", "Searching", "estimate", "play"]
+__all__ = ["NashConv", "Searching", "Strength", "estimate", "play"]

@@ -24,7 +24,9 @@ class NashConv:
                 f"An exact NashConv needs a small OpenSpiel game, or `openings`, which "
                 f"{registry.name_of(game)} lacks."
             )
-        self.form = SequenceForm(game.tree if isinstance(game, HasTree) else tree.from_openings(game))
+        self.form = SequenceForm(
+            game.tree if isinstance(game, HasTree) else tree.from_openings(game)
+        )
 
     def __call__(self, agent: Agent) -> float:
         """What all seats would gain by best responses. The agent may be a population."""

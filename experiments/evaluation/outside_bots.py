@@ -83,8 +83,8 @@ class OutsideBot(Insider):
             action = bot.step(state)
         if action not in legal:
             raise UserError(
-                f"{self.name} chose the illegal action {action} as player {bot.player}. If a bot is "
-                "made for one seat, give its factory an argument `player`."
+                f"{self.name} chose the illegal action {action} as player {bot.player}. If a bot "
+                "is made for one seat, give its factory an argument `player`."
             )
         return twin.move(state, action)
 

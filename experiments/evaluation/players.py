@@ -43,7 +43,7 @@ def is_outside(name: object) -> bool:
 
 
 def resolved(contestant: Contestant, game: Game) -> Contestant:
-    """A `pyspiel.Bot`, or the name of an outside bot, as one that can sit. Others stay as they are."""
+    """A `pyspiel.Bot` or an outside bot's name as one that can sit. Others stay as they are."""
     if outside_bots.is_bot(contestant):
         return outside_bots.OutsideBot.of(type(contestant).__name__, lambda *_: contestant)
     if not isinstance(contestant, str) or not is_outside(contestant):

@@ -84,7 +84,7 @@ class Scoreboard(NamedTuple):
 
 
 def lead(totals: Array, spec: Spec) -> Array:
-    """Player 0's over the best of the others, in what decides a match. A lone player has to beat 0."""
+    """Player 0's over the best other, in what decides a match. A lone player has to beat 0."""
     deciding = totals[..., -spec.players :]
     return deciding[..., 0] - (deciding[..., 1:].max(axis=-1) if spec.players > 1 else 0)
 
@@ -102,7 +102,7 @@ def from_seat(totals: np.ndarray, seat: int, players: int) -> np.ndarray:
 
 def results(totals: Array, spec: Spec, counted: Array | None = None) -> dict[str, Any]:
     """Sums up for player 0 the totals of whole episodes, or of those that are `counted`."""
-    own, counted = totals[:, 0], np.ones(len(totals), bool) if counted is None else counted
+    own, counted = 1.0 * totals[:, 0], np.ones(len(totals), bool) if counted is None else counted
 
     def mean(values: Array) -> Array:
         return (values * counted).sum() / counted.sum().clip(1)

@@ -50,7 +50,7 @@ class Searching(Insider):
 
     def __post_init__(self) -> None:
         check_searchable(self.game)
-        if self.agent.epsilon:
+        if self.agent.epsilon is not None:
             raise UserError("Search needs a policy and a value, and Q-learning trains neither.")
         if not 1 <= self.simulations <= MAX_SIMULATIONS:
             raise UserError(f"Search takes from 1 to {MAX_SIMULATIONS:,} simulations.")

@@ -3,13 +3,18 @@
 import contextlib
 import functools
 import os
+import sys
 import time
 from typing import Any
 
 import numpy as np
 
 from experiments.errors import UserError
-from games import extras
+from experiments.evaluation.situation import Choose, Insider, Situation
+from experiments.runs.stopping import Stop
+from games import Spec, TimeStep, extras
+from games.capabilities import HasControls
+from games.contract import Action
 from games.pads import REACH, Pad
 
 KEYS = (
@@ -103,3 +108,31 @@ class Window(contextlib.ExitStack):
         }
         held |= {"Z"} if max(axis("TRIGGERLEFT"), axis("TRIGGERRIGHT")) > 0.5 else set()
         return Pad(frozenset(held), round(REACH * axis("LEFTX")), -round(REACH * axis("LEFTY")))
+
+
+class AtControls(contextlib.ExitStack, Insider):
+    """A person at a window, who plays one game that `HasControls`.
+
+    Attributes:
+        closed: The person, or a signal, wants to stop.
+    """
+
+    deterministic = False
+    closed = False
+
+    def __init__(self, title: str, spec: Spec) -> None:
+        super().__init__()
+        self._window = self.enter_context(Window(title, spec.steps_per_second))
+
+    def sit(self, situation: Situation, seats: np.ndarray, seed: int) -> Choose:
+        stop, game = self.enter_context(Stop(patient=True)), situation.game
+        assert isinstance(game, HasControls)
+        print(KEYS, file=sys.stderr)
+
+        def choose(step: TimeStep) -> Action:
+            self._window.show(situation.pool.render())
+            chosen = game.action_for(self._window.read(), int(seats[0]))
+            self.closed = self._window.closed or stop.requested
+            return {head: np.full(step.reward.shape, a, np.int32) for head, a in chosen.items()}
+
+        return choose

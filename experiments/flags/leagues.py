@@ -34,7 +34,9 @@ class LeagueFlags(LearningFlags, SchemeFlags, GameFlags):
 
     game: str = redefault(GameFlags, "game", "ministar")
     total_steps: int = redefault(LearningFlags, "total_steps", 2_000_000)
-    algorithm: str = redefault(LearningFlags, "algorithm", "mappo", choices=ACTOR_CRITICS)
+    algorithm: str = redefault(
+        LearningFlags, "algorithm", "mappo", choices=(*ACTOR_CRITICS, "alphazero")
+    )
     learning_rate: float = redefault(LearningFlags, "learning_rate", 3e-3)
     learning_rate_decay: float = redefault(LearningFlags, "learning_rate_decay", 0.0)
     max_gradient_norm: float = redefault(LearningFlags, "max_gradient_norm", 1.0)
@@ -68,10 +70,13 @@ class LeagueFlags(LearningFlags, SchemeFlags, GameFlags):
     z_from: tuple[str, ...] = option((), "The wins in these demonstrations give main agents a z.")
     z_share: float = option(1.0, "This share of their episodes has a z.", low=0, high=1)
     measurements: int = option(
-        20, "The bot or NashConv measures the league so many times.", low=0, free=True
+        20, "Fixed opponents and NashConv measure the league so many times.", low=0, free=True
     )
     bot_episodes: int = option(
-        256, "A measurement plays so many episodes against the bot.", low=1, free=True
+        256, "A measurement plays so many episodes against each opponent.", low=1, free=True
+    )
+    opponents: tuple[str, ...] = option(
+        (), "These players measure it; by default the game's bot, or random and MCTS.", free=True
     )
 
     def method_defaults(self) -> dict[str, Any]:
@@ -104,7 +109,7 @@ def make_trainer(config: LeagueFlags, path: Path) -> tuple[SelfPlay, Game]:
         library = strategies.library(config.z_from, game.spec)
         guided = strategies.guided(game, library, config.z_share, whole=False)
     trainer = _trainer(config, guided, stored, config.scheme())
-    if not inspected(game, config.game).zero_sum:
+    if not inspected(game, config.game).zero_sum and game.spec.players == 2:
         script.note(
             f"Warning: the rewards of {config.game} do not sum to zero, and the scheme assumes "
             "that they do. Its payoffs count only who scored more."
@@ -134,7 +139,7 @@ def _trainer(
     config: LeagueFlags, game: Game, stored: Agent | None, scheme: league.Scheme
 ) -> SelfPlay:
     parts = network_parts(config, game.spec, stored)
-    parts |= learning_parts(config, parts["network"])
+    parts |= learning_parts(config, game, parts["network"])
     names = ("round_iterations", "evaluation_games", "evaluation_share", "max_episode_steps")
     parts |= {name: getattr(config, name) for name in (*names, "per_seat")}
     trainer = SelfPlay(
@@ -143,5 +148,8 @@ def _trainer(
     steps = config.num_envs * (trainer.unroll_length + 1) / jax.process_count()
     # A learner takes as much memory as eight seated players.
     copies = trainer.learners + config.tables // 4
-    checks.check_memory(trainer, game.spec, 4 * steps, steps / trainer.minibatches, copies)
+    replayed = trainer.replay_capacity * trainer.unroll_length * bool(trainer.replay_ratio)
+    held, steps = 2 * game.spec.players * steps, steps * (1 + trainer.replay_ratio)
+    held += replayed * trainer.learners
+    checks.check_memory(trainer, game.spec, held, steps / trainer.minibatches, copies)
     return trainer

@@ -12,6 +12,8 @@ from experiments.flags import script
 from experiments.flags.network import NetworkFlags
 from experiments.flags.options import option
 from games import factories
+from games.capabilities import HasSymmetries
+from games.contract import Game
 
 ALGORITHMS: dict[str, dict[str, Any]] = {
     "ppo": {"unroll_length": 32, "epochs": 3, "minibatches": 4, "lambda_": 0.95},
@@ -20,20 +22,28 @@ ALGORITHMS: dict[str, dict[str, Any]] = {
     "impala": {"unroll_length": 8, "epochs": 1, "minibatches": 1, "lambda_": 1.0},
     "alphastar": {"unroll_length": 16, "epochs": 1, "minibatches": 1, "lambda_": 1.0},
     "q_learning": {"unroll_length": 8, "epochs": 1, "minibatches": 1},
+    "alphazero": {"unroll_length": 32, "epochs": 1, "minibatches": 8, "lambda_": 0.7}
+    | {"simulations": 16, "replay_ratio": 3, "replay_capacity": 16_384},
 }
+_SELDOM = {"simulations": 0, "replay_ratio": 0, "replay_capacity": 2048}
 ACTOR_CRITICS = ("ppo", "mappo", "a2c", "impala", "alphastar")
 
 # A built-in algorithm refuses a flag that it would ignore.
 _USED_BY = {
-    **dict.fromkeys(("lambda_", "value_weight", "entropy_weight"), ACTOR_CRITICS),
-    **dict.fromkeys(("critic", "critic_warmup_steps", "teacher_weight"), ACTOR_CRITICS),
+    **dict.fromkeys(("lambda_", "value_weight", "critic"), (*ACTOR_CRITICS, "alphazero")),
+    **dict.fromkeys(("entropy_weight", "critic_warmup_steps", "teacher_weight"), ACTOR_CRITICS),
+    # Search knows the game's own rewards alone.
+    **dict.fromkeys(
+        ("clip_rewards", "reward_scale", "shaping", "step_cost"), (*ACTOR_CRITICS, "q_learning")
+    ),
+    "simulations": ("alphazero",),
     "ppo_clip": ("ppo", "mappo"),
     **dict.fromkeys(("td_lambda", "upgo_weight"), ("impala", "alphastar")),
     **dict.fromkeys(("pseudo_weight", "opening_weight"), ("alphastar",)),
     **dict.fromkeys(
         ("clip_advantages", "policy_cloning_weight", "value_cloning_weight"), ("impala",)
     ),
-    "replay_ratio": ("impala", "q_learning"),
+    "replay_ratio": ("impala", "q_learning", "alphazero"),
     **dict.fromkeys(("final_epsilon", "epsilon_steps", "target_period"), ("q_learning",)),
 }
 
@@ -45,7 +55,7 @@ class ObjectiveFlags(NetworkFlags):
     discount: float = option(0.99, "A reward loses this factor, γ, with each step.", low=0, high=1)
     lambda_: float | None = option(
         None,
-        "Returns use this λ. By default it is 0.95 for ppo, 0.9 for mappo, and else 1.",
+        "Returns use this λ: 0.95 for ppo, 0.9 for mappo, 0.7 for alphazero, and else 1.",
         low=0,
         high=1,
     )
@@ -99,7 +109,8 @@ class LearningFlags(ObjectiveFlags):
     num_envs: int = option(16, "So many games are in play at once.", low=1, high=65_536)
     unroll_length: int | None = option(
         None,
-        "A batch has so many steps of each game: 32 for ppo and mappo, 16 for alphastar, else 8.",
+        "A batch has so many steps of each game: 16 for alphastar, 32 for ppo, mappo and "
+        "alphazero, else 8.",
         low=1,
         high=10_000,
     )
@@ -108,12 +119,31 @@ class LearningFlags(ObjectiveFlags):
         None, "A batch is used so many times: 3 for ppo, else 1.", low=1, high=1000
     )
     minibatches: int | None = option(
-        None, "An epoch has so many updates: 4 for ppo, 8 for mappo, else 1.", low=1
+        None, "An epoch has so many updates: 4 for ppo, 8 for mappo and alphazero, else 1.", low=1
     )
     teacher_weight: float = option(
         0.0, "The KL to the agent in --init_from has this weight.", low=0
     )
     opening_weight: float = option(0.0, "alphastar adds this much KL on early action types.", low=0)
+
+    replay_ratio: int | None = option(
+        None,
+        "So many unrolls are replayed for each fresh one: 3 for alphazero, else 0.",
+        low=0,
+        high=255,
+    )
+    replay_capacity: int | None = option(
+        None, "The replay buffer holds so many unrolls: 16384 for alphazero, else 2048.", low=1
+    )
+    simulations: int | None = option(
+        None, "Search looks at so many positions for each move: 16 for alphazero.", low=0, high=1000
+    )
+    opening_moves: int = option(
+        0,
+        "An episode of a turn-based game starts after up to so many random moves.",
+        low=0,
+        high=1000,
+    )
 
     def resolved(self) -> Self:
         """With the algorithm's defaults. An objective of the user's has the default algorithm's."""
@@ -130,7 +160,16 @@ class LearningFlags(ObjectiveFlags):
         defaults = ALGORITHMS.get(self.algorithm) or ALGORITHMS[type(self).algorithm] | {
             "lambda_": None
         }
-        return self._with_defaults(defaults | {"upgo_weight": float(self.algorithm == "alphastar")})
+        defaults = _SELDOM | defaults | {"upgo_weight": float(self.algorithm == "alphastar")}
+        config = self._with_defaults(defaults)
+        if config.algorithm == "alphazero" and not config.simulations:
+            raise UserError("--algorithm=alphazero learns from search; --simulations cannot be 0.")
+        if config.teacher_weight and config.replay_ratio:
+            raise UserError(
+                "A teacher follows fresh play only. With --replay_ratio, use "
+                "--policy_cloning_weight in place of --teacher_weight."
+            )
+        return config
 
     def objective(self) -> agents.Objective:
         """For resolved settings."""
@@ -143,7 +182,8 @@ class LearningFlags(ObjectiveFlags):
 
     def _is_set(self, name: str) -> bool:
         value, default = getattr(self, name, None), getattr(type(self), name, None)
-        return value != default and (name, value) not in (("upgo_weight", 0), ("step_cost", 0))
+        is_off = value == 0 and name in ("upgo_weight", "step_cost", *_SELDOM)
+        return value != default and not is_off
 
 
 # An objective takes the flags that have the names of its fields.
@@ -154,10 +194,11 @@ _OBJECTIVES: dict[str, tuple[Any, dict[str, Any]]] = {
     "impala": (agents.Impala, {}),
     "alphastar": (agents.AlphaStarLoss, {}),
     "q_learning": (agents.QLearning, {}),
+    "alphazero": (agents.AlphaZero, {"entropy_weight": 0.0}),
 }
 
 
-def learning_parts(config: LearningFlags, network: agents.Network) -> dict[str, Any]:
+def learning_parts(config: LearningFlags, game: Game, network: agents.Network) -> dict[str, Any]:
     """The objective and the sizes that `Reinforce` and `SelfPlay` take, for resolved settings."""
     commands = network.architecture.built_in in SIZES
     if config.algorithm == "alphastar" and not commands:
@@ -176,5 +217,11 @@ def learning_parts(config: LearningFlags, network: agents.Network) -> dict[str, 
     if config.teacher_weight:
         weights = {"weight": config.teacher_weight, "opening_weight": config.opening_weight}
         objective = agents.TeacherKL(objective=objective, **weights)
-    sizes = ("num_envs", "unroll_length", "epochs", "minibatches", "synchronous")
-    return {"objective": objective} | {name: getattr(config, name) for name in sizes}
+    sizes: tuple[str, ...] = ("num_envs", "unroll_length", "epochs", "minibatches", "synchronous")
+    sizes += ("replay_ratio", "replay_capacity", "opening_moves")
+    parts = {"objective": objective} | {name: getattr(config, name) for name in sizes}
+    if config.simulations:
+        discount = config.discount ** (1 / game.spec.players)  # γ is for a player's own moves
+        parts["search"] = agents.Search(simulations=config.simulations, discount=discount)
+        parts["augment"] = isinstance(game, HasSymmetries)
+    return parts

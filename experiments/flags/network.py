@@ -124,7 +124,7 @@ def _architecture(config: NetworkFlags, spec: Spec, stored: Agent | None) -> Arc
     names = ("torso", "width", "lstm", "inventory_heads", "critic")
     wanted = {name: getattr(config, name) for name in names if name in vars(config)}
     wanted = {name: value for name, value in wanted.items() if value != getattr(type(config), name)}
-    if wanted.get("critic") == "opponent" and spec.players == 1:
+    if wanted.get("critic") == "opponent" and spec.players != 2:
         raise UserError("--critic=opponent needs a game for two players.")
     if (is_own := factories.is_factory(config.torso)) and wanted.pop("width", 0):
         script.note(f"--width has no effect on {config.torso}. Give it as the factory's argument.")

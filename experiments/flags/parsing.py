@@ -95,7 +95,7 @@ def _expand(argv: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
     for argument in arguments:
         if argument == "-f":  # a notebook kernel's connection file
             next(arguments, None)
-        elif match := re.fullmatch(r"--?flagfile(?:=(.*))?", argument):
+        elif match := re.fullmatch(r"--?flagfile(?:=(.*))?", argument, re.DOTALL):
             yield "", pending
             pending = []
             name = next(arguments, "") if match[1] is None else match[1]

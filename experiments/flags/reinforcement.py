@@ -22,7 +22,7 @@ from games.contract import Game
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ReinforceFlags(LearningFlags, GameFlags):
-    TOPIC = "Actors, replay and exploration"
+    TOPIC = "Actors, fine-tuning and exploration"
 
     seeds: int | None = option(
         None, "On a JAX game, so many seeds train at once, from --seed on.", low=1, high=1024
@@ -40,10 +40,6 @@ class ReinforceFlags(LearningFlags, GameFlags):
     value_cloning_weight: float = option(
         0.0, "In impala, CLEAR's value term has this weight.", low=0
     )
-    replay_ratio: int = option(
-        0, "So many unrolls are replayed for each fresh one.", low=0, high=255
-    )
-    replay_capacity: int = option(2048, "The replay buffer holds so many unrolls.", low=1)
     final_epsilon: float = option(
         0.02, "Q-learning ends with this chance of exploring.", low=0, high=1
     )
@@ -57,11 +53,6 @@ class ReinforceFlags(LearningFlags, GameFlags):
         config = super().resolved()
         if (self.policy_cloning_weight or self.value_cloning_weight) and not self.replay_ratio:
             raise UserError("CLEAR's cloning weights act on replayed play; set --replay_ratio.")
-        if self.teacher_weight and self.replay_ratio:
-            raise UserError(
-                "A teacher follows fresh play only. With --replay_ratio, use "
-                "--policy_cloning_weight in place of --teacher_weight."
-            )
         return config
 
     def epsilon_at(self, steps: int) -> float | None:
@@ -79,7 +70,7 @@ def make_trainer(config: ReinforceFlags, path: Path) -> Reinforce:
     if (config.seeds or 1) > 1 and config.total_steps > 2e9:
         raise UserError("With --seeds, steps are counted in 32 bits: --total_steps is at most 2e9.")
     parts = network_parts(config, game.spec, stored)
-    parts |= learning_parts(config, parts["network"])
+    parts |= learning_parts(config, game, parts["network"])
     parts["epsilon"] = _exploration(config, parts["objective"])
     if warm_up := config.critic_warmup_steps:
         if parts["network"].architecture.critic == "shared":
@@ -94,14 +85,12 @@ def make_trainer(config: ReinforceFlags, path: Path) -> Reinforce:
         game,
         **parts,
         actors=config.actors,
-        replay_ratio=config.replay_ratio,
-        replay_capacity=config.replay_capacity,
         # By then Adam's bias correction is spent, and the actor's moments are still zero.
         restart_optimiser_at=warm_up,
     )
     seeds, rows = config.seeds or 1, (trainer.unroll_length + 1) / jax.process_count()
-    batch = seeds * rows * config.num_envs * game.spec.players * (1 + config.replay_ratio)
-    replayed = seeds * rows * config.replay_capacity * bool(config.replay_ratio)
+    batch = seeds * rows * config.num_envs * game.spec.players * (1 + trainer.replay_ratio)
+    replayed = seeds * rows * trainer.replay_capacity * bool(trainer.replay_ratio)
     minibatch = batch / (trainer.minibatches or 1)
     checks.check_memory(trainer, game.spec, batch + replayed, minibatch, seeds)
     return trainer

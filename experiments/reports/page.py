@@ -63,6 +63,7 @@ def write(path: Path, records: Sequence[Record]) -> None:
         flags={name: [record.flags.get(name, "") for record in records] for name in flags},
         estimates=compare(records),
         overview=agents and plots.overview(agents),
+        strength=plots.strength(agents),
         shares=_shares([record for record in records if record.shares]),
         details=agents and plots.details(agents),
         exploitability=matrices and overview(matrices),

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from experiments.evaluation.strength import PREFIX, curves
 from experiments.reports import league_plots
 from experiments.reports.canvas import png, styled
 from experiments.reports.records import Record, by_settings
@@ -36,10 +37,41 @@ def overview(records: Sequence[Record]) -> bytes:
 
 
 @styled
+def strength(records: Sequence[Record]) -> bytes:
+    """A plot for each fixed opponent, or nothing if no run has met one."""
+    groups = {
+        label: [curves(record.rows) for record in group]
+        for label, group in by_settings(records).items()
+    }
+    names = [*dict.fromkeys(name for group in groups.values() for run in group for name in run)][:8]
+    if not names:
+        return b""
+    figure, lines = Figure(figsize=(10, 3.4 * math.ceil(len(names) / 2)), layout="constrained"), {}
+    figure.suptitle("The champion's win rate, or its mean return, with 95% intervals")
+    for place, name in enumerate(names, start=1):
+        axes = figure.add_subplot(math.ceil(len(names) / 2), min(len(names), 2), place)
+        for index, (label, group) in enumerate(groups.items()):
+            for curve in (run[name] for run in group if name in run):
+                steps, colour = curve["steps"], f"C{index}"
+                (lines[label],) = axes.plot(steps, curve["value"], "o-", color=colour, ms=3)
+                axes.fill_between(
+                    steps, curve["low"], curve["high"], color=colour, alpha=0.15, lw=0
+                )
+        axes.set(title=f"against {name}", xlabel="steps")
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        axes.grid(alpha=0.25)
+    if len(lines) > 1:
+        figure.legend([*lines.values()], [*lines], loc="outside lower center", frameon=False)
+    return png(figure)
+
+
+@styled
 def details(records: Sequence[Record]) -> bytes:
     """A small plot for each other metric."""
     logged = {name: None for record in records for row in record.rows for name in row}
-    names = [name for name in logged if name not in _NOT_CURVES][:32]
+    names = [name for name in logged if name not in _NOT_CURVES and not name.startswith(PREFIX)][
+        :32
+    ]
     rows = max(math.ceil(len(names) / 4), 1)
     figure = Figure(figsize=(10, 2 * rows), layout="constrained")
     for index, name in enumerate(names, start=1):

@@ -26,6 +26,7 @@ class Record:
     summary: dict[str, Any]
     shares: dict[str, float]
     clip: bytes | None
+    positions: list[dict[str, str]]
     league: league_files.StoredLeague | None
     population: league_files.SampledLeague | None
 
@@ -97,6 +98,7 @@ def _read(path: Path, name: str) -> Record:
         summary=summary,
         shares=_shares(path, summary),
         clip=clip.read_bytes() if clip.exists() else None,
+        positions=_positions(path / "game.json"),
         league=league_files.load(path),
         population=league_files.load_sampled(path),
     )
@@ -111,6 +113,12 @@ def _shares(path: Path, summary: dict[str, Any]) -> dict[str, float]:
         summary = _json(evaluation)
     rates = {str(name): summary.get(f"{name}_rate") for name in spec["milestones"]}
     return {name: rate for name, rate in rates.items() if isinstance(rate, int | float)}
+
+
+def _positions(path: Path) -> list[dict[str, str]]:
+    found = _json(path).get("positions")
+    shown = (each for each in found if isinstance(each, dict)) if isinstance(found, list) else ()
+    return [{name: str(value) for name, value in each.items()} for each in shown]
 
 
 def _json(path: Path) -> dict[str, Any]:

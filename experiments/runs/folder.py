@@ -16,7 +16,15 @@ from experiments.runs import agent_files, checkpoints, files
 from experiments.runs.specs import GameSettings
 
 FORMAT = 1
-_OWN_FILES = ("metrics.jsonl", "summary.json", "checkpoints", "agent", "report.html", "clip.mp4")
+_OWN_FILES = (
+    "metrics.jsonl",
+    "summary.json",
+    "checkpoints",
+    "agent",
+    "report.html",
+    "clip.mp4",
+    "game.json",
+)
 _A_SET, _A_LEAGUE = ("episodes", "demonstrations.json"), ("players", "population")
 _OWN_FILES_OF = {"demonstrate": _A_SET, "play": _A_SET}
 _OWN_FILES_OF |= dict.fromkeys(("self_play", "training.SelfPlay"), _A_LEAGUE)

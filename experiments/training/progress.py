@@ -9,6 +9,7 @@ from typing import Any
 import psutil
 from tqdm import tqdm
 
+from experiments.evaluation import strength
 from experiments.training.trainer import Metrics, Trainer, known
 
 # The bar shows the first of these that is known.
@@ -52,6 +53,9 @@ class Progress:
             forms = {"win_rate": "beats the bot {:.0%}"} | forms
         if name := next(filter(figures.__contains__, forms), None):
             self.bar.set_postfix_str(forms[name].format(figures[name]), refresh=False)
+        elif rivals := strength.curves([figures | {"steps": self.steps}]):
+            name, curve = rivals.popitem()
+            self.bar.set_postfix_str(f"{curve['value'][0]:.2f} against {name}", refresh=False)
         self.bar.update(min(self.steps, self._total) - self.bar.n)
 
     def row(self, figures: Metrics) -> Metrics:

@@ -147,9 +147,12 @@ class SelfPlay(GameTrainer[State]):
     def population(self, state: State) -> Agent:
         """The Nash equilibrium of the frozen players, as an agent that draws one for each episode.
 
-        Of several races it has the champion's alone. With no frozen player it is the champion.
+        Of several races it has the champion's alone. With no frozen player, or with more than
+        two seats, it is the champion.
         """
         champion, race = self.agent(state), state.league.players.race
+        if self._seats > 2:  # the payoff table is for two
+            return champion
         among = established(state.league) & (race == race[self.scheme.champion(state.league)])
         if not (mixture := league.equilibrium(state.league, among)).any():
             return champion

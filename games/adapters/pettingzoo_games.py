@@ -49,7 +49,9 @@ class PettingZooGame:
         heads = [seat.code.heads for seat in self.seats.values()]
         names = [head for own in heads for head in own]
         return Spec(
-            observation={k: jax.ShapeDtypeStruct(x.shape, x.dtype) for k, x in self.seat_part(0, 0).items()}
+            observation={
+                k: jax.ShapeDtypeStruct(x.shape, x.dtype) for k, x in self.seat_part(0, 0).items()
+            }
             | {self.views[agent]: seat.reading.shapes for agent, seat in self.seats.items()},
             actions={head: max(own.get(head, 1) for own in heads) for head in names},
             players=len(self.seats),
@@ -118,7 +120,9 @@ def registered(name: str) -> PettingZooGame:
     except (ImportError, AttributeError) as error:
         if isinstance(error, ImportError) and not (error.name or "").startswith("pettingzoo"):
             family = name.split("/")[1]
-            raise GameError(f'{name} needs `pip install "pettingzoo[{family}]"`: {error}') from error
+            raise GameError(
+                f'{name} needs `pip install "pettingzoo[{family}]"`: {error}'
+            ) from error
         raise GameError(f"PettingZoo has no environment {name}: {error}") from error
     return adapt(lambda: factory(render_mode="rgb_array"), name)
 
@@ -213,7 +217,9 @@ class _AecPool(_PettingZooPool):
 
     def _next_turn(self, env: Any) -> TimeStep:
         """Passes over the agents that are done, up to one that can move."""
-        seen, rewards, terminated, truncated, infos = told = tuple(dict[Any, Any]() for _ in range(5))
+        seen, rewards, terminated, truncated, infos = told = tuple(
+            dict[Any, Any]() for _ in range(5)
+        )
         while env.agents:
             agent = env.agent_selection
             for each, value in zip(told, env.last(), strict=True):

@@ -53,8 +53,13 @@ class State(NamedTuple):
     history: jax.Array
 
 
+@functools.cache  # so that what is compiled for a game serves all who make it
 def make(name: str) -> "PgxGame":
     return adapt(extras.load("pgx", "pgx").make(name.removeprefix("pgx_")))
+
+
+def name_of(pgx_id: str) -> str:
+    return pgx_id if pgx_id in NAMES else f"pgx_{pgx_id}"
 
 
 def adapt(env: Any) -> "PgxGame":
@@ -145,7 +150,7 @@ class PgxGame(TurnBased):
 
 
 class Go(PgxGame):
-    """pgx calls a move that repeats a position legal, and then makes it lose. Here it is illegal."""
+    """A move that repeats a position is illegal. pgx calls it legal, and then makes it lose."""
 
     def _time_step(self, state: State, reward: jax.Array | None = None) -> TimeStep:
         step = super()._time_step(state, reward)

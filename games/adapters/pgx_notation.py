@@ -97,7 +97,10 @@ def _poker(name: str, state: Any, ids: np.ndarray, seat: int | None) -> str:
     return "\n".join(lines + [f"The public card is {cards[-1]}."] * bool(shows))
 
 
-_SHOGI = {"shogi": (9, "P L N S B R G K +P +L +N +S +B +R".split()), "animal_shogi": (3, [*"PBRKG"])}
+_SHOGI = {
+    "shogi": (9, ["P", "L", "N", "S", "B", "R", "G", "K", "+P", "+L", "+N", "+S", "+B", "+R"]),
+    "animal_shogi": (3, [*"PBRKG"]),
+}
 
 
 def _shogi(name: str, state: Any) -> str:
@@ -120,5 +123,7 @@ def _shogi_move(name: str, state: Any, move: int) -> str:
     else:
         found = jax.jit(animal_shogi.Action._from_label)(move)
         ranks, piece, suffix = 4, found.drop_piece, ""
-    start, end = (_square(files - 1 - x // ranks, x % ranks) for x in map(int, (found.from_, found.to)))
+    start, end = (
+        _square(files - 1 - x // ranks, x % ranks) for x in map(int, (found.from_, found.to))
+    )
     return f"{pieces[piece]}*{end}" if found.is_drop else start + end + suffix

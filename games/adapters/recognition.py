@@ -6,7 +6,13 @@ from typing import Any
 import gymnasium
 
 from games import conformance
-from games.adapters import environment_pool, gymnasium_games, open_spiel_games, pettingzoo_games, pgx_games
+from games.adapters import (
+    environment_pool,
+    gymnasium_games,
+    open_spiel_games,
+    pettingzoo_games,
+    pgx_games,
+)
 from games.contract import Game, GameError, HostGame, JaxGame
 
 

@@ -171,7 +171,8 @@ def test_both_hosts_hold_the_same_league_and_one_writes_it(two_hosts, job):
 def test_each_host_runs_its_own_emulators_and_all_their_episodes_count(two_hosts):
     folder, *both = two_hosts
     first, second = ({*seen["emulators"]["seeds"]} for *_, seen in both)
-    assert len(first) == len(second) == len(first - second) == 4
+    assert len(first - second) == len(second - first) == 4
+    assert len(first & second) == 1  # each has a first look at the game, with the same seed
     last = rows(folder / "emulators")[-1]
     assert (last["steps"], last["episodes"]) == (96, 32)
 

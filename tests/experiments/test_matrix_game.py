@@ -188,7 +188,7 @@ def test_a_study_repeats_single_runs_at_equal_iterations_and_at_equal_updates(tm
         result = summary[budget]["copy"][variant]
         assert [result["min"], result["max"]] == sorted(each["nash_conv"] for each in runs)
 
-    stamps = {path: path.stat().st_mtime_ns for path in (tmp_path / "study/curves").iterdir()}
+    stamps = {path: path.stat().st_mtime_ns for path in (tmp_path / "study/results").iterdir()}
     assert matrix_study.run(config) == summary
     assert stamps == {path: path.stat().st_mtime_ns for path in stamps}
 

@@ -127,11 +127,11 @@ def ran(tmp_path_factory):
     def same_learner(network, objective, optimiser):
         return network, objective, optimiser
 
-    def same_actors(game, network, games, length, _, pairings):
+    def same_actors(game, network, games, length, _, pairings=0, **options):
         races = getattr(game, "races", None) or getattr(game, "race", None)
         return (
             (races, network, pairings, games, length)
-            if races and isinstance(game, JaxGame)
+            if races and pairings and isinstance(game, JaxGame)
             else None
         )
 
@@ -145,7 +145,7 @@ def ran(tmp_path_factory):
         patch.setattr(network.NetworkFlags, "optimiser", optimiser)
         patch.setattr(trainer, "Learner", remembered(trainer.Learner, same_learner))
         patch.setattr(
-            "experiments.training.self_play.make_actors",
+            "experiments.training.game_trainer.make_actors",
             remembered(actors.make_actors, same_actors),
         )
         patch.setattr("experiments.reports.page.conclude", lambda *_: None)

@@ -34,7 +34,7 @@ from tests.toy_games import Endless, HighCard
 TINY = ["--game=tests.toy_games:HighCard", "--width=8", "--num_envs=24", "--unroll_length=4"]
 TINY += ["--minibatches=2", "--round_iterations=2", "--total_steps=1500", "--clip_seconds=0"]
 TINY += ["--evaluation_games=4", "--evaluation_share=2", "--learning_rate=0.05"]
-TINY += ["--period=40"]
+TINY += ["--period=40", "--measurements=0"]
 
 
 def flags(workdir, method, *argv):
@@ -77,6 +77,8 @@ def test_against_a_frozen_rock_a_league_stays_with_paper_and_self_play_cycles(tm
     """No snapshot is due, so the only frozen player is the one that all have started from."""
     rock = fixed(tmp_path / "rock", [0.8, 0.1, 0.1])
     argv = [f"--game={THROWS}", f"--init_from={rock}", "--period=1e9", "--evaluation_share=0"]
+    # With its parallel oracle, MHO's lowest learner would also learn from those who exploit it.
+    argv += ["--parallel_oracle=false"] * (method == "mho")
     trainer, state = founded(
         tmp_path / "run",
         method,

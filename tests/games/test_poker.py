@@ -14,6 +14,7 @@ from open_spiel.python.algorithms import exploitability, policy_aggregator
 import games
 from agents import Agent, Architecture, Population, make_network
 from agents.acting import ActorState, act
+from experiments import export
 from experiments.evaluation import NashConv
 from games.adapters import pgx_games
 
@@ -69,8 +70,13 @@ def test_a_populations_nash_conv_equals_openspiels(name, lstm):
     aggregator = policy_aggregator.PolicyAggregator(spiel)
     mixed = aggregator.aggregate([0, 1], [[first, second]] * 2, shares.T.tolist())
     params = jax.tree.map(lambda *leaves: np.stack(leaves), *(agent.params for agent in agents))
-    ours = nash_conv(Population.of(agents[0].spec, agents[0].network, params, weights=shares.T))
-    assert ours == pytest.approx(exploitability.nash_conv(spiel, mixed), abs=1e-5)
+    population = Population.of(agents[0].spec, agents[0].network, params, weights=shares.T)
+    assert nash_conv(population) == pytest.approx(exploitability.nash_conv(spiel, mixed), abs=1e-5)
+
+    exported = export.open_spiel_policy(population, spiel)
+    for state in first.states[:: len(first.states) // 12]:
+        expected = mixed.action_probabilities(state)
+        assert exported.action_probabilities(state) == pytest.approx(expected, abs=1e-5)
 
 
 @functools.cache
@@ -82,15 +88,15 @@ def kuhn():
 @given(st.integers(0, 1000))
 def test_best_responses_bracket_any_play_and_the_games_value(seed):
     agent = opinionated("kuhn_poker", seed)
-    weights, found = kuhn().weights(agent, agent.params), kuhn().tree
-    assert (found.chance * weights[0] * weights[1]).sum() == pytest.approx(1, abs=1e-5)
-    for value in (found.value(weights), -1 / 18):
-        assert -found.best_response_value(weights, 1) <= value + 1e-6
-        assert found.best_response_value(weights, 0) >= value - 1e-6
+    plans, form = kuhn().plans(agent), kuhn().form
+    assert form.value(plans, 0) == pytest.approx(-form.value(plans, 1))
+    for value in (form.value(plans, 0), -1 / 18):
+        assert -form.best_response_value(plans, 1) <= value + 1e-6
+        assert form.best_response_value(plans, 0) >= value - 1e-6
 
 
 def test_kuhns_tree_has_five_histories_for_each_of_six_deals():
-    assert len(kuhn().tree.payoff) == 30
+    assert (kuhn().form.tree.children == 0).sum() == 30
 
 
 @pytest.mark.parametrize("name", pgx_games.NAMES)

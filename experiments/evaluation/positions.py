@@ -1,0 +1,25 @@
+"""A turn-based game's positions and moves in words, for a person or a report."""
+
+from collections.abc import Sequence
+
+import jax
+
+from experiments.evaluation.situation import Situation
+from games import TimeStep, boards
+from games.capabilities import HasNotation
+
+
+def describe(situation: Situation, step: TimeStep, seat: int, reveal: bool = False) -> str:
+    """The first game as a seat sees it. With `reveal`, a notation also shows what is hidden."""
+    game, text = situation.game, None
+    if isinstance(game, HasNotation):
+        text = game.describe(situation.position(0), None if reveal else seat)
+    return text or boards.observation(jax.tree.map(lambda x: x[0, seat], step.observation))
+
+
+def move_names(situation: Situation, seat: int, moves: Sequence[int]) -> list[str]:
+    """Of some legal moves in the first game. Without a notation they are the moves' numbers."""
+    game = situation.game
+    if isinstance(game, HasNotation) and len(game.spec.actions) == 1:
+        return game.move_names(situation.position(0), seat, moves)
+    return [*map(str, moves)]

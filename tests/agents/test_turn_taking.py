@@ -1,0 +1,108 @@
+"""Only the player to move is asked, and each reward reaches the move before it."""
+
+import jax
+import numpy as np
+import optax
+import pytest
+
+import agents
+import games
+from agents import replay, symmetry
+from experiments import training
+from experiments.cluster.devices import Devices
+from experiments.training.actors import Request, make_actors
+from games.turn_based import RandomOpenings
+from tests.turn_games import HostRelay, Nim, Relay
+
+
+def small(game, **options):
+    return agents.make_network(game.spec, agents.Architecture(width=4, **options))
+
+
+def played(game, network, unrolls, length=6, count=4):
+    actors = make_actors(game, network, count, length, Devices(count, "num_envs"))
+    request, actor = Request(network.init(jax.random.key(0))), actors.start(jax.random.key(1))
+    for _ in range(unrolls):
+        actor, unroll, record, _ = actors.play(actor, request)
+        yield jax.device_get((unroll, record))
+    actors.close()
+
+
+@pytest.mark.parametrize("game", [Relay(), HostRelay()], ids=["jax", "host"])
+def test_a_column_has_each_of_its_players_moves_once_with_all_that_it_is_paid_until_the_next(game):
+    transitions, moves, expected = 0, 0, {}
+    for unroll, record in played(game, small(game), unrolls=40):
+        steps, moves = unroll.steps, moves + record.moved[1:].sum() // 3
+        for t, column in np.argwhere(unroll.mask.T)[:, ::-1]:
+            seen, seat = (
+                jax.tree.map(lambda x, at=(t, column): x[at], steps.observation),
+                column % 3,
+            )
+            now, length = int(seen["clock"]), int(seen["length"])
+            own = [time for time in range(length) if seen["order"][time] == seat]
+            then = next((time for time in own if time > now), length)
+            assert now == expected.get(column, own[0])
+            assert steps.observation["clock"][t + 1, column] == then
+            assert steps.reward[t + 1, column] == seen["pay"][now:then, seat].sum()
+            assert steps.terminated[t + 1, column] == (then == length)
+            expected[column], transitions = then, transitions + 1
+            if then == length:
+                del expected[column]
+        # Where a column stops short in the middle of an episode, returns bootstrap.
+        stops = unroll.mask[:-1] & ~unroll.mask[1:]
+        assert steps.last[1:-1][stops].all()
+    assert 0 <= moves - transitions <= 4 * 3  # the last move of each player still waits
+    assert transitions > 200
+
+
+def test_a_board_game_costs_about_one_row_for_each_move_and_memory_watches_every_step():
+    game = games.make("tic_tac_toe")
+    unrolls, records = zip(*played(game, small(game), unrolls=4, length=16), strict=True)
+    moves = sum(record.moved[1:].sum() // 2 for record in records)
+    assert unrolls[0].mask.shape == (8, 8)
+    assert 0.65 * 4 * 8 * 8 < moves <= sum(unroll.mask.sum() for unroll in unrolls) + 8
+    for unroll in unrolls:
+        assert unroll.steps.observation["turn"][:-1, :, 2][unroll.mask].all()
+    ((watching, _),) = played(Nim(), small(Nim(), lstm=2), unrolls=1, length=16)
+    assert watching.mask.shape == (16, 8)
+
+
+def test_a_reflected_unroll_is_still_a_legal_game():
+    game = games.make("tic_tac_toe")
+    ((unroll, _),) = played(game, small(game), unrolls=1, length=16)
+    turned = jax.device_get(symmetry.reflect(unroll, game.symmetries, jax.random.key(0)))
+    boards = turned.steps.observation["board"].reshape(9, 8, 9, 2)
+    assert not np.array_equal(turned.action["action"], unroll.action["action"])
+    for t, column in np.argwhere(turned.mask & ~turned.steps.terminated[1:]):
+        move, before = turned.action["action"][t, column], unroll.action["action"][t, column]
+        assert (turned.legal["action"][t, column] == ~boards[t, column].any(axis=1)).all()
+        assert np.flatnonzero(boards[t + 1, column, :, 0] ^ boards[t, column, :, 0]) == [move]
+        assert (
+            turned.logits["action"][t, column, move] == unroll.logits["action"][t, column, before]
+        )
+
+
+def test_a_learners_replay_takes_only_its_own_columns():
+    network = small(Nim())
+    ((unroll, _),) = played(Nim(), network, unrolls=1)
+    unroll = unroll._replace(value=np.tile(np.arange(8.0), (4, 1)))
+    buffer = replay.empty(Nim.spec, network, 3, capacity=8)
+    for _ in range(3):
+        buffer = replay.add(buffer, unroll, np.isin(np.arange(8), [1, 4, 6]))
+    assert buffer.columns.value[0].tolist() == [6, 4, 6, 1, 4, 6, 1, 4]
+    assert (buffer.size, buffer.cursor) == (8, 1)
+
+
+def test_random_openings_have_every_length_and_never_end_the_game():
+    game = RandomOpenings(games.make("tic_tac_toe"), 8)
+    step = games.open_pool(game, 300, 0).reset()
+    assert {*step.observation["board"][:, 0].sum(axis=(1, 2, 3))} == {*range(9)}
+    assert not (step.last | step.valid).any()
+
+
+def test_a_step_on_a_turn_based_game_is_pure_under_jit():
+    trainer = training.Reinforce(
+        Nim(), network=small(Nim()), objective=agents.PPO(), optimiser=optax.sgd(0.1), num_envs=2
+    )
+    state, step = trainer.init(jax.random.key(0)), jax.jit(trainer.step)
+    assert step(state)[1]["loss"] == step(state)[1]["loss"] != 0
