@@ -54,7 +54,6 @@ class Search:
     noise: float = 1.0
     value_scale: float = 0.1
     discount: float = 1.0
-    rescale: bool = False
 
     def __call__(
         self,
@@ -90,7 +89,7 @@ class Search:
         sigma = functools.partial(
             mctx.qtransform_completed_by_mix_value,
             value_scale=self.value_scale,
-            rescale_values=self.rescale,
+            rescale_values=False,
         )
         found = mctx.gumbel_muzero_policy(
             None,

@@ -39,7 +39,8 @@ class Unrolled:
         tree, node = self._arrays, state.node
         legal = tree.legal[tree.view[node]]
         ranks = (legal & (jnp.arange(legal.shape[1]) < action["action"][:, None])).sum(axis=1)
-        sibling = jnp.ravel_multi_index(tuple(ranks), tuple(legal.sum(axis=1)), mode="clip")
+        options = legal.sum(axis=1).clip(1)
+        sibling = (ranks.clip(max=options - 1) * (options.prod() // options.cumprod())).sum()
         node = jnp.where(tree.children[node] > 0, tree.first_child[node] + sibling, node)
         node = self._after_chance(node, key)
         step = self._time_step(node, tree.returns[node] - state.paid)

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 
 _INIT = nn.initializers.he_normal()
+_GENTLE = nn.initializers.variance_scaling(0.3, "fan_in", "normal")
 SMALL = nn.initializers.variance_scaling(1e-4, "fan_in", "normal")
 """For output layers, so that a policy starts near uniform and a value near 0."""
 
@@ -27,17 +28,21 @@ class Mlp(nn.Module):
 
 
 class ResidualMlp(nn.Module):
-    """Three residual blocks of dense layers. On a CPU it learns boards sooner than convolutions."""
+    """Three residual blocks of gated layers (Shazeer, "GLU Variants Improve Transformer").
+
+    On a CPU it learns a board sooner than convolutions do.
+    """
 
     width: int
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
+        norm, inner = nn.RMSNorm(use_scale=False), max(5 * self.width // 8, 1)
         x = nn.Dense(self.width, kernel_init=_INIT)(x.reshape(len(x), -1))
         for _ in range(3):
-            inner = nn.relu(nn.Dense(self.width, kernel_init=_INIT)(nn.LayerNorm()(x)))
-            x = x + nn.Dense(self.width)(inner)
-        return nn.relu(nn.LayerNorm()(x))
+            gated = nn.relu(nn.Dense(inner)(normed := norm(x))) * nn.Dense(inner)(normed)
+            x = x + nn.Dense(self.width, kernel_init=_GENTLE)(gated)
+        return nn.relu(norm(x))
 
 
 class Funnel(nn.Module):

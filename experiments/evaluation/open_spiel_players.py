@@ -120,7 +120,7 @@ class Policy(policy.Policy):
         weights = np.array([weight for _, weight in self._members[seat]])
         if drawn is not None:
             weights = np.eye(len(weights))[(weights.cumsum()[:-1] <= drawn).sum()]
-        whole = not self._forgets or np.count_nonzero(weights) > 1
+        whole = not self._forgets or int(np.count_nonzero(weights)) > 1
         moments = self._translator.moments(state, whole)[1]
         views = tuple(_View(moment.step, seat) for moment in moments)
         reach, chances = weights.copy(), np.zeros((len(weights), len(views[-1].legal[0])))

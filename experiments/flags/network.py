@@ -5,6 +5,7 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
+import jax
 import optax
 
 from agents import Agent, Architecture, Network, Population, make_network
@@ -74,10 +75,11 @@ class NetworkFlags(HostFlags, RunFlags):
     inventory_heads: tuple[str, ...] = option((), "These heads also see the inventory directly.")
     dtype: str | None = option(None, "Hidden layers multiply in this type.", choices=DTYPES)
     init_from: str = option("", "Training starts from this stored agent, with its network.")
-    learning_rate: float = option(5e-4, "Adam starts with this learning rate.", low=0)
+    learning_rate: float = option(5e-4, "The optimiser starts with this learning rate.", low=0)
     learning_rate_decay: float = option(
         0.9, "The learning rate loses this share of itself, linearly, by the end.", low=0, high=1
     )
+    muon: bool = option(False, "Muon takes Adam's place for the matrices of hidden layers.")
     max_gradient_norm: float = option(0.5, "A longer gradient is shortened to this norm.", low=1e-9)
     clip_seconds: float = option(
         30.0, "The report shows so many seconds of play.", low=0, high=600, free=True
@@ -90,7 +92,18 @@ class NetworkFlags(HostFlags, RunFlags):
     def optimiser(self) -> optax.GradientTransformation:
         """With a learning rate of 1, which `learning_rate_at` multiplies."""
         clip = optax.clip_by_global_norm(self.max_gradient_norm)
-        return optax.chain(clip, optax.adam(1.0, eps=1e-5))
+        if not self.muon:
+            return optax.chain(clip, optax.adam(1.0, eps=1e-5))
+        # With this scale its steps are as long as Adam's, so one learning rate suits both.
+        options: dict[str, Any] = {"beta": 0.9, "consistent_rms": 0.2}
+        muon = optax.contrib.muon(1.0, **options, muon_weight_dimension_numbers=_hidden_matrices)
+        return optax.chain(clip, muon)
+
+
+def _hidden_matrices(params: Any) -> Any:
+    """Those that Muon trains. A narrow one, such as a value's, is left to Adam."""
+    matrix = optax.contrib.MuonDimensionNumbers()
+    return jax.tree.map(lambda x: matrix if x.ndim == 2 and min(x.shape) > 16 else None, params)
 
 
 def origin(config: NetworkFlags, path: Path) -> Agent | None:

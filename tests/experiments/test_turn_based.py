@@ -126,7 +126,7 @@ def test_real_programs_beat_random_play(game, program, name):
 
 def test_a_silent_program_is_named_and_ended(monkeypatch, fails):
     monkeypatch.setattr(programs, "GREETING_SECONDS", 0.2)
-    silent = f"gtp:{sys.executable} -c 'import sys; sys.stdin.read()'"
+    silent = f"gtp:{sys.executable} -c 'open(0).read()'"
     argv = ["--game=open_spiel/go(board_size=5)", "--agent=random", f"--opponent={silent}"]
     assert "gave no answer" in fails(evaluate, *argv)
 
