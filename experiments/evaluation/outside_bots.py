@@ -83,7 +83,7 @@ class OutsideBot(Insider):
             action = bot.step(state)
         if action not in legal:
             raise UserError(
-                f"{self.name} chose the illegal action {action} as player {bot.player}. If a bot "
+                f"{self.name} gave no legal action as player {bot.player}. If a bot "
                 "is made for one seat, give its factory an argument `player`."
             )
         return twin.move(state, action)
@@ -96,7 +96,7 @@ class _Follower:
         self._bot, self._spiel, self.player = bot, spiel, player
         self.state: Any = None
 
-    def step(self, target: Any) -> int:
+    def step(self, target: Any) -> int | None:
         if self.state is None:
             self.state, self._chose_at = self._spiel.new_initial_state(), -1
             self._bot.restart()
@@ -110,6 +110,9 @@ class _Follower:
             if known != self._chose_at:  # it is also told of an opening that was played for it
                 self._bot.inform_action(state, state.current_player(), history[known])
             state.apply_action(history[known])
+        # Some of OpenSpiel's bots crash the process if they are asked in a seat that is not theirs.
+        if self._chose_at < 0 and self._bot.provides_policy() and not self._bot.get_policy(state):
+            return None
         self._chose_at = len(history)
         return self._bot.step(state.clone())
 

@@ -94,6 +94,9 @@ class _Stateless:
     def inform_action(self, state: Any, player: int, action: int) -> None:
         """It reads the state's history."""
 
+    def provides_policy(self) -> bool:
+        return False
+
 
 class _Gtp(_Stateless):
     """A program that resigns passes, and the board is scored as it stands."""

@@ -47,7 +47,7 @@ def test_a_twin_has_the_same_moves_and_the_same_winner(name):
             assert sorted(game.twin.move(state, a) for a in state.legal_actions()) == legal
             assert state.current_player() == game.twin.player(seat)
             assert len({*game.move_names(position, seat, legal)}) == len(legal)
-    assert step.reward.tolist() == state.returns()
+    assert step.reward.tolist() == [state.player_return(game.twin.player(s)) for s in (0, 1)]
 
 
 @pytest.mark.parametrize("name", ["connect_four", "hex", "go_9x9"])
