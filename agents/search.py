@@ -31,6 +31,11 @@ class Opinion(NamedTuple):
     value: jax.Array
     memory: Memory = ()
 
+    @classmethod
+    def of(cls, decision: Decision, memory: Memory = ()) -> "Opinion":
+        (logits,) = decision.logits.values()
+        return cls(logits, decision.value, memory)
+
 
 type Evaluate = Callable[[TimeStep, Memory], Opinion]
 

@@ -96,7 +96,7 @@ class TurnTaking:
             state = ActorState(step, state.memory, key, game)
             return state, (row, _record(step, moving))
 
-        final, history = jax.lax.scan(turn, state, self._seats)
+        final, history = jax.lax.scan(turn, state, jnp.asarray(self._seats))
         return self._finish(state, final, *history)
 
     def unroll_pool(
@@ -172,13 +172,10 @@ class TurnTaking:
     ) -> Decision:
         def evaluate(step: TimeStep, _: Any) -> Opinion:
             view = self._view(step, mover_of(self.game, step))
-            return opinion(decide(self.network, params, view, self._no_memory, key)[0])
-
-        def opinion(decision: Decision) -> Opinion:
-            return Opinion(*decision.logits.values(), decision.value)
+            return Opinion.of(decide(self.network, params, view, self._no_memory, key)[0])
 
         assert self.search
-        return self.search(self.game, evaluate, state.game, state.step, opinion(plain), key)
+        return self.search(self.game, evaluate, state.game, state.step, Opinion.of(plain), key)
 
     @functools.partial(jax.jit, static_argnums=0)
     def _finish(

@@ -41,7 +41,9 @@ def _module(name: str) -> Iterator[str]:
     is_script = "main" in module.__all__
     about = inspect.getdoc(module) or ""
     yield from (f"## {name}", about.partition("\n")[0] if is_script else _prose(about))
-    for member in ["run"] if is_script else module.__all__:
+    for member in (
+        each for each in module.__all__ if not is_script or each not in ("Config", "main")
+    ):
         yield f"### {name}.{member}"
         yield from filter(None, _member(getattr(module, member)))
 

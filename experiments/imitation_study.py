@@ -98,7 +98,10 @@ def _variants(
         flags.setdefault("torso", start.torso)
     flags["init_from"] = "the imitation of its seed"
     run = reinforce.Config(**overridden(file, flags, **fixed))
-    steps, batch = config.total_steps or run.total_steps, run.num_envs * (1 + run.replay_ratio)
+    steps, batch = (
+        config.total_steps or run.total_steps,
+        run.num_envs * (1 + (run.resolved().replay_ratio or 0)),
+    )
     warm_up, name = run.critic_warmup_steps * steps // run.total_steps, name_of(file)
     run, swept = dataclasses.replace(run, total_steps=steps, critic_warmup_steps=warm_up), []
     for ratio in config.replay_ratios:

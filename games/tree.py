@@ -63,9 +63,9 @@ def grow(root: Any, expand: Callable[[Any], Node], limit: float = np.inf) -> Tre
     places, views = dict[Hashable, int](), list[tuple[Any, np.ndarray]]()
     while waiting:
         node = expand(waiting.popleft())
-        for key, view in node.views:
+        for key, make in node.views:
             if places.setdefault(key, len(places)) == len(views):
-                views.append(view())
+                views.append(make())
         seen = [places[key] for key, _ in node.views] or [0] * len(node.returns)
         rows.append((len(chance), len(node.children), node.chances is not None, node.returns, seen))
         chance += node.chances or [1.0] * len(node.children)
@@ -97,7 +97,7 @@ def from_openings(game: Any) -> Tree:
         views = [jax.tree.map(lambda x, i=i: x[i], both) for i in range(players)]
         keys = [b"".join(x.tobytes() for x in jax.tree.leaves(view)) for view in views]
         named = [(key, lambda view=view: view) for key, view in zip(keys, views, strict=True)]
-        return Node(children, None, named, returns.tolist())  # type: ignore[arg-type]
+        return Node(children, None, named, returns.tolist())
 
     tree = grow(None, expand)
     assert tree

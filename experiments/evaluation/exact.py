@@ -64,5 +64,5 @@ class NashConv:
         found = self.form.tree
         seen, legal = jax.tree.map(lambda x: x[views], (found.observation, found.legal))
         by_head, memory = agent.policy(seen, memory, legal)
-        chances = np.asarray(*by_head.values(), float)
+        chances = np.asarray(next(iter(by_head.values())), float)
         return chances / chances.sum(axis=1, keepdims=True), memory

@@ -64,7 +64,9 @@ class _Translator:
             (position, step), moments = self.twin.start(self._pgx, state), []
             for _, moves in self._history(state):
                 moments.append(_Moment(step, moves))
-                position, step = self._step(position, {"action": np.int32(moves)}, self._key)
+                position, step = self._step(
+                    position, {"action": np.array(moves, np.int32)}, self._key
+                )
             return position, jax.device_get([*moments * whole, _Moment(step, None)])
         if whole and self._reading.draws_inside:
             raise GameError(f"{self.spiel} hides its chance events, so it cannot be replayed.")

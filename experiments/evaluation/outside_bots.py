@@ -81,7 +81,7 @@ class OutsideBot(Insider):
             return None
         with explained(f"{self.name} crashed as player {bot.player}"):
             action = bot.step(state)
-        if action not in legal:
+        if action is None or action not in legal:
             raise UserError(
                 f"{self.name} gave no legal action as player {bot.player}. If a bot "
                 "is made for one seat, give its factory an argument `player`."

@@ -66,14 +66,14 @@ class Searching(Insider):
         if not jax.tree.leaves(memory) and not self.agent.is_per_seat:
             seen, legal = of_seat(views, mover)
             decision, _ = self.agent.assess(seen, memory[0], legal)
-            return Opinion(*decision.logits.values(), decision.value, memory)
+            return Opinion.of(decision, memory)
         outcomes = []
         for seat, own in enumerate(memory):
             seen, legal = jax.tree.map(lambda x, seat=seat: x[:, seat], views)
             outcomes.append(self.agent.assess(seen, own, legal, seat))
         decisions, memory = zip(*outcomes, strict=True)
         decision = of_seat(jax.tree.map(lambda *xs: jnp.stack(xs, axis=1), *decisions), mover)
-        return Opinion(*decision.logits.values(), decision.value, memory)
+        return Opinion.of(decision, memory)
 
     @functools.partial(jax.jit, static_argnums=0)
     def move(self, state: Any, step: TimeStep, root: Opinion, key: jax.Array) -> jax.Array:

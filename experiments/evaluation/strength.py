@@ -50,7 +50,7 @@ class Strength(contextlib.ExitStack):
 
         Against the game's bot it also has `mean_return`, and the rates of the outcomes.
         """
-        figures = {}
+        figures: dict[str, float] = {}
         for name, (opponent, engine) in self._matches.items():
             found = engine.summary(agent, opponent, seed, progress=False)
             value = found.get("win_rate", found["mean_return"])

@@ -70,7 +70,7 @@ class Terminal(Insider):
         while not self.closed:
             try:
                 typed = input(f"Your {label}: ").strip()
-            except (EOFError, KeyboardInterrupt):
+            except (EOFError, KeyboardInterrupt, NotImplementedError):  # a kernel may take no input
                 typed = "quit"
             print()
             if (move := known.get(typed, known.get(typed.lower()))) is not None:

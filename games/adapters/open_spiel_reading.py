@@ -116,7 +116,7 @@ class Reading:
             return Node(self.children(state), chances, (), [0.0] * self.players)
         keys = [self._key(state, seat, each) for seat, each in enumerate(self.options(state))]
         views = [(key, lambda key=key: self._view(key)) for key in keys]
-        return Node(self.children(state), None, views, state.returns())  # type: ignore[arg-type]
+        return Node(self.children(state), None, views, state.returns())
 
     def _key(self, state: Any, seat: int, options: list[int]) -> tuple:
         moves = seat == state.current_player()

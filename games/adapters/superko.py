@@ -25,5 +25,7 @@ def repeating_moves(state: Any) -> jax.Array:
     in_atari = (colours == -own) & (total**2 == squares * count)
     captured = in_atari & (total // jnp.maximum(count, 1) - 1 == points[:, None])  # [move, stone]
     removed = jnp.where(captured[..., None], codes[0] ^ codes[-own], 0)
-    after = go._compute_hash(state) ^ codes[0] ^ codes[own] ^ jnp.bitwise_xor.reduce(removed, 1)
+    after = (
+        go._compute_hash(state) ^ codes[0] ^ codes[own] ^ jnp.bitwise_xor.reduce(removed, axis=1)
+    )
     return (colours == 0) & (after[:, None] == state.hash_history).all(axis=-1).any(axis=1)

@@ -30,6 +30,7 @@ SCRIPTS = {
     "diamond_study*": "imitation_study",
     "ministar_study*": "league_study",
     **dict.fromkeys(["mini*", "*_league*", "kuhn_poker", "leduc_holdem"], "self_play"),
+    **dict.fromkeys(["connect_four*", "othello"], "self_play"),
     **dict.fromkeys(["alphastar888", "mho_paper*", "po_psro"], "matrix_game"),
     "*": "reinforce",
 }
@@ -50,6 +51,7 @@ MORE = {
     "ministar_[!s]*": "--team_size=1 --num_envs=12",
     "ministar_sharpen": "--team_size=1 --num_envs=12",
     "ministar_[ns][oh]*": "--game=ministar_terran",
+    "[co][ot][nh]*": "--num_envs=4 --width=8 --simulations=2 --replay_capacity=8 --opening_moves=1",
     "kuhn_poker": "--num_envs=16",
     "leduc_holdem": "--num_envs=16",
     "minicraft_demonstrate": "--game=minicraft_mixed --episodes=12 --max_actions=9",

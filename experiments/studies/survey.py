@@ -1,0 +1,93 @@
+"""Tries every game of OpenSpiel, pgx and PettingZoo's classic family, and counts the outcomes.
+
+python -m experiments.studies.survey --library=open_spiel
+"""
+
+import collections
+import dataclasses
+import math
+import pkgutil
+import re
+
+import jax
+import optax
+
+import agents
+import games
+import league
+from experiments import training
+from experiments.flags import script
+from experiments.flags.options import Options, option
+from games import extras
+from games.adapters import open_spiel_games, open_spiel_reading, pgx_games
+from games.contract import Game
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config(Options):
+    """The flags of this script; `--help` explains each."""
+
+    library: str = option(
+        "open_spiel", "The games are this library's.", choices=("open_spiel", "pgx", "pettingzoo")
+    )
+    only: tuple[str, ...] = option((), "Only these games are tried.")
+
+
+def run(config: Config) -> script.Summary:
+    """Each game has its default parameters. One that `trains` has passed `games.check` too."""
+    found = collections.defaultdict[str, dict[str, str]](dict)
+    for name in config.only or _names(config.library):
+        outcome, detail = _try(name)
+        found[outcome][name] = detail
+        script.note(f"{name} {outcome}: {detail}")
+        jax.clear_caches()
+    return {"counts": {outcome: len(names) for outcome, names in found.items()}} | found
+
+
+def _names(library: str) -> list[str]:
+    if library == "pgx":
+        return [*pgx_games.NAMES]
+    if library == "open_spiel":
+        names = open_spiel_reading.pyspiel().registered_names()
+        return [open_spiel_games.PREFIX + name for name in names]
+    modules = pkgutil.iter_modules(extras.load("pettingzoo.classic", "pettingzoo").__path__)
+    return [f"pettingzoo/classic/{m.name}" for m in modules if re.search(r"_v\d+$", m.name)]
+
+
+def _try(name: str) -> tuple[str, str]:
+    try:
+        game = games.make(name)
+    except games.GameError as error:
+        return "refused", str(error)
+    try:
+        episodes = (
+            games.check(game, steps=12)
+            or games.check(game, steps=120)
+            or games.check(game, steps=1200)
+        )
+        _train(game)
+    except Exception as error:  # each library has its own
+        return "fails", f"{type(error).__name__}: {error}"[:300]
+    place = "JAX" if isinstance(game, games.JaxGame) else "the host"
+    return "trains", f"{game.spec.players} seat(s), on {place}; {episodes} episodes were checked"
+
+
+def _train(game: Game) -> None:
+    """Takes a step of self-play, or of reinforcement learning in a game for one."""
+    network = agents.make_network(game.spec, agents.Architecture(width=4))
+    parts = {"network": network, "objective": agents.PPO(), "optimiser": optax.adam(1e-3)}
+    parts |= {"num_envs": 2, "minibatches": 1}
+    trainer: training.Reinforce | training.SelfPlay
+    if game.spec.players == 1:
+        trainer = training.Reinforce(game, **parts, actors=1)  # type: ignore[arg-type]
+    else:
+        parts |= {"scheme": league.SelfPlay(snapshot_steps=10**6), "evaluation_share": 0}
+        trainer = training.SelfPlay(game, **parts, pairings=1, round_iterations=2)  # type: ignore[arg-type]
+    _, metrics = trainer.step(trainer.init(jax.random.key(0)))  # type: ignore[arg-type]
+    trainer.close()
+    if not math.isfinite(metrics["loss"]):
+        raise ArithmeticError("the loss is not finite")
+
+
+if __name__ == "__main__":
+    script.execute(Config, run, None, __doc__)
