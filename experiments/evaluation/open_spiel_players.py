@@ -74,9 +74,6 @@ class _Translator:
         moments = [_Moment(self._reading.time_step(then), moves) for then, moves in earlier]
         return None, [*moments, _Moment(self._reading.time_step(state), None)]
 
-    def position(self, state: Any, of_twin: Any) -> Any:
-        return of_twin if self._pgx else self.game.position(state)
-
     @functools.cached_property
     def _step(self) -> Any:
         return jax.jit(self.game.step)
@@ -152,7 +149,7 @@ class Bot(pyspiel.Bot):
         pyspiel.Bot.__init__(self)
         self._policy, self._player = Policy(agent, spiel), player
         self._translator, self._rng = self._policy._translator, np.random.default_rng(seed)
-        self._search = simulations and _searching(self._translator.game, agent, simulations)
+        self._search = simulations and _searching(self._translator, agent, simulations)
         self.restart()
 
     def restart(self) -> None:
@@ -184,7 +181,8 @@ class Bot(pyspiel.Bot):
         allowed = np.isin(np.arange(root.logits.shape[1]), [*ours])
         step = step._replace(legal={"action": step.legal["action"] & allowed})
         position = jax.tree.map(
-            lambda x: np.asarray(x)[None], self._translator.position(state, position)
+            lambda x: np.asarray(x)[None],
+            position if position is not None else search.game.position(state),
         )
         key = jax.random.key(self._rng.integers(2**31))
         return ours[int(search.move(position, step, root, key)[0])]
@@ -208,12 +206,12 @@ class _View:
 _SEARCHES: dict[tuple, Searching] = {}
 
 
-def _searching(game: Any, agent: Agent, simulations: int) -> Searching:
+def _searching(translator: _Translator, agent: Agent, simulations: int) -> Searching:
     """Bots of the same agent share their compiled search, since a match may make one a game."""
-    key = id(agent), str(game.twin.spiel), simulations
+    key = id(agent), str(translator.spiel), simulations
     if key not in _SEARCHES:
         _SEARCHES.clear()
-        _SEARCHES[key] = Searching(game, agent, simulations)
+        _SEARCHES[key] = Searching(translator.game, agent, simulations)
     return _SEARCHES[key]
 
 

@@ -49,7 +49,8 @@ def run(config: Config) -> script.Summary:
 
     summary: dict[str, Any] = {}
     for path in map(Path, config.positions):
-        share = float(np.mean([is_mistake(*each) for each in (solved := _read(path))]))
+        solved = _read(path)
+        share = float(np.mean([is_mistake(*each) for each in solved]))
         interval = estimates.wilson(share, len(solved)).tolist()
         summary[path.name] = {"positions": len(solved), "mistakes": share, "interval": interval}
     return summary

@@ -29,6 +29,7 @@ _PLAYOUTS = 200
 _SEEDS = ("rng_seed", "seed")
 
 
+@functools.lru_cache(8)  # so that a game is unrolled once
 def registered(name: str) -> Game:
     """One of OpenSpiel's own, as `open_spiel/leduc_poker(players=3)`."""
     library, text = pyspiel(), name.removeprefix(PREFIX).replace(", ", ",")
@@ -39,7 +40,9 @@ def registered(name: str) -> Game:
         nearest = difflib.get_close_matches(short, known, n=1, cutoff=0.5)
         hint = f" Did you mean {PREFIX}{nearest[0]}?" if nearest else ""
         raise GameError(f"OpenSpiel has no game {short!r}.{hint}")
-    with environment_pool.naming(name), _explained("OpenSpiel cannot load it"):
+    kind = next(each for each in library.registered_games() if each.short_name == short)
+    what = f"OpenSpiel cannot load it. Its parameters are {[*kind.parameter_specification]}"
+    with environment_pool.naming(name), _explained(what):
         spiel = library.load_game(text)
     return adapt(spiel, name)
 
@@ -48,8 +51,7 @@ def adapt(spiel: Any, name: str) -> Game:
     """The game of a `pyspiel.Game`. Messages call it `name`."""
     with environment_pool.naming(name), _explained("OpenSpiel fails on it"):
         reading = Reading(spiel)
-        is_own = type(spiel).__module__ != "pyspiel"  # its name may not be enough to tell it by
-        found = _unrolled(reading) if is_own else _unrolled_once(str(spiel))
+        found = _unrolled(reading)
     if found:
         return (UnrolledInTurns if reading.sequential else UnrolledAtOnce)(reading, found)
     return (HostInTurns if reading.sequential else HostAtOnce)(reading, name)
@@ -185,11 +187,6 @@ class _OpenSpielPool(environment_pool.EnvironmentPool):
         return env.play(action["action"])
 
 
-@functools.lru_cache(4)
-def _unrolled_once(name: str) -> tree.Tree | None:
-    return _unrolled(Reading(pyspiel().load_game(name)))
-
-
 def _unrolled(reading: Reading) -> tree.Tree | None:
     per_node = reading.spec.observation["board"].size + reading.choices
     limit = min(MAX_NODES, _MAX_NUMBERS / per_node)
@@ -227,7 +224,7 @@ def _explained(what: str) -> Iterator[None]:
             os.dup2(sink.fileno(), 2)
         yield
     except (pyspiel().SpielError, IndexError, NotImplementedError) as error:
-        raise GameError(f"{what}: {' '.join(str(error).split())[:400]}") from None
+        raise GameError(f"{what}. It says: {' '.join(str(error).split())[:400]}") from None
     finally:
         os.dup2(kept, 2)
         os.close(kept)

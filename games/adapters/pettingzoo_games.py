@@ -201,11 +201,18 @@ class _PettingZooPool(environment_pool.EnvironmentPool):
 class _AecPool(_PettingZooPool):
     """An agent is paid when it is next asked, as in PettingZoo's own loop over `agent_iter`."""
 
+    def __init__(self, game: PettingZooGame, seeds: Sequence[int]) -> None:
+        super().__init__(game, seeds)
+        self._generators: dict[int, np.random.Generator] = {}
+
     def position(self, index: int) -> Any:
         return self._envs[index]
 
     def _start(self, env: Any, seed: int | None) -> TimeStep:
-        env.reset(seed=seed)
+        # Some environments, such as Hanabi, forget their seed at the next reset.
+        if seed is not None:
+            self._generators[id(env)] = np.random.default_rng(seed)
+        env.reset(seed=int(self._generators[id(env)].integers(2**31)))
         step = self._next_turn(env)
         return step._replace(reward=np.zeros_like(step.reward))
 
