@@ -74,7 +74,8 @@ def open_spiel_bot(
         game: A `pyspiel.Game`.
         player: Its seat, which is needed only where moves are simultaneous.
         simulations: If positive, it searches so many positions and plays the best move.
-            Otherwise it samples from its policy.
+            Otherwise it plays its likeliest move in a sequential game of perfect information, and
+            samples from its policy in any other.
         seed: Of its random numbers.
     """
     return _open_spiel_players().Bot(agent, game, player, simulations, seed)

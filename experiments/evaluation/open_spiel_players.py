@@ -36,6 +36,7 @@ class _Translator:
             raise UserError(f"The game must be a pyspiel.Game, not {spiel!r:.80}.")
         self.spiel, self._reading, self._pgx = spiel, Reading(spiel), None
         self.twin = Twin(str(spiel))
+        self.is_open = self._reading.hides_nothing and self._reading.sequential
         if not difference(agent.spec, self._reading.spec):
             return
         for name, twin in TWINS.items():
@@ -167,7 +168,9 @@ class Bot(pyspiel.Bot):
         if self._search:
             return self._searched(self._search, state)
         chances = self._policy.of_members(state, player, self._drawn)
-        return int(self._rng.choice([*chances], p=[*chances.values()])) if chances else 0
+        if not chances or self._translator.is_open:  # where chance in its play would gain nothing
+            return max(chances, key=chances.__getitem__, default=0)
+        return int(self._rng.choice([*chances], p=[*chances.values()]))
 
     def _searched(self, search: Searching, state: Any) -> int:
         self._translator.seat(state, None)

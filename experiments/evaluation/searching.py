@@ -78,7 +78,8 @@ class Searching(Insider):
     @functools.partial(jax.jit, static_argnums=0)
     def move(self, state: Any, step: TimeStep, root: Opinion, key: jax.Array) -> jax.Array:
         """The `[B]` moves, from what `evaluate` has said of the step."""
-        search = Search(simulations=self.simulations, noise=0.0)
+        # Values count for more than in training, where a softer policy keeps exploring.
+        search = Search(simulations=self.simulations, noise=0.0, value_scale=0.5)
         return next(iter(search(self.game, self.evaluate, state, step, root, key).action.values()))
 
     def sit(self, situation: Situation, seats: np.ndarray, seed: int) -> Choose:
