@@ -68,7 +68,7 @@ def test_bfloat16_is_used_and_stays_near_float32(game, torso, lstm):
         full.initial_memory(3),
     )
     assert re.search(
-        r"(dot_general|convolution).*-> tensor<\w*bf16>",
+        r"(dot_general|convolution).*\(tensor<\w*bf16>, tensor<\w*bf16>\)",
         jax.jit(half.apply).lower(*inputs).as_text(),
     )
     for ours, exact in zip(

@@ -56,7 +56,7 @@ def test_an_old_run_is_reported_and_extended(tmp_path, monkeypatch, capsys, scri
 def test_each_seat_of_an_old_league_gets_its_own_teacher(tmp_path):
     workdir = shutil.copytree(STORED / "teacher_league", tmp_path / "run")
     config = parsing.parse(self_play.Config, [f"--flagfile={workdir / 'flags.cfg'}"])
-    trainer, _ = leagues.make_trainer(config, workdir)
+    trainer, _ = leagues.make_trainer(config.resolved(), workdir)
     state = training.run(
         trainer, trainer.init(jax.random.key(0)), 1, workdir=RunFolder(workdir, "self_play")
     )

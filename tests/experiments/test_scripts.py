@@ -95,7 +95,7 @@ def test_a_stored_agent_cannot_make_code_run(tmp_path, fails, monkeypatch):
         ([], "--agent is required"),
         (["--agent=random"], "needs a --game"),
         (["--agent=ice_hocky"], "Did you mean ice_hockey?"),
-        (["--agent=randm"], "may also be random, scripted or module:factory"),
+        (["--agent=randm"], "may also be random, scripted, open_spiel/mcts"),
         (["--agent=ice_hockey", "--observation=ram"], "does not fit"),
         (["--agent=ice_hockey", "--opponent=random"], "one seat"),
         (["--agent=ice_hockey", "--video=a.gif"], ".mp4"),

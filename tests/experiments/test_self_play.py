@@ -307,13 +307,17 @@ def test_each_measurement_has_games_of_its_own_also_after_a_resume(
     seeds, play = [], matches.Engine.play
     monkeypatch.setattr(HighCard, "scripted", lambda _, step: {"action": np.ones(2, int)}, False)
 
-    def spy(engine, agent, opponent, seed):
+    def spy(engine, agent, opponent, seed, **options):
         seeds.extend([seed] * bool(opponent))
-        return play(engine, agent, opponent, seed)
+        return play(engine, agent, opponent, seed, **options)
 
     monkeypatch.setattr(matches.Engine, "play", spy)
     for total in (288, 576):
-        self_play.run(settings(tmp_path, "psro", f"--total_steps={total}", "--bot_episodes=2"))
+        self_play.run(
+            settings(
+                tmp_path, "psro", f"--total_steps={total}", "--bot_episodes=2", "--measurements=20"
+            )
+        )
     assert len(seeds) == len({*seeds}) == len(rows(tmp_path)) == 4
 
 
@@ -328,7 +332,7 @@ def test_the_report_shows_the_league(finished, tmp_path):
 def test_ministar_trains_is_measured_against_the_bot_and_filmed(tmp_path):
     small = ["--game=ministar_zerg", "--team_size=1", "--sight=9", "--pairings=1", "--num_envs=2"]
     small += ["--total_steps=16", "--evaluation_share=0", "--bot_episodes=2", "--clip_seconds=1"]
-    summary = self_play.run(settings(tmp_path, "self_play", *small))
+    summary = self_play.run(settings(tmp_path, "self_play", *small, "--measurements=1"))
     assert summary["win_rate"] + summary["draw_rate"] + summary["loss_rate"] == 1
     assert "<video" in (tmp_path / "report.html").read_text()
     assert agent_files.load(tmp_path).settings == ("ministar_zerg", "", 1, 9, 0, 0, 0)
