@@ -7,7 +7,7 @@ import weakref
 from typing import Any
 
 from games import factories
-from games.adapters import open_spiel_games, pgx_games
+from games.adapters import pgx_games
 from games.catch import Catch
 from games.contract import Game, GameError
 from games.minicraft.game import Minicraft
@@ -18,7 +18,7 @@ from games.ministar.units import RACES
 _MINISTAR = {"ministar": "terran"} | {f"ministar_{race}": race for race in RACES}
 _MINICRAFT = {"minicraft": ("terran",), "minicraft_mixed": tuple(RACES)}
 _MINICRAFT |= {f"minicraft_{race}": (race,) for race in RACES}
-_TWO_PLAYER_HOCKEY = "ice_hockey_2p"
+_TWO_PLAYER_HOCKEY, _OPEN_SPIEL = "ice_hockey_2p", "open_spiel/"
 DIAMOND, MINERL = "obtain_diamond", "minerl"
 _N64 = ("smash64", *(f"n64_fighter{variant}" for variant in ("", "_2p", "_fixed", "_flat")))
 _OWN = ("catch", *_MINISTAR, *_MINICRAFT, *pgx_games.NAMES, _TWO_PLAYER_HOCKEY, DIAMOND, *_N64)
@@ -106,7 +106,9 @@ def _make(
         game = Minicraft(_MINICRAFT[name], Limits(reaction, max_actions, camera))
     elif name in pgx_games.NAMES:
         game = pgx_games.make(name)
-    elif name.startswith(open_spiel_games.PREFIX):
+    elif name.startswith(_OPEN_SPIEL):
+        from games.adapters import open_spiel_games
+
         game = open_spiel_games.registered(name)
     elif name.startswith("pettingzoo/"):
         from games.adapters import pettingzoo_games
@@ -136,7 +138,7 @@ def _make(
 
 def is_factory(name: str) -> bool:
     """Whether making this game would import and run the user's code."""
-    return ":" in name and not _is_file(name) and not name.startswith(open_spiel_games.PREFIX)
+    return ":" in name and not _is_file(name) and not name.startswith(_OPEN_SPIEL)
 
 
 def is_foreign(name: str) -> bool:
@@ -145,7 +147,7 @@ def is_foreign(name: str) -> bool:
         return False
     return (
         is_factory(name)
-        or name.startswith(("pettingzoo/", open_spiel_games.PREFIX))
+        or name.startswith(("pettingzoo/", _OPEN_SPIEL))
         or _plain(name) not in _atari_names()
     )
 

@@ -127,6 +127,8 @@ def mcts(name: str, game: Game) -> OutsideBot:
         raise UserError(f"{name} would see what {registry.name_of(game)} hides from its players.")
     if kind.dynamics != library.GameType.Dynamics.SEQUENTIAL:
         raise UserError(f"{name} needs a game that is played in turns.")
+    if kind.reward_model != library.GameType.RewardModel.TERMINAL:
+        raise UserError(f"{name} needs a game that pays only at its end.")
 
     def make(spiel: Any, player: int, seed: int) -> Any:
         rollouts = library.RandomRolloutEvaluator(1, seed)

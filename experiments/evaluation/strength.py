@@ -2,14 +2,14 @@
 
 import contextlib
 import functools
-import importlib.util
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from agents import Agent
+from experiments.errors import UserError
 from experiments.evaluation import matches, outside_bots
 from experiments.evaluation.players import SCRIPTED, Contestant, has_bot
-from games.capabilities import HasTwin, TakesTurns, hides_nothing
+from games import GameError
 from games.contract import Game
 
 PREFIX = "strength/"
@@ -90,6 +90,8 @@ def curves(rows: Sequence[Mapping[str, Any]]) -> dict[str, dict[str, list[float]
 
 
 def _suits_mcts(game: Game) -> bool:
-    if not (isinstance(game, HasTwin) and isinstance(game, TakesTurns) and hides_nothing(game)):
+    try:
+        outside_bots.mcts(_MCTS, game)
+    except (GameError, UserError):  # OpenSpiel is not installed, or MCTS cannot play this game
         return False
-    return bool(importlib.util.find_spec("pyspiel")) and game.twin.spiel.max_game_length() <= _SHORT
+    return outside_bots.twin_of(game, _MCTS).spiel.max_game_length() <= _SHORT

@@ -38,6 +38,10 @@ class Stop(contextlib.ExitStack):
         try:
             self._interruptible = True
             yield
+        except Exception:
+            if self._interruptible:
+                raise
+            raise KeyboardInterrupt from None  # which a library has turned into an error of its own
         finally:
             self._interruptible = False
 

@@ -114,6 +114,22 @@ def test_only_a_later_signal_hurries_and_never_a_save(monkeypatch):
             signal.raise_signal(signal.SIGTERM)
 
 
+def test_an_interrupt_that_numpy_turns_into_its_own_error_still_stops_cleanly(monkeypatch):
+    def convert():
+        try:
+            signal.raise_signal(signal.SIGTERM)
+        except KeyboardInterrupt:
+            raise ValueError("setting an array element with a sequence.") from None
+
+    monkeypatch.setattr(stopping, "_ECHO_SECONDS", -1)
+    with stopping.Stop(patient=True) as stop:
+        with pytest.raises(ZeroDivisionError), stop.interruptible():
+            _ = 1 / 0
+        signal.raise_signal(signal.SIGTERM)
+        with pytest.raises(KeyboardInterrupt), stop.interruptible():
+            convert()
+
+
 def test_a_checkpoint_that_finds_no_room_is_explained(tmp_path, undisturbed, capsys):
     no_room = "resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))"
     result = sabotaged(tmp_path, "checkpoints.save", no_room)
