@@ -95,6 +95,8 @@ class PgxGame(TurnBased):
         self.perfect_information = name in _OPEN_BOARDS
         if name in _TURNINGS:
             self.symmetries = _symmetries(_TURNINGS[name], board.shape[:2], self._choices)
+        if name_of(env.id) in NAMES:  # pgx draws only its own games
+            self.svg = _svg
         if env.id in TWINS:
             self.twin = TWINS[env.id]
 
@@ -114,9 +116,6 @@ class PgxGame(TurnBased):
 
     def move_names(self, position: State, seat: int, moves: Sequence[int]) -> list[str]:
         return pgx_notation.move_names(self._env.id, position.game, seat, moves)
-
-    def svg(self, position: State) -> str:
-        return position.game.to_svg(color_theme="light")
 
     def _start(self, game: Any) -> tuple[State, TimeStep]:
         # A checkpoint cannot hold an empty array, so there is one place to spare.
@@ -181,6 +180,10 @@ class Poker(PgxGame):
         game = self._env.init(jax.random.key(0))
         by_id = cards.at[:2].set(jnp.roll(cards[:2], game.current_player))
         return self._start(game.replace(_cards=by_id))
+
+
+def _svg(position: State) -> str:
+    return jax.device_put(position.game).to_svg(color_theme="light")
 
 
 def _symmetries(turnings: tuple, shape: tuple[int, ...], choices: int) -> Symmetries:

@@ -108,7 +108,7 @@ def test_an_aec_environment_pays_everyone_also_when_one_leaves_early():
     [
         ("gardner_chess", " 1  R N B Q K", "b1c3"),
         ("animal_shogi", " 4  B K R", "b3b2"),
-        ("shogi", " 8   .  B  .  .  .  .  .  R  .", "c7c6"),
+        ("shogi", " 8  . B . . . . . R .", "c7c6"),
         ("pgx_othello", " 4  . . . O X . . .", "d3"),
     ],
 )
@@ -116,4 +116,5 @@ def test_a_first_position_is_set_up_as_in_the_rules(name, row, move):
     game = games.make(name)
     state, step = jax.device_get(jax.jit(game.init)(jax.random.key(0)))
     assert row in game.describe(state, 0).splitlines()
+    assert game.svg(state).startswith("<svg")
     assert move in game.move_names(state, 0, np.flatnonzero(step.legal["action"][0]).tolist())
