@@ -51,7 +51,10 @@ MORE = {
     "ministar_[!s]*": "--team_size=1 --num_envs=12",
     "ministar_sharpen": "--team_size=1 --num_envs=12",
     "ministar_[ns][oh]*": "--game=ministar_terran",
-    "[co][ot][nh]*": "--num_envs=4 --width=8 --simulations=2 --replay_capacity=8 --opening_moves=1",
+    **dict.fromkeys(
+        ["connect_four*", "othello"],
+        "--num_envs=4 --width=8 --simulations=2 --replay_capacity=8 --opening_moves=1",
+    ),
     "kuhn_poker": "--num_envs=16",
     "leduc_holdem": "--num_envs=16",
     "minicraft_demonstrate": "--game=minicraft_mixed --episodes=12 --max_actions=9",
@@ -131,6 +134,7 @@ def ran(tmp_path_factory):
 
     def same_actors(game, network, games, length, _, pairings=0, **options):
         races = getattr(game, "races", None) or getattr(game, "race", None)
+        races = races or (options["search"] and game)
         return (
             (races, network, pairings, games, length)
             if races and pairings and isinstance(game, JaxGame)
@@ -142,7 +146,7 @@ def ran(tmp_path_factory):
         patch.setattr("experiments.studies.jobs._child", run)
         # Flagfiles that differ little share their compiled programs, and none draws its report.
         optimiser = remembered(
-            network.NetworkFlags.optimiser, lambda flags: flags.max_gradient_norm
+            network.NetworkFlags.optimiser, lambda flags: (flags.max_gradient_norm, flags.muon)
         )
         patch.setattr(network.NetworkFlags, "optimiser", optimiser)
         patch.setattr(trainer, "Learner", remembered(trainer.Learner, same_learner))
