@@ -8,6 +8,7 @@ import dataclasses
 import math
 import pkgutil
 import re
+from typing import Any
 
 import jax
 import optax
@@ -75,14 +76,14 @@ def _try(name: str) -> tuple[str, str]:
 def _train(game: Game) -> None:
     """Takes a step of self-play, or of reinforcement learning in a game for one."""
     network = agents.make_network(game.spec, agents.Architecture(width=4))
-    parts = {"network": network, "objective": agents.PPO(), "optimiser": optax.adam(1e-3)}
-    parts |= {"num_envs": 2, "minibatches": 1}
+    parts: dict[str, Any] = {"network": network, "objective": agents.PPO()}
+    parts |= {"optimiser": optax.adam(1e-3), "num_envs": 2, "minibatches": 1}
     trainer: training.Reinforce | training.SelfPlay
     if game.spec.players == 1:
-        trainer = training.Reinforce(game, **parts, actors=1)  # type: ignore[arg-type]
+        trainer = training.Reinforce(game, **parts, actors=1)
     else:
         parts |= {"scheme": league.SelfPlay(snapshot_steps=10**6), "evaluation_share": 0}
-        trainer = training.SelfPlay(game, **parts, pairings=1, round_iterations=2)  # type: ignore[arg-type]
+        trainer = training.SelfPlay(game, **parts, pairings=1, round_iterations=2)
     _, metrics = trainer.step(trainer.init(jax.random.key(0)))  # type: ignore[arg-type]
     trainer.close()
     if not math.isfinite(metrics["loss"]):
