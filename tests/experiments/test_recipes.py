@@ -55,8 +55,8 @@ MORE = {
         ["connect_four*", "othello"],
         "--num_envs=4 --width=8 --simulations=2 --replay_capacity=8 --opening_moves=1",
     ),
-    "kuhn_poker": "--num_envs=16",
-    "leduc_holdem": "--num_envs=16",
+    # A move is learnt from once the player's next turn has come, so a match needs two rounds.
+    **dict.fromkeys(["kuhn_poker", "leduc_holdem"], "--num_envs=16 --unroll_length=4"),
     "minicraft_demonstrate": "--game=minicraft_mixed --episodes=12 --max_actions=9",
     "minicraft_imitate": "--total_steps=0 --epochs=2",
     "minicraft_imitate_wins": "--min_rating=2",
