@@ -14,6 +14,7 @@ from games.minicraft.game import Minicraft
 from games.minicraft.interface import Limits
 from games.ministar.game import MiniStar
 from games.ministar.units import RACES
+from games.slime_volley.game import SlimeVolley
 
 _MINISTAR = {"ministar": "terran"} | {f"ministar_{race}": race for race in RACES}
 _MINICRAFT = {"minicraft": ("terran",), "minicraft_mixed": tuple(RACES)}
@@ -21,7 +22,9 @@ _MINICRAFT |= {f"minicraft_{race}": (race,) for race in RACES}
 _TWO_PLAYER_HOCKEY, _OPEN_SPIEL = "ice_hockey_2p", "open_spiel/"
 DIAMOND, MINERL = "obtain_diamond", "minerl"
 _N64 = ("smash64", *(f"n64_fighter{variant}" for variant in ("", "_2p", "_fixed", "_flat")))
+_SLIME_VOLLEY, _SLIME_ORIGINAL = "slime_volley", "slimevolleygym"
 _OWN = ("catch", *_MINISTAR, *_MINICRAFT, *pgx_games.NAMES, _TWO_PLAYER_HOCKEY, DIAMOND, *_N64)
+_OWN += (_SLIME_VOLLEY, _SLIME_ORIGINAL)
 
 _MADE: dict[int, dict[str, Any]] = {}
 
@@ -42,6 +45,7 @@ def make(
     Args:
         name: `catch`; `ministar_terran` (or `ministar`), `ministar_zerg` or `ministar_protoss`;
             `minicraft`, with the same endings, or `minicraft_mixed` for all three races;
+            `slime_volley`, or `slimevolleygym` for its original against the baseline;
             one of pgx's games for two, as `kuhn_poker`; an Atari game, as `ice_hockey` or
             `IceHockey-v5`; `ice_hockey_2p`; `obtain_diamond`; `n64_fighter`, or the .toml file of
             a Nintendo 64 game; a Gymnasium id; a PettingZoo environment, as
@@ -104,6 +108,12 @@ def _make(
         game = MiniStar(_MINISTAR[name], team_size or 5, sight)
     elif name in _MINICRAFT:
         game = Minicraft(_MINICRAFT[name], Limits(reaction, max_actions, camera))
+    elif name == _SLIME_VOLLEY:
+        game = SlimeVolley()
+    elif name == _SLIME_ORIGINAL:
+        from games.slime_volley import original
+
+        game = original.make()
     elif name in pgx_games.NAMES:
         game = pgx_games.make(name)
     elif name.startswith(_OPEN_SPIEL):
@@ -156,6 +166,8 @@ def for_two(name: str) -> str:
     """The version for two that an agent of this game can play, or else the same name."""
     if name in ("n64_fighter", "n64_fighter_fixed"):
         return "n64_fighter_2p"
+    if name == _SLIME_ORIGINAL:
+        return _SLIME_VOLLEY
     return _TWO_PLAYER_HOCKEY if _plain(name) == "icehockey" else name
 
 

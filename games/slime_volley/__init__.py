@@ -1,0 +1,1 @@
+"""Slime Volleyball in JAX, and David Ha's original as its judge."""
