@@ -30,7 +30,7 @@ SCRIPTS = {
     "diamond_study*": "imitation_study",
     "ministar_study*": "league_study",
     **dict.fromkeys(["mini*", "*_league*", "kuhn_poker", "leduc_holdem"], "self_play"),
-    **dict.fromkeys(["connect_four*", "othello"], "self_play"),
+    **dict.fromkeys(["connect_four*", "othello", "slime_volley"], "self_play"),
     **dict.fromkeys(["alphastar888", "mho_paper*", "po_psro"], "matrix_game"),
     "*": "reinforce",
 }
@@ -57,6 +57,7 @@ MORE = {
     ),
     # A move is learnt from once the player's next turn has come, so a match needs two rounds.
     **dict.fromkeys(["kuhn_poker", "leduc_holdem"], "--num_envs=16 --unroll_length=4"),
+    "slime_volley": "--num_envs=4 --width=8",
     "minicraft_demonstrate": "--game=minicraft_mixed --episodes=12 --max_actions=9",
     "minicraft_imitate": "--total_steps=0 --epochs=2",
     "minicraft_imitate_wins": "--min_rating=2",

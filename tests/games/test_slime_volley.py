@@ -48,7 +48,7 @@ def test_every_step_equals_the_originals(hold):
     np.testing.assert_array_equal(step.reward, np.stack([reward, -reward], axis=1))
     np.testing.assert_array_equal(step.last, done)
     assert step.terminated.any()
-    assert step.truncated.any() or hold > 1
+    assert step.truncated.any()
     is_served = reward != 0  # the new ball's speed is random
     same = np.ones(seen.shape, bool)
     same[is_served, :, 6:8] = hold == 1
