@@ -219,8 +219,8 @@ def test_a_study_trains_again_when_its_demonstrations_have_grown(tmp_path, in_pr
 @pytest.mark.parametrize(
     ("script", "argv", "message"),
     [
-        (reinforce, ["--torso=mpl"], "It is one of auto, mlp, nature_cnn"),
-        (reinforce, ["--algorithm=dqn"], "q_learning, module:factory"),
+        (reinforce, ["--torso=mpl"], "It is one of auto, mlp, residual_mlp"),
+        (reinforce, ["--algorithm=dqn"], "alphazero, module:factory"),
         (self_play, ["--method=league"], "alphastar, module:factory"),
         (matrix_game, ["--meta_solver=lp"], "It is one of nash,"),
         (matrix_study, ["--variants=pspro"], "may also be self_play, fsp"),

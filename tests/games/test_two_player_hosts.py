@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import games
 from experiments import evaluate
+from games.adapters import pgx_games
 from games.ice_hockey import features, ram, two_players
 
 pytestmark = pytest.mark.all_cores
@@ -35,7 +36,7 @@ def test_pettingzoos_own_rock_paper_scissors_pays_the_winner():
 
 @pytest.mark.parametrize("name", ["pettingzoo/classic/nothing_v0", "pettingzoo/../os"])
 def test_a_wrong_pettingzoo_name_is_explained(name):
-    with pytest.raises(games.GameError, match=r"no parallel environment|not of the form"):
+    with pytest.raises(games.GameError, match=r"has no environment|not of the form"):
         games.make(name)
 
 
@@ -45,6 +46,7 @@ def test_a_wrong_pettingzoo_name_is_explained(name):
 )
 def test_a_missing_library_names_its_extra(monkeypatch, module, name, extra):
     monkeypatch.setitem(sys.modules, module, None)
+    monkeypatch.setattr(pgx_games, "make", pgx_games.make.__wrapped__)  # without its cache
     with pytest.raises(games.GameError, match=f"--extra {extra}"):
         games.make(name)
 
