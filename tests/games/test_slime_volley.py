@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import games
+from experiments import evaluate
 from games.pads import REACH, Pad
 from games.slime_volley import original, physics
 from games.slime_volley.game import HOLD, SlimeVolley, State
@@ -85,3 +86,8 @@ def test_a_person_who_pushes_left_runs_left_in_either_seat():
     before, later = map(jax.jit(game.render), (state, after))
     assert before.shape == (240, 480, 3)
     assert (before != later).any()
+
+
+def test_the_shipped_agent_holds_its_own_in_the_original():
+    config = evaluate.Config(agent="slime_volley", game="slimevolleygym", episodes=4)
+    assert evaluate.run(config)["mean_return"] > -1  # random play loses all five lives
