@@ -20,6 +20,8 @@ from games.adapters import open_spiel_games, pgx_games
 from games.adapters.open_spiel_reading import Reading
 from games.adapters.pgx_twins import TWINS, Twin
 
+_REMEMBERED = 200_000
+
 
 class _Moment(NamedTuple):
     """A step of our game, and the `[P]` moves that followed it, unless it is the latest."""
@@ -37,6 +39,8 @@ class _Translator:
         self.spiel, self._reading, self._pgx = spiel, Reading(spiel), None
         self.twin = Twin(str(spiel))
         self.is_open = self._reading.hides_nothing and self._reading.sequential
+        has_strings = spiel.get_type().provides_information_state_string
+        self.names_states = has_strings and not self._reading.draws_inside
         if not difference(agent.spec, self._reading.spec):
             return
         for name, twin in TWINS.items():
@@ -107,10 +111,19 @@ class Policy(policy.Policy):
         super().__init__(spiel, [*range(spiel.num_players())])
         self._members = [agent.split(seat) for seat in self.player_ids]
         self._forgets = is_memoryless(agent.network)
-        self._answer = functools.lru_cache(200_000)(self._evaluate)
+        self._answer = functools.lru_cache(_REMEMBERED)(self._evaluate)
+        self._table: dict[tuple[int, str], dict[int, float]] = {}
 
     def action_probabilities(self, state: Any, player_id: int | None = None) -> dict[int, float]:
-        return self.of_members(state, player_id, None)
+        """OpenSpiel's judges ask in every history, so each information state's answer is kept."""
+        if not self._translator.names_states:
+            return self.of_members(state, player_id, None)
+        player = self._translator.seat(state, player_id)[0]
+        if len(self._table) > _REMEMBERED:
+            self._table.clear()
+        if (known := (player, state.information_state_string(player))) not in self._table:
+            self._table[known] = self.of_members(state, player, None)
+        return dict(self._table[known])
 
     def of_members(self, state: Any, player: int | None, drawn: float | None) -> dict[int, float]:
         """The chances of all members together, or of the one at a quantile that was `drawn`."""

@@ -31,6 +31,7 @@ def test_every_step_equals_the_originals(hold):
     while len(rows) < 30_000 // hold:
         if done:
             seen, slip = [env.reset()] * 2, rng.choice([0, 0.3, 1])
+            env.t = int(rng.choice([0, 2850]))  # near the time limit
         wanted = [policy.predict(own) for policy, own in zip(policies, seen, strict=True)]
         keys = [[f and not b, b and not f, jump] for f, b, jump in wanted]
         action = [
