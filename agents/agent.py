@@ -100,7 +100,7 @@ class Agent:
         """
         network, params = self._in_seat(seat)
         step, epsilon = self._step(observation, legal), 0.0 if greedy else self.epsilon
-        decision, memory = _decide(network, params, *step, memory, key, epsilon)
+        decision, memory = decide_on(network, params, *step, memory, key, epsilon)
         return decision.action, memory
 
     def policy(
@@ -120,7 +120,7 @@ class Agent:
         network, params = self._in_seat(seat)
         step, epsilon = self._step(observation, legal), self.epsilon
         epsilon = 0.0 if network.autoregressive else epsilon
-        return _decide(network, params, *step, memory, jax.random.key(0), epsilon)
+        return decide_on(network, params, *step, memory, jax.random.key(0), epsilon)
 
     def _in_seat(self, seat: int) -> tuple[Network, Params]:
         if self.second_seat is None or isinstance(seat, int):
@@ -163,7 +163,7 @@ def warm_start(agent: Agent, network: Network, key: jax.Array, seat: int = 0) ->
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _decide(
+def decide_on(
     network: Network,
     params: Params,
     observation: Any,
@@ -172,6 +172,7 @@ def _decide(
     key: jax.Array,
     epsilon: float | None,
 ) -> tuple[Decision, Memory]:
+    """One compiled call on a batch of observations, which are not checked."""
     zeros = jnp.zeros(len(next(iter(legal.values()))))
     # Only a value looks at the opponent, so any observation may stand in for that one.
     seen = (observation, observation) if network.sees_opponent else observation

@@ -11,6 +11,7 @@ from open_spiel.python import policy
 
 import games
 from agents import Agent
+from agents.agent import decide_on
 from agents.turn_taking import is_memoryless
 from experiments.errors import UserError
 from experiments.evaluation.searching import Searching
@@ -70,7 +71,7 @@ class _Translator:
             for _, moves in self._history(state):
                 moments.append(_Moment(step, moves))
                 position, step = self._step(
-                    position, {"action": np.array(moves, np.int32)}, self._key
+                    position, {"action": np.array(moves, np.int32)}, self.key
                 )
             return position, jax.device_get([*moments * whole, _Moment(step, None)])
         if whole and self._reading.draws_inside:
@@ -84,7 +85,7 @@ class _Translator:
         return jax.jit(self.game.step)
 
     @functools.cached_property
-    def _key(self) -> jax.Array:
+    def key(self) -> jax.Array:
         return jax.random.key(0)
 
     def _history(self, target: Any) -> Iterator[tuple[Any, list[int]]]:
@@ -149,8 +150,12 @@ class Policy(policy.Policy):
     def _evaluate(self, seat: int, member: int, views: tuple["_View", ...]) -> tuple[Any, Any]:
         agent, earlier = self._members[seat][member][0], views[:-1]
         memory = self._answer(seat, member, earlier)[1] if earlier else agent.initial_memory(1)
-        by_head, memory = agent.policy(views[-1].observation, memory, views[-1].legal)
-        chances = np.asarray(by_head["action"][0], float)
+        seen = views[-1].observation, {"action": views[-1].legal}
+        # `agent.policy` spends most of its time on checking and converting its inputs.
+        decision, memory = decide_on(
+            agent.network, agent.params, *seen, memory, self._translator.key, agent.epsilon
+        )
+        chances = np.exp(np.asarray(decision.logits["action"], float)[0])
         return chances / chances.sum(), memory
 
 
