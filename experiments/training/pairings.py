@@ -88,7 +88,8 @@ def fill(
     """Plays `games` for each pair until `budget` steps are spent. Returns the steps it took.
 
     In one population, a pair plays half of them in each seating. A pair that has begun finishes.
-    A learner's results soon go stale, so each of its games plays one episode.
+    A learner's results soon go stale, so each of its games plays one episode. Steps count as they
+    do in training, so a turn that passes is free.
     """
     owed = -(-games * actors.pairings // (actors.games * (2 if state.symmetric else 1)))
     waiting, queue, spent = iter(pairs), collections.deque[np.ndarray](), 0
@@ -107,5 +108,6 @@ def fill(
             return state, spent
         restart = np.isin(np.arange(actors.pairings), taken)
         actor, _, record, _ = actors.play(actor, request(pairings.players, restart))
-        pairings, state = pairings.record(state, on_host(record).steps, actors.game, max_steps)
-        spent += actors.games * actors.length
+        steps, moved = on_host(record)
+        pairings, state = pairings.record(state, steps, actors.game, max_steps)
+        spent += int(moved[1:].sum()) // actors.game.spec.players

@@ -196,7 +196,7 @@ def test_evaluation_fills_cells_with_each_pairs_true_result(tmp_path):
     assert filled.table.payoffs()[1:, 1:].tolist() == [[0, -1, -1], [1, 0, -1], [1, 1, 0]]
     assert filled.table.counts().sum(axis=0)[1, 2] == pytest.approx((1 - 0.99**12) / 0.01)
     assert league.equilibrium(filled).tolist() == [0, 0, 0, 1]
-    assert spent == 3 * 24 * 4
+    assert spent == 3 * 24 * 3  # as in training, the row that starts an episode is no step
 
 
 def test_a_newcomer_stays_out_of_the_equilibrium_until_it_has_met_the_others():
