@@ -49,7 +49,7 @@ class Original(gymnasium_games.GymnasiumGame):
     """It has the spec of our `slime_volley`, so an agent plays both with no translation."""
 
     @property
-    def spec(self) -> Spec:  # type: ignore[override]
+    def spec(self) -> Spec:
         return dataclasses.replace(SlimeVolley().spec, players=1)
 
 
