@@ -10,6 +10,7 @@ from agents.objectives.alphazero import AlphaZero
 from agents.objectives.base import Objective, StatefulObjective
 from agents.objectives.imitation import Imitation
 from agents.objectives.impala import Impala
+from agents.objectives.magnet import Magnet
 from agents.objectives.ppo import PPO
 from agents.objectives.q_learning import QLearning
 from agents.objectives.target_network import TargetNetwork
@@ -29,6 +30,7 @@ __all__ = [
     "Impala",
     "Learner",
     "LearnerState",
+    "Magnet",
     "Network",
     "Objective",
     "Output",

@@ -12,7 +12,7 @@ It loads distrax and TensorFlow Probability, so it is imported by the first call
 """
 
 from losses.categorical import entropy, kl, log_prob, log_softmax, normalised_entropy
-from losses.imitation import imitation_loss, policy_cloning_loss, teacher_kl_loss
+from losses.imitation import imitation_loss, policy_cloning_loss, reference_kl_loss, teacher_kl_loss
 from losses.policy import clipped_advantage_loss, entropy_loss, policy_gradient_loss, ppo_loss
 from losses.returns import VTrace, gae, td_lambda_returns, upgo_returns, vtrace
 from losses.split import split_upgo_loss, split_vtrace_loss
@@ -33,6 +33,7 @@ __all__ = [
     "policy_gradient_loss",
     "ppo_loss",
     "q_learning_loss",
+    "reference_kl_loss",
     "split_upgo_loss",
     "split_vtrace_loss",
     "td_lambda_loss",

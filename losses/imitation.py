@@ -50,6 +50,26 @@ def teacher_kl_loss(
     return masked_mean(sum_heads(terms, used), mask)
 
 
+def reference_kl_loss(
+    logits: Heads,
+    reference_logits: Heads,
+    *,
+    legal: Heads | None = None,
+    used: Heads | None = None,
+    mask: ArrayLike | None = None,
+) -> jax.Array:
+    """KL(π ‖ ρ) to a reference policy ρ, as in magnetic mirror descent.
+
+    Sokota et al., "A Unified Approach to Reinforcement Learning, Quantal Response Equilibria, and
+    Two-Player Zero-Sum Games". A teacher's KL has the other direction.
+    """
+    check_same_heads(logits, "reference_logits", reference_logits)
+    check_heads(logits, legal=legal)
+    rho = {head: stop_gradient(jnp.asarray(reference_logits[head])) for head in logits}
+    terms = {head: kl(logits[head], rho[head], legal=(legal or {}).get(head)) for head in logits}
+    return masked_mean(sum_heads(terms, used), mask)
+
+
 def policy_cloning_loss(
     logits: Heads,
     stored_logits: Heads,

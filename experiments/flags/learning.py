@@ -15,8 +15,11 @@ from games import factories
 from games.capabilities import HasSymmetries
 from games.contract import Game
 
+_PPO = {"unroll_length": 32, "epochs": 3, "minibatches": 4, "lambda_": 0.95}
 ALGORITHMS: dict[str, dict[str, Any]] = {
-    "ppo": {"unroll_length": 32, "epochs": 3, "minibatches": 4, "lambda_": 0.95},
+    "ppo": _PPO,
+    "mmd": _PPO | {"magnet_weight": 0.05, "proximal_weight": 0.05},
+    "nash_pg": _PPO | {"magnet_weight": 0.2, "magnet_period": 1000},
     "mappo": {"unroll_length": 32, "epochs": 1, "minibatches": 8, "lambda_": 0.9},
     "a2c": {"unroll_length": 8, "epochs": 1, "minibatches": 1, "lambda_": 1.0},
     "impala": {"unroll_length": 8, "epochs": 1, "minibatches": 1, "lambda_": 1.0},
@@ -26,7 +29,9 @@ ALGORITHMS: dict[str, dict[str, Any]] = {
     | {"simulations": 16, "replay_ratio": 3, "replay_capacity": 16_384},
 }
 _SELDOM = {"simulations": 0, "replay_ratio": 0, "replay_capacity": 2048}
-ACTOR_CRITICS = ("ppo", "mappo", "a2c", "impala", "alphastar")
+_PULLS = ("magnet_weight", "magnet_penalty", "proximal_weight", "barrier_weight")
+_MAGNET = dict.fromkeys((*_PULLS, "magnet_period"), 0)
+ACTOR_CRITICS = ("ppo", "mmd", "nash_pg", "mappo", "a2c", "impala", "alphastar")
 
 # A built-in algorithm refuses a flag that it would ignore.
 _USED_BY = {
@@ -37,7 +42,8 @@ _USED_BY = {
         ("clip_rewards", "reward_scale", "shaping", "step_cost"), (*ACTOR_CRITICS, "q_learning")
     ),
     "simulations": ("alphazero",),
-    "ppo_clip": ("ppo", "mappo"),
+    "ppo_clip": ("ppo", "mmd", "nash_pg", "mappo"),
+    **dict.fromkeys(_MAGNET, ("ppo", "mmd", "nash_pg", "mappo", "a2c", "impala")),
     **dict.fromkeys(("td_lambda", "upgo_weight"), ("impala", "alphastar")),
     **dict.fromkeys(("pseudo_weight", "opening_weight"), ("alphastar",)),
     **dict.fromkeys(
@@ -126,6 +132,25 @@ class LearningFlags(ObjectiveFlags):
     )
     opening_weight: float = option(0.0, "alphastar adds this much KL on early action types.", low=0)
 
+    magnet_weight: float | None = option(
+        None, "The KL to the magnet has this weight: 0.05 for mmd, 0.2 for nash_pg, else 0.", low=0
+    )
+    magnet_penalty: float | None = option(
+        None, "An action costs this much reward times its log-ratio to the magnet.", low=0
+    )
+    magnet_period: int | None = option(
+        None,
+        "The magnet is a copy of the policy that is renewed after so many updates: 1000 for "
+        "nash_pg. With 0 it is uniform.",
+        low=0,
+    )
+    proximal_weight: float | None = option(
+        None, "The KL to the policy that acted has this weight: 0.05 for mmd, else 0.", low=0
+    )
+    barrier_weight: float | None = option(
+        None, "A log barrier of this weight keeps every legal action in play.", low=0
+    )
+
     replay_ratio: int | None = option(
         None,
         "So many unrolls are replayed for each fresh one: 3 for alphazero, else 0.",
@@ -160,10 +185,12 @@ class LearningFlags(ObjectiveFlags):
         defaults = ALGORITHMS.get(self.algorithm) or ALGORITHMS[type(self).algorithm] | {
             "lambda_": None
         }
-        defaults = _SELDOM | defaults | {"upgo_weight": float(self.algorithm == "alphastar")}
+        defaults = _SELDOM | _MAGNET | defaults | {"upgo_weight": float(self.algorithm == "alphastar")}
         config = self._with_defaults(defaults)
         if config.algorithm == "alphazero" and not config.simulations:
             raise UserError("--algorithm=alphazero learns from search; --simulations cannot be 0.")
+        if config.magnet_period and not config.magnet_weight and not config.magnet_penalty:
+            raise UserError("--magnet_period needs --magnet_weight or --magnet_penalty.")
         if config.teacher_weight and config.replay_ratio:
             raise UserError(
                 "A teacher follows fresh play only. With --replay_ratio, use "
@@ -182,13 +209,15 @@ class LearningFlags(ObjectiveFlags):
 
     def _is_set(self, name: str) -> bool:
         value, default = getattr(self, name, None), getattr(type(self), name, None)
-        is_off = value == 0 and name in ("upgo_weight", "step_cost", *_SELDOM)
+        is_off = value == 0 and name in ("upgo_weight", "step_cost", *_SELDOM, *_MAGNET)
         return value != default and not is_off
 
 
 # An objective takes the flags that have the names of its fields.
 _OBJECTIVES: dict[str, tuple[Any, dict[str, Any]]] = {
     "ppo": (agents.PPO, {}),
+    "mmd": (agents.PPO, {}),
+    "nash_pg": (agents.PPO, {}),
     "mappo": (agents.PPO, {"per_head": True}),
     "a2c": (agents.ActorCritic, {}),
     "impala": (agents.Impala, {}),
@@ -210,7 +239,12 @@ def learning_parts(config: LearningFlags, game: Game, network: agents.Network) -
         flags = ", ".join(f"--{name}" for name in ignored)
         script.note(f"{config.algorithm} is not given {flags}. Make them the factory's arguments.")
     objective = config.objective()
-    if period := getattr(config, "target_period", 0):
+    pulls = {name.removeprefix("magnet_"): getattr(config, name) for name in _PULLS}
+    if any(pulls.values()):
+        if isinstance(objective, agents.StatefulObjective):
+            raise UserError("A magnet or a barrier needs an objective with no state of its own.")
+        objective = agents.Magnet(objective=objective, **pulls)
+    if period := config.magnet_period or getattr(config, "target_period", 0):
         if isinstance(objective, agents.StatefulObjective):
             raise UserError("--target_period needs an objective that has no state of its own.")
         objective = agents.TargetNetwork(objective=objective, period=period)

@@ -1,0 +1,59 @@
+"""The regularised policy gradients that keep self-play from cycling."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+
+import losses
+from agents.networks.network import Output
+from agents.objectives.base import Metrics, Objective, acting_logits, joint
+from agents.policy import log_probs
+from agents.unroll import Unroll
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Magnet:
+    """Pulls the policy π of an actor-critic objective towards a reference policy ρ, the magnet.
+
+    ρ is uniform over the legal actions. Inside a `TargetNetwork` it is a frozen copy of π that
+    is replaced from time to time, and then the pull fades as π comes to rest.
+
+    Attributes:
+        objective: It has no state of its own.
+        weight: The weight of KL(π ‖ ρ) in the loss. It is the α of Sokota et al., "A Unified
+            Approach to Reinforcement Learning, Quantal Response Equilibria, and Two-Player
+            Zero-Sum Games", and of Yu et al., "NashPG".
+        proximal_weight: The weight of KL(π ‖ μ), where μ is the policy that acted. It is 1/η
+            in Sokota et al.'s magnetic mirror descent.
+        penalty: Each action costs its player this times log(μ / ρ), in the game's units. That is
+            the reward of R-NaD in Perolat et al., "Mastering the game of Stratego with model-free
+            multiagent reinforcement learning", except that the opponent is not paid the amount.
+        barrier_weight: The weight of KL(uniform ‖ π), the log barrier of Agarwal et al., "On the
+            Theory of Policy Gradient Methods". Unlike entropy, it still pushes on an action
+            whose chance has fallen to nothing, so the opponent keeps learning to answer it.
+    """
+
+    objective: Objective
+    weight: float = 0.0
+    proximal_weight: float = 0.0
+    penalty: float = 0.0
+    barrier_weight: float = 0.0
+
+    def __call__(
+        self, output: Output, unroll: Unroll, reference: Output | None
+    ) -> tuple[jax.Array, Metrics]:
+        pi, mu, legal = acting_logits(output), unroll.logits, unroll.legal
+        uniform = jax.tree.map(jnp.zeros_like, pi)
+        rho = uniform if reference is None else acting_logits(reference)
+        log_mu_a, log_rho_a = (joint(log_probs(x, unroll.action, legal)) for x in (mu, rho))
+        cost_t = self.penalty * jnp.where(unroll.mask, log_mu_a - log_rho_a, 0)
+        steps = unroll.steps._replace(reward=unroll.steps.reward - jnp.pad(cost_t, [(1, 0), (0, 0)]))
+
+        loss, metrics = self.objective(output, unroll._replace(steps=steps), None)
+        to_magnet = losses.reference_kl_loss(pi, rho, legal=legal, mask=unroll.mask)
+        to_actor = losses.reference_kl_loss(pi, mu, legal=legal, mask=unroll.mask)
+        barrier = losses.teacher_kl_loss(pi, uniform, legal=legal, mask=unroll.mask)
+        loss += self.weight * to_magnet + self.proximal_weight * to_actor
+        loss += self.barrier_weight * barrier
+        return loss, metrics | {"magnet_kl": to_magnet}
