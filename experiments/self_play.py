@@ -21,7 +21,6 @@ from experiments.flags.leagues import LeagueFlags, make_trainer
 from experiments.reports import clips, page
 from experiments.runs import metrics
 from experiments.training.league_state import State
-from games import factories
 
 __all__ = ["Config", "main", "run"]
 
@@ -41,10 +40,9 @@ def run(config: Config) -> script.Summary:
     """
     config, folder = folders.prepare(config, "self_play", config.game, config.method)
     trainer, game = make_trainer(config, folder.path)
-    torsos = [config.torso] * factories.is_factory(config.torso)
     against = strength.Strength(
         game,
-        {name: players.one(name, game, torsos) for name in config.opponents},
+        players.several(config.opponents, game, config.torso),
         episodes=config.bot_episodes,
         budget=config.total_steps / (4 * max(config.measurements, 1)),
         max_steps=config.max_episode_steps,

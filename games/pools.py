@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from games.capabilities import Renders, StepsSeparately
+from games.capabilities import HasRaces, Renders, StepsSeparately
 from games.contract import Action, Cast, Game, JaxGame, Pool, TimeStep, init_batch, step_batch
 
 
@@ -82,6 +82,12 @@ class JaxPool:
         before, step = (self._state, self._last), self.step(action)
         self._state, self._last = _choose(moving, (self._state, self._last), before)
         return step
+
+    def cut(self, games: np.ndarray, cast: Cast | None = None) -> None:
+        """The next step restarts these `[N]` games. A game with races takes the `cast` for that."""
+        self._last |= games
+        if cast and isinstance(self._game, HasRaces):
+            self._state = jax.vmap(self._game.recast)(self._state, cast)
 
     @property
     def states(self) -> Any:

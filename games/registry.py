@@ -14,6 +14,7 @@ from games.minicraft.game import Minicraft
 from games.minicraft.interface import Limits
 from games.ministar.game import MiniStar
 from games.ministar.units import RACES
+from games.roshambo.game import RoShamBo
 from games.slime_volley.game import SlimeVolley
 
 _MINISTAR = {"ministar": "terran"} | {f"ministar_{race}": race for race in RACES}
@@ -24,7 +25,7 @@ DIAMOND, MINERL = "obtain_diamond", "minerl"
 _N64 = ("smash64", *(f"n64_fighter{variant}" for variant in ("", "_2p", "_fixed", "_flat")))
 _SLIME_VOLLEY, _SLIME_ORIGINAL = "slime_volley", "slimevolleygym"
 _OWN = ("catch", *_MINISTAR, *_MINICRAFT, *pgx_games.NAMES, _TWO_PLAYER_HOCKEY, DIAMOND, *_N64)
-_OWN += (_SLIME_VOLLEY, _SLIME_ORIGINAL)
+_OWN += (_SLIME_VOLLEY, _SLIME_ORIGINAL, "roshambo")
 
 _MADE: dict[int, dict[str, Any]] = {}
 
@@ -45,7 +46,7 @@ def make(
     Args:
         name: `catch`; `ministar_terran` (or `ministar`), `ministar_zerg` or `ministar_protoss`;
             `minicraft`, with the same endings, or `minicraft_mixed` for all three races;
-            `slime_volley`, or `slimevolleygym` for its original against the baseline;
+            `slime_volley`, or `slimevolleygym` for its original against the baseline; `roshambo`;
             one of pgx's games for two, as `kuhn_poker`; an Atari game, as `ice_hockey` or
             `IceHockey-v5`; `ice_hockey_2p`; `obtain_diamond`; `n64_fighter`, or the .toml file of
             a Nintendo 64 game; a Gymnasium id; a PettingZoo environment, as
@@ -108,6 +109,8 @@ def _make(
         game = MiniStar(_MINISTAR[name], team_size or 5, sight)
     elif name in _MINICRAFT:
         game = Minicraft(_MINICRAFT[name], Limits(reaction, max_actions, camera))
+    elif name == "roshambo":
+        game = RoShamBo()
     elif name == _SLIME_VOLLEY:
         game = SlimeVolley()
     elif name == _SLIME_ORIGINAL:

@@ -5,7 +5,7 @@ Payoffs are zero-sum and belong to the row player. Results are float64 NumPy arr
 
 from league.equilibria import linear_nash, nash, nash_conv
 from league.matchmaking import Matches, experience, match, record, trained, unplayed
-from league.populations import equilibrium
+from league.populations import average, equilibrium
 from league.ratings import (
     Elo,
     cyclicity,
@@ -23,7 +23,7 @@ from league.schemes.rectified import RectifiedPsro
 from league.schemes.self_play import SelfPlay
 from league.solvers import fictitious_play, pfsp, rectified
 from league.soups import soup
-from league.state import League, Order, Role, restart, snapshot
+from league.state import League, Order, Role, admit, restart, snapshot
 from league.table import PayoffTable
 
 __all__ = [
@@ -40,6 +40,8 @@ __all__ = [
     "Scheme",
     "SelfPlay",
     "SnapshotRule",
+    "admit",
+    "average",
     "cyclicity",
     "elo",
     "elo_without_counts",

@@ -32,6 +32,10 @@ class Lineage(NamedTuple):
         age[order.player] = sum(weight * age[source] for source, weight in sources)
         return Lineage(np.vstack([self.orders, rows]), age)
 
+    def with_fixed(self, count: int) -> "Lineage":
+        """So many more players, which no order has made."""
+        return self._replace(age=np.pad(self.age, (0, count)))
+
     def trained(self, steps: np.ndarray) -> "Lineage":
         """Adds `[L]` steps to the learners."""
         return self._replace(age=self.age + np.pad(steps, (0, len(self.age) - len(steps))))

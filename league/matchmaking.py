@@ -6,7 +6,7 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
-from league.state import League, updated
+from league.state import League, Role, updated
 
 
 class Matches(NamedTuple):
@@ -36,6 +36,15 @@ def match(state: League, key: jax.Array, learners: ArrayLike) -> Matches:
         games = home == learner
         away[games] = chances.searchsorted(draws[games] * chances[-1], side="right")
     return Matches(home, away, _learns_away(state, home, away))
+
+
+def favour_fixed(state: League, share: float) -> League:
+    """Gives this share of each main agent's planned matches to the fixed players, evenly."""
+    opponents = state.opponents.copy()
+    for learner in np.flatnonzero(~state.frozen & (state.players.role == Role.MAIN)).tolist():
+        if (fixed := state.fixed & state.rivals(learner)).any():
+            opponents[learner] = (1 - share) * opponents[learner] + share * fixed / fixed.sum()
+    return state._replace(opponents=opponents)
 
 
 def record(

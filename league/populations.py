@@ -1,11 +1,12 @@
-"""A league's equilibrium, and the games that would make it better known."""
+"""The mixtures that stand for a league, and the games that would make them better known."""
 
 import numpy as np
 
 from league import matchmaking
 from league.equilibria import linear_nash
 from league.schemes.base import Scheme
-from league.state import League, spread
+from league.solvers import linear
+from league.state import League, Role, spread
 
 
 def equilibrium(
@@ -32,10 +33,24 @@ def equilibrium(
     return mixture
 
 
+def average(state: League, among: np.ndarray | None = None) -> np.ndarray:
+    """`[N]`: each side's average policy, in which its k-th main snapshot has a weight of k.
+
+    It needs no payoffs. Self-play circles round an equilibrium, and its average lies nearer to it.
+    The weights are those of Brown and Sandholm, "Solving Imperfect-Information Games via
+    Discounted Regret Minimization".
+    """
+    mains, mixture = state.frozen & (state.players.role == Role.MAIN), np.zeros(len(state.frozen))
+    for side in np.unique(state.players.side):
+        own = mains & (state.players.side == side) & (True if among is None else among)
+        mixture[own] = linear(own.sum())
+    return mixture
+
+
 def established(state: League) -> np.ndarray:
-    """`[N]`: the frozen players who have met all the older ones among these."""
+    """`[N]`: the league's own frozen players who have met all the older ones among these."""
     side, played, known = state.players.side, state.table.played(), np.zeros_like(state.frozen)
-    for player in np.flatnonzero(state.frozen).tolist():
+    for player in np.flatnonzero(state.frozen & ~state.fixed).tolist():
         first_of_side = not known[side == side[player]].any()
         known[player] = first_of_side or played[player, known & state.rivals(player)].all()
     return known

@@ -33,6 +33,11 @@ def pfsp(win_rates: ArrayLike, weighting: str = "hard") -> np.ndarray:
     return weights / weights.sum() if weights.sum() >= 1e-10 else _uniform(len(weights))
 
 
+def linear(size: int) -> np.ndarray:
+    """The mixture in which the k-th of so many players has a weight of k."""
+    return np.arange(1, size + 1) / max(size * (size + 1) / 2, 1)
+
+
 def fictitious_play(payoff: ArrayLike, steps: int = 1000) -> Mixtures:
     """The average play of two who start uniform, and best reply to each other's average so far."""
     payoff = checks.matrix(payoff)
@@ -103,6 +108,7 @@ WHOLE_TABLE_SOLVERS: dict[str, Callable[[MetaGame], Mixtures]] = {
 }
 META_SOLVERS = WHOLE_TABLE_SOLVERS | {
     "uniform": _prioritised("uniform"),
+    "linear": lambda game: (linear(len(game.payoff)), linear(len(game.learner))),
     "pfsp_hard": _prioritised("hard"),
     "pfsp_variance": _prioritised("variance"),
     "pfsp_capped_linear": _prioritised("capped_linear"),

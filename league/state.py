@@ -15,11 +15,12 @@ from league.table import PayoffTable
 
 
 class Role(enum.IntEnum):
-    """What a learner is for. Its snapshots keep its role."""
+    """What a learner is for. Its snapshots keep its role. A `FIXED` player comes from outside."""
 
     MAIN = 0
     MAIN_EXPLOITER = 1
     LEAGUE_EXPLOITER = 2
+    FIXED = 3
 
 
 class Players(NamedTuple):
@@ -29,7 +30,7 @@ class Players(NamedTuple):
         role: A `Role`.
         race: From 0. Any race may meet any other.
         side: The seat of an asymmetric game, 0 or 1. In a symmetric game all are on side 0.
-        learner: Whose snapshot this is. For a learner, itself.
+        learner: Whose snapshot this is. For a learner, itself, and for a fixed player, −1.
     """
 
     role: np.ndarray
@@ -79,6 +80,11 @@ class League(NamedTuple):
     def frozen(self) -> np.ndarray:
         """`[N]`: which players no longer learn."""
         return np.arange(len(self.players.side)) >= len(self.opponents)
+
+    @property
+    def fixed(self) -> np.ndarray:
+        """`[N]`: which of the frozen players come from outside, and have no parameters."""
+        return self.players.role == Role.FIXED
 
     @property
     def symmetric(self) -> bool:
@@ -143,20 +149,29 @@ def founded(
 def snapshot(state: League, learner: int, *, with_results: bool) -> tuple[League, Order]:
     """Adds a frozen copy of a learner, and restarts the learner's count of steps."""
     order = Order(len(state.players.side), (int(learner),), (1.0,))
-    state = state._replace(
-        players=Players(*(np.append(field, field[learner]) for field in state.players)),
-        table=state.table.grown(like=learner if with_results else None),
+    copy = [field[learner] for field in state.players]
+    state = _grown(state, copy, like=learner if with_results else None)
+    return updated(state, learner, steps=0, checked_at=0, performance=0), order
+
+
+def admit(state: League, side: int = 0) -> League:
+    """Adds a fixed player, such as a bot. A scheme treats it as frozen, but never soups it."""
+    return _grown(state, [Role.FIXED, 0, side, -1])
+
+
+def _grown(state: League, player: Sequence[int], like: int | None = None) -> League:
+    return state._replace(
+        players=Players(*map(np.append, state.players, player)),
+        table=state.table.grown(like),
         opponents=np.pad(state.opponents, [(0, 0), (0, 1)]),
     )
-    return updated(state, learner, steps=0, checked_at=0, performance=0), order
 
 
 def restart(state: League, learner: int, mixture: np.ndarray | None = None) -> tuple[League, Order]:
     """Starts a learner over, with no results: anew, or from the `[N]` mixture of players."""
     state = state._replace(table=state.table.forget(learner))
-    if mixture is None:
+    if mixture is None or not len(sources := np.flatnonzero((mixture > 1e-9) & ~state.fixed)):
         return state, Order(int(learner))
-    sources = np.flatnonzero(mixture > 1e-9)
     weights = mixture[sources] / mixture[sources].sum()
     return state, Order(int(learner), tuple(sources.tolist()), tuple(weights.tolist()))
 

@@ -48,7 +48,9 @@ class Magnet:
         rho = uniform if reference is None else acting_logits(reference)
         log_mu_a, log_rho_a = (joint(log_probs(x, unroll.action, legal)) for x in (mu, rho))
         cost_t = self.penalty * jnp.where(unroll.mask, log_mu_a - log_rho_a, 0)
-        steps = unroll.steps._replace(reward=unroll.steps.reward - jnp.pad(cost_t, [(1, 0), (0, 0)]))
+        steps = unroll.steps._replace(
+            reward=unroll.steps.reward - jnp.pad(cost_t, [(1, 0), (0, 0)])
+        )
 
         loss, metrics = self.objective(output, unroll._replace(steps=steps), None)
         to_magnet = losses.reference_kl_loss(pi, rho, legal=legal, mask=unroll.mask)

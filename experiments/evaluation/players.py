@@ -12,13 +12,18 @@ import numpy as np
 from agents import Agent, Player
 from agents.acting import by_player
 from experiments.errors import UserError, explained
-from experiments.evaluation import outside_bots, programs
+from experiments.evaluation import outside_bots, programs, roshambo_bots
 from experiments.evaluation.situation import Choose, Insider, Situation
 from games.capabilities import HasBot, HasBots, HasSolo
 from games.conformance import random_action
 from games.contract import Action, Game, TimeStep
 
 SCRIPTED = "scripted"
+_OUTSIDE: dict[str, Callable[[str, Game], Insider]] = {
+    outside_bots.MCTS: outside_bots.mcts,
+    roshambo_bots.PREFIX: roshambo_bots.player,
+    **dict.fromkeys(programs.PROTOCOLS, programs.player),
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,8 +43,8 @@ def is_scripted(name: object) -> bool:
 
 
 def is_outside(name: object) -> bool:
-    """Whether a contestant is the name of OpenSpiel's MCTS, or of a GTP or UCI program."""
-    return isinstance(name, str) and name.startswith((outside_bots.MCTS, *programs.PROTOCOLS))
+    """Whether a contestant is the name of a bot of OpenSpiel's, or of a GTP or UCI program."""
+    return isinstance(name, str) and name.startswith((*_OUTSIDE,))
 
 
 def resolved(contestant: Contestant, game: Game) -> Contestant:
@@ -48,8 +53,8 @@ def resolved(contestant: Contestant, game: Game) -> Contestant:
         return outside_bots.OutsideBot.of(type(contestant).__name__, lambda *_: contestant)
     if not isinstance(contestant, str) or not is_outside(contestant):
         return contestant
-    is_program = contestant.startswith(programs.PROTOCOLS)
-    return (programs.player if is_program else outside_bots.mcts)(contestant, game)
+    make = next(make for prefix, make in _OUTSIDE.items() if contestant.startswith(prefix))
+    return make(contestant, game)
 
 
 def has_bot(game: Game) -> bool:
@@ -67,7 +72,7 @@ class Players:
         self, contestant: Contestant, seats: np.ndarray, seed: int, situation: Situation
     ) -> Choose:
         """The contestant in the `[N]` seats."""
-        if isinstance(contestant, Insider):
+        if isinstance(contestant := resolved(contestant, self._game), Insider):
             return contestant.sit(situation, seats, seed)
         if contestant is None or contestant == "random":
             return functools.partial(random_action, rng=np.random.default_rng(seed))

@@ -11,7 +11,7 @@ from agents import Agent
 from experiments.data.demonstrations import strategies
 from experiments.errors import UserError
 from experiments.evaluation import matches
-from experiments.flags import checks, parsing, script
+from experiments.flags import checks, parsing, players, script
 from experiments.flags.game import GameFlags, inspected
 from experiments.flags.learning import ACTOR_CRITICS, LearningFlags, learning_parts
 from experiments.flags.network import network_parts, origin
@@ -67,6 +67,18 @@ class LeagueFlags(LearningFlags, SchemeFlags, GameFlags):
         matches.MAX_EPISODE_STEPS, "An episode of more steps is an error.", low=1, free=True
     )
     cached_players: int = option(32, "So many frozen players stay in memory.", low=1, free=True)
+    population: str = option(
+        "equilibrium",
+        "RUN/population is this mixture of the frozen players.",
+        choices=("equilibrium", "average"),
+        free=True,
+    )
+    fixed_players: tuple[str, ...] = option(
+        (), "These outside players, such as scripted or roshambo/all, join the league."
+    )
+    fixed_share: float = option(
+        0.5, "They get this share of a main agent's matches, besides the scheme's.", low=0, high=1
+    )
     z_from: tuple[str, ...] = option((), "The wins in these demonstrations give main agents a z.")
     z_share: float = option(1.0, "This share of their episodes has a z.", low=0, high=1)
     measurements: int = option(
@@ -89,6 +101,8 @@ class LeagueFlags(LearningFlags, SchemeFlags, GameFlags):
         config = LearningFlags.resolved(SchemeFlags.resolved(self))
         if config.z_share != 1 and not config.z_from:
             raise UserError("--z_share has no effect without --z_from.")
+        if config.fixed_share != type(self).fixed_share and not config.fixed_players:
+            raise UserError("--fixed_share has no effect without --fixed_players.")
         for flag, parts in {"pairings": config.tables, "minibatches": config.minibatches}.items():
             if config.num_envs % (parts or 1):
                 raise UserError(f"--{flag}={parts} must divide --num_envs={config.num_envs}.")
@@ -128,6 +142,7 @@ def make_exploiter(flagfile: str, name: str, game: Game, target: Agent, steps: i
     flags = parsing.given(LeagueFlags, [f"--flagfile={flagfile}"] * bool(flagfile))
     others = {*SchemeFlags.__annotations__, "torso", "width", "lstm", "inventory_heads", "critic"}
     others |= {"init_from", "teacher_weight", "opening_weight", "z_from", "z_share"}
+    others |= {"fixed_players", "fixed_share"}
     flags = {flag: value for flag, value in flags.items() if flag not in others}
     flags |= {"game": name, "total_steps": steps, "per_seat": target.is_per_seat}
     flags |= {"evaluation_share": 0, "synchronous": True}
@@ -141,7 +156,9 @@ def _trainer(
     parts = network_parts(config, game.spec, stored)
     parts |= learning_parts(config, game, parts["network"])
     names = ("round_iterations", "evaluation_games", "evaluation_share", "max_episode_steps")
-    parts |= {name: getattr(config, name) for name in (*names, "per_seat")}
+    parts |= {name: getattr(config, name) for name in (*names, "per_seat", "fixed_share")}
+    parts["fixed_players"] = [*players.several(config.fixed_players, game, config.torso).values()]
+    parts["averaged"] = config.population == "average"
     trainer = SelfPlay(
         game, **parts, scheme=scheme, pairings=config.tables, stop_at=config.total_steps
     )

@@ -185,7 +185,9 @@ class LearningFlags(ObjectiveFlags):
         defaults = ALGORITHMS.get(self.algorithm) or ALGORITHMS[type(self).algorithm] | {
             "lambda_": None
         }
-        defaults = _SELDOM | _MAGNET | defaults | {"upgo_weight": float(self.algorithm == "alphastar")}
+        defaults = (
+            _SELDOM | _MAGNET | defaults | {"upgo_weight": float(self.algorithm == "alphastar")}
+        )
         config = self._with_defaults(defaults)
         if config.algorithm == "alphazero" and not config.simulations:
             raise UserError("--algorithm=alphazero learns from search; --simulations cannot be 0.")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from agents import Agent, Player
 from experiments.errors import UserError
+from experiments.evaluation import roshambo_bots
 from experiments.evaluation.outside_bots import OutsideBot, is_bot
 from experiments.evaluation.players import (
     SCRIPTED,
@@ -60,7 +61,7 @@ def load(name: str, torsos: Sequence[str]) -> agent_files.Stored:
     except agent_files.NoAgent as error:
         raise UserError(
             f"{error} A player may also be random, scripted, open_spiel/mcts:1000, gtp:COMMAND, "
-            "uci:COMMAND or module:factory."
+            "uci:COMMAND, roshambo/BOT or module:factory."
         ) from None
 
 
@@ -70,6 +71,19 @@ def one(name: str, game: Game, torsos: Sequence[str] = ()) -> Contestant:
         return _unstored(name, game)
     agent_files.check_fits(agent := load(name, torsos).agent, game.spec, name)
     return agent
+
+
+def expanded(names: Sequence[str]) -> list[str]:
+    """With the name of a group, such as `roshambo/all`, replaced by those of its members."""
+    has_bots = any(name.startswith(roshambo_bots.PREFIX) for name in names)
+    groups = roshambo_bots.groups() if has_bots else {}
+    return [*dict.fromkeys(member for name in names for member in groups.get(name, [name]))]
+
+
+def several(names: Sequence[str], game: Game, torso: str = "") -> dict[str, Contestant]:
+    """The players of some names, for a run with this --torso."""
+    torsos = [torso] * factories.is_factory(torso)
+    return {name: one(name, game, torsos) for name in expanded(names)}
 
 
 def searching(game: Game, player: Contestant, simulations: int) -> Contestant:

@@ -19,6 +19,7 @@ _PIPELINE = {
     "timeout_steps": 0,
     "parallel_oracle": False,
     "soups": False,
+    "warm_start": False,
     "hierarchical_exploration": False,
     "lowest_entropy": 0.15,
     "highest_entropy": 0.25,
@@ -73,6 +74,7 @@ class SchemeFlags(Options):
     )
     parallel_oracle: bool | None = option(None, "In MHO, both learners of a match learn from it.")
     soups: bool | None = option(None, "In MHO, a new learner starts from the mean of those below.")
+    warm_start: bool | None = option(None, "In PSRO, a frozen learner goes on with its weights.")
     hierarchical_exploration: bool | None = option(None, "In MHO, each level has an entropy bonus.")
     lowest_entropy: float | None = option(
         None, "That bonus has this weight on the lowest level.", low=0
@@ -105,7 +107,10 @@ class SchemeFlags(Options):
                     f"--{field.name} has no effect on --method={self.method}; it is for "
                     f"{', '.join(users)}."
                 )
-        return self._with_defaults(defaults)
+        config = self._with_defaults(defaults)
+        if config.warm_start and config.soups:
+            raise UserError("--warm_start and --soups are two ways to start; add --nosoups.")
+        return config
 
 
 def make_scheme(config: SchemeFlags) -> league.Scheme:
@@ -129,7 +134,7 @@ def make_scheme(config: SchemeFlags) -> league.Scheme:
                 learners=flags.learners,
                 meta_solver=solver,
                 plateau=_plateau(flags),
-                start="soup" if flags.soups else "new",
+                start="soup" if flags.soups else "continue" if flags.warm_start else "new",
                 share_data=flags.parallel_oracle,
                 entropy=entropy if flags.hierarchical_exploration else (0.0, 0.0),
             )

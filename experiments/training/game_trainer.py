@@ -11,7 +11,8 @@ from agents import Search, Unroll, replay, symmetry
 from agents.turn_taking import is_memoryless
 from experiments.errors import UserError
 from experiments.evaluation.searching import check_searchable
-from experiments.training.actors import Actors, make_actors
+from experiments.training.actors import Actors
+from experiments.training.host_actors import HostActors
 from experiments.training.trainer import NetworkTrainer
 from games import JaxGame, registry
 from games.capabilities import HasSymmetries, TakesTurns
@@ -62,8 +63,13 @@ class GameTrainer[State](NetworkTrainer[State]):
     def _make_actors(self, games: int, length: int, **options: Any) -> Actors:
         game: Any = self.game
         game = RandomOpenings(game, self.opening_moves) if self.opening_moves else game
-        size = games, length, self.devices
-        return make_actors(game, self.network, *size, search=self.search, **options)
+        kind = Actors if isinstance(game, JaxGame) and "with_guests" not in options else HostActors
+        options = {
+            "network": self.network,
+            "search": self.search,
+            "devices": self.devices,
+        } | options
+        return kind(game, games=games, length=length, **options)
 
     def _new_replay(self, actors: Actors) -> replay.Replay | None:
         size = actors.rows, self.replay_capacity

@@ -1,5 +1,6 @@
 """Where a league of networks stands, and how matches change that."""
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -22,6 +23,7 @@ class State(NamedTuple):
     Attributes:
         learners: One for each of the league's.
         frozen: Each frozen player's parameters, or a function that reads them from a run folder.
+            A fixed player has none.
         replays: Each learner's replay buffer, or None.
         pairings: Who is playing whom in training.
         learning: `[G, 2]`, which seats of those pairings yield training data.
@@ -47,6 +49,15 @@ class State(NamedTuple):
             return self.learners[player].params
         kept = self.frozen[player - len(self.learners)]
         return kept() if callable(kept) else kept
+
+    def admit(self, count: int) -> "State":
+        """Adds so many fixed players to each side."""
+        sides = np.unique(self.league.players.side).repeat(count).tolist()
+        return self._replace(
+            league=functools.reduce(league.admit, sides, self.league),
+            lineage=self.lineage.with_fixed(len(sides)),
+            frozen=self.frozen + (None,) * len(sides),
+        )
 
     def cast(self, race: int) -> Cast:
         """`[N]`. Without races of their own, all have this one. Only main agents follow a z."""

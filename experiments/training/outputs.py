@@ -10,7 +10,6 @@ from typing import Any
 import jax
 import numpy as np
 
-import league
 from experiments.cluster import hosts
 from experiments.errors import RunError, UserError
 from experiments.runs import agent_files, checkpoints, files, league_files
@@ -91,7 +90,8 @@ class _LeagueOutputs(Outputs):
         if self._stored == len(state.frozen):
             return state
         if hosts.leads():
-            for player in range(first + self._stored, first + len(state.frozen)):
+            own = np.flatnonzero(~state.league.fixed)
+            for player in own[own >= first + self._stored].tolist():
                 self.folder.save_agent(
                     f"players/{player}", self.trainer.player(state, player), state.steps
                 )
@@ -118,7 +118,7 @@ class _LeagueOutputs(Outputs):
         stored = league_files.SampledLeague(
             payoffs=state.league.table.payoffs(),
             **state.league.players._asdict(),
-            mixture=league.equilibrium(state.league),
+            mixture=self.trainer.mixture(state),
             games=state.league.table.counts().sum(axis=0),
             orders=state.lineage.orders,
         )
@@ -163,7 +163,9 @@ def folder_of(trainer: Any, workdir: str | Path) -> RunFolder:
     parts = {name: str(value) for name, value in settings._asdict().items() if value}
     parts |= _plain("architecture", trainer.network.architecture)
     for name, value in vars(trainer).items():
-        if name in ("objective", "scheme", "search") or isinstance(value, int):
+        if name == "fixed_players":
+            parts[name] = str(len(value))
+        elif name in ("objective", "scheme", "search") or isinstance(value, int):
             parts |= _plain(name, value)
     script, path = f"training.{type(trainer).__name__}", Path(workdir).expanduser()
     return RunFolder(path, script, parts=parts, settings=settings, fingerprint=fingerprint)

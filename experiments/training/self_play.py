@@ -17,13 +17,16 @@ from experiments.cluster import hosts
 from experiments.cluster.devices import Devices, share
 from experiments.errors import RunError, UserError
 from experiments.evaluation.matches import MAX_EPISODE_STEPS
+from experiments.evaluation.players import Contestant
 from experiments.training.actors import Actors, Request
+from experiments.training.fixed_players import guests_of
 from experiments.training.game_trainer import GameTrainer
 from experiments.training.league_state import State
 from experiments.training.pairings import Pairings, by_seat, fill
 from experiments.training.trainer import Metrics
 from games import JaxGame
 from league.lineage import Lineage
+from league.matchmaking import favour_fixed
 from league.populations import established, most_needed
 
 MAX_PLAYERS = 2000
@@ -54,6 +57,10 @@ class SelfPlay(GameTrainer[State]):
         evaluation_games: The games that fill one cell of the payoff table.
         evaluation_share: The most evaluation steps for each step of training.
         max_episode_steps: A longer episode is an error.
+        fixed_players: Outside players, such as bots, that join the league as frozen members.
+            Anything will do that `evaluation.play` takes. The games then step from Python.
+        fixed_share: This share of a main agent's matches is against them, whatever the scheme.
+        averaged: Whether `population` is the average policy, and not the equilibrium.
         stop_at: A `step` ends early once so many steps have been taken in all.
     """
 
@@ -70,6 +77,9 @@ class SelfPlay(GameTrainer[State]):
     evaluation_games: int = 32
     evaluation_share: float = 0.25
     max_episode_steps: int = MAX_EPISODE_STEPS
+    fixed_players: Sequence[Contestant] = ()
+    fixed_share: float = 0.5
+    averaged: bool = False
     stop_at: float = math.inf
 
     transient = ("frozen", "replays")
@@ -93,7 +103,9 @@ class SelfPlay(GameTrainer[State]):
                 f"pairings={self.pairings} must be a multiple of the league's {self.learners} "
                 "learners, so that all play equally often."
             )
-        if not isinstance(self.game, JaxGame):
+        if self.fixed_players and (seats > 2 or self.search or self.opening_moves):
+            raise UserError("Fixed players need a game for two, without search or opening moves.")
+        if self.fixed_players or not isinstance(self.game, JaxGame):
             share(self._pairings, "pairings")
         self._check_game(seats * self._games)
 
@@ -116,7 +128,7 @@ class SelfPlay(GameTrainer[State]):
             steps=0,
             evaluation_steps=0,
         )
-        return self.carry_out(state, orders)
+        return self.carry_out(state, orders).admit(len(self.fixed_players))
 
     def step(self, state: State) -> tuple[State, Metrics]:
         """One round. The losses are the mean over the learners in its last unroll."""
@@ -124,9 +136,8 @@ class SelfPlay(GameTrainer[State]):
             raise RunError(f"The league has outgrown the limit of {MAX_PLAYERS:,} players.")
         learners, replays = self.devices.replicate(state.learners), state.replays
         state = state._replace(replays=self.devices.split(replays, 1))
-        state, metrics = self._train(
-            state._replace(league=self.scheme.plan(state.league), learners=learners)
-        )
+        planned = favour_fixed(self.scheme.plan(state.league), self.fixed_share)
+        state, metrics = self._train(state._replace(league=planned, learners=learners))
         key, advance_key, evaluation_key = split_in_three(state.key)
         advanced, orders = self.scheme.advance(state.league, advance_key)
         state = self.carry_out(state._replace(league=advanced, key=key), orders)
@@ -145,19 +156,23 @@ class SelfPlay(GameTrainer[State]):
         return dataclasses.replace(first, second_seat=second[0].params if second else None)
 
     def population(self, state: State) -> Agent:
-        """The Nash equilibrium of the frozen players, as an agent that draws one for each episode.
+        """The frozen players' equilibrium or average, as an agent that draws one for each episode.
 
-        Of several races it has the champion's alone. With no frozen player, or with more than
-        two seats, it is the champion.
+        Of several races it has the champion's alone, and it has no fixed player. With no frozen
+        player, or with more than two seats, it is the champion.
         """
         champion, race = self.agent(state), state.league.players.race
-        if self._seats > 2:  # the payoff table is for two
-            return champion
-        among = established(state.league) & (race == race[self.scheme.champion(state.league)])
-        if not (mixture := league.equilibrium(state.league, among)).any():
+        mixture = self.mixture(state, race == race[self.scheme.champion(state.league)])
+        if self._seats > 2 or not mixture.any():  # the payoff table is for two
             return champion
         side = state.league.players.side
         return Population.of_league(champion, lambda n: self.player(state, n).params, mixture, side)
+
+    def mixture(self, state: State, among: np.ndarray | bool = True) -> np.ndarray:
+        """`[N]`: each player's share of its side's population."""
+        if self.averaged:
+            return league.average(state.league, state.league.frozen & among)
+        return league.equilibrium(state.league, established(state.league) & among)
 
     def player(self, state: State, number: int) -> Agent:
         """One of the league's players. The learners come first."""
@@ -222,12 +237,13 @@ class SelfPlay(GameTrainer[State]):
 
     @functools.cached_property
     def _actors(self) -> Actors:
-        return self._make_actors(self._games, self.unroll_length, pairings=self._pairings)
+        guests = {"with_guests": True} if self.fixed_players else {}
+        return self._make_actors(self._games, self.unroll_length, pairings=self._pairings, **guests)
 
     @functools.cached_property
     def _evaluators(self) -> Actors:
         """Evaluation must not disturb the emulators of training."""
-        return self._actors if isinstance(self.game, JaxGame) else dataclasses.replace(self._actors)
+        return self._actors if type(self._actors) is Actors else dataclasses.replace(self._actors)
 
     def _new(self, state: State, player: int, key: jax.Array) -> Params:
         side = state.league.players.side
@@ -237,9 +253,11 @@ class SelfPlay(GameTrainer[State]):
         return self._first_params(key, side[player])
 
     def _request(self, state: State, players: np.ndarray, restart: np.ndarray) -> Request:
-        seated = by_seat(players, self._seats).tolist()
+        # Any parameters will do in the seat of a fixed player, who overrules them.
+        seated = by_seat(players * ~state.league.fixed[players], self._seats).tolist()
         params = [[state.params_of(player) for player in pairing] for pairing in seated]
-        return Request(params, None, restart, state.cast(self._race).at(players))
+        guests = guests_of(state.league, players, self.fixed_players)
+        return Request(params, None, restart, state.cast(self._race).at(players), guests)
 
     def _train(self, state: State) -> tuple[State, Metrics]:
         learn = None  # from the unroll before

@@ -88,7 +88,7 @@ class AlphaStar(Scheme):
 
     def init(self, *, symmetric: bool = True) -> Changed:
         counts = (self.main_agents, self.main_exploiters, self.league_exploiters)
-        team = [role for role, count in zip(Role, counts, strict=True) for _ in range(count)]
+        team = [Role(role) for role, count in enumerate(counts) for _ in range(count)]
         races = [race for race in range(self.races) for _ in team]
         state, _ = self._founded(team * self.races, races, symmetric)
         orders = [Order(int(first)) for first in np.flatnonzero(state.frozen)]

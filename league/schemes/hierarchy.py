@@ -29,8 +29,8 @@ class Hierarchy(Scheme):
     Attributes:
         learners: How many levels each side has.
         meta_solver: `nash`, `max_entropy_nash`, `rectified_nash`, `fictitious_play`, `uniform`,
-            `pfsp_hard`, `pfsp_variance` or `pfsp_capped_linear`. It may also be a function from a
-            payoff matrix to the row and the column mixture, as `league.nash` is.
+            `linear`, `pfsp_hard`, `pfsp_variance` or `pfsp_capped_linear`. It may also be a
+            function from a payoff matrix to the row and the column mixture, as `league.nash` is.
         plateau: When the lowest learner is frozen.
         start: From what it starts again: `new` parameters, a `soup` of all below it weighted by
             the meta-solver (Eq. 6), or its own, to `continue`.
