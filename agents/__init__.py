@@ -8,6 +8,7 @@ from agents.objectives.actor_critic import ActorCritic
 from agents.objectives.alphastar import AlphaStarLoss
 from agents.objectives.alphazero import AlphaZero
 from agents.objectives.base import Objective, StatefulObjective
+from agents.objectives.distillation import Distillation
 from agents.objectives.imitation import Imitation
 from agents.objectives.impala import Impala
 from agents.objectives.magnet import Magnet
@@ -26,6 +27,7 @@ __all__ = [
     "AlphaStarLoss",
     "AlphaZero",
     "Architecture",
+    "Distillation",
     "Imitation",
     "Impala",
     "Learner",

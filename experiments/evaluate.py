@@ -3,6 +3,7 @@
 python experiments/evaluate.py --agent=ice_hockey --episodes=50 --video=game.mp4
 python experiments/evaluate.py --agent=ministar_zerg --opponent=scripted --exploiter_steps=1e6
 python experiments/evaluate.py --agent=connect_four --simulations=200 --opponent=open_spiel/mcts
+python experiments/evaluate.py --agent=roshambo --opponents=roshambo/all --episodes=100
 python experiments/evaluate.py --agents=runs/a,runs/a/players/5,scripted --workdir=runs/cup
 """
 
@@ -13,7 +14,7 @@ from pathlib import Path
 
 from agents import Agent
 from experiments.errors import UserError
-from experiments.evaluation import NashConv, conditioning, matches, tournament
+from experiments.evaluation import NashConv, conditioning, matches, pool, tournament
 from experiments.evaluation.exact import is_listable
 from experiments.evaluation.players import Contestant
 from experiments.flags import leagues, players, script
@@ -40,6 +41,7 @@ class Config(StoredGameFlags):
     opponent: str = option(
         "", "It meets this player, such as open_spiel/mcts:1000; by default, random."
     )
+    opponents: tuple[str, ...] = option((), "It meets each of these, such as roshambo/all.")
     agents: tuple[str, ...] = option((), "These players, with commas between, hold a tournament.")
     greedy: bool = option(False, "Stored agents take their likeliest action, and do not sample.")
     simulations: int = option(
@@ -57,7 +59,10 @@ class Config(StoredGameFlags):
         matches.MAX_EPISODE_STEPS, "An episode of more steps is an error.", low=1
     )
     exploiter_steps: int = option(
-        0, "A new network trains against --agent for so many steps.", low=0
+        0, "An exploiter trains against --agent for so many steps from each start.", low=0
+    )
+    exploiter_starts: tuple[str, ...] = option(
+        exploiter.STARTS, "It starts from scratch, from the weights of its target, or from both."
     )
     exploiter_flagfile: str = option("", "These flags of self_play.py say how that network learns.")
     z_from: tuple[str, ...] = option((), "The wins of each of these sets in turn give --agent a z.")
@@ -69,12 +74,13 @@ def run(config: Config) -> script.Summary:
     """Returns the mean with its 95% interval and the outcomes, or a tournament's matrices."""
     _check(config)
     process.cache_compilations()
-    names = config.agents or (config.agent, config.opponent or "random")
+    names = config.agents or (config.agent, *players.expanded(config.opponents))
+    names += (config.opponent or "random",) * (len(names) == 1)
     config, game, sides = players.gather(names, config)
     sides = _searching(config, game, sides)
     if config.greedy:
         sides = [dataclasses.replace(p, epsilon=0.0) if isinstance(p, Agent) else p for p in sides]
-    for flag in ("opponent", "agents", "exploiter_steps"):
+    for flag in ("opponent", "opponents", "agents", "exploiter_steps"):
         if getattr(config, flag) and game.spec.players == 1:
             raise UserError(f"--{flag} needs a game for two players, and this one has one seat.")
     (agent, opponent, *_), seed, steps = sides, config.seed, config.exploiter_steps
@@ -96,6 +102,8 @@ def run(config: Config) -> script.Summary:
             summary |= tournament.play(
                 engine, dict(zip(names, sides, strict=True)), game.spec, seed
             )
+        elif config.opponents:
+            summary |= pool.play(engine, agent, dict(zip(names[1:], sides[1:], strict=True)), seed)
         elif config.z_from:
             summary |= conditioning.measure(
                 game, sides, config.z_from, episodes=config.episodes, seed=seed
@@ -105,17 +113,17 @@ def run(config: Config) -> script.Summary:
             if isinstance(agent, Agent) and is_listable(game):
                 summary["nash_conv"] = NashConv(game)(agent)
         if steps and isinstance(agent, Agent):
-            rival = exploiter.train(trainer, agent, steps, seed)
-            found = engine.summary(rival, agent, matches.seed_for(seed, 1), progress=True)
-            gain = found.get("win_rate", found["mean_return"]) - found.get("loss_rate", 0)
-            summary |= {"exploitability": gain, "exploiter": {"training_steps": steps} | found}
+            summary |= exploiter.search(
+                trainer, agent, engine, steps, seed, config.exploiter_starts
+            )
+            script.note(f"The exploiter's verdict: {summary['verdict']}.")
     if config.workdir:
         _store(Path(config.workdir).expanduser(), summary)
     return summary
 
 
 def _searching(config: Config, game: Game, sides: list[Contestant]) -> list[Contestant]:
-    counts = [config.simulations, config.opponent_simulations]
+    counts = [config.simulations] + [config.opponent_simulations] * (len(sides) - 1)
     if config.agents:
         counts = [config.simulations * isinstance(side, Agent) for side in sides]
     return [players.searching(game, *each) for each in zip(sides, counts, strict=True)]
@@ -133,9 +141,22 @@ def _check(config: Config) -> None:
         raise UserError(f"An exploiter trains against the agent's policy; leave out {flag}.")
     if config.z_from and (config.exploiter_steps or config.video):
         raise UserError("--z_from measures build orders; leave out --exploiter_steps and --video.")
+    starts = config.exploiter_starts
+    if not starts or len({*starts} & {*exploiter.STARTS}) < len(starts):
+        raise UserError("--exploiter_starts is scratch, target, or both with a comma between.")
+    if config.opponents and (config.opponent or config.z_from):
+        raise UserError("--opponents takes the place of --opponent, and does not go with --z_from.")
     if not config.agents:
         return
-    for flag in ("agent", "opponent", "opponent_simulations", "exploiter_steps", "video", "z_from"):
+    for flag in (
+        "agent",
+        "opponent",
+        "opponents",
+        "opponent_simulations",
+        "exploiter_steps",
+        "video",
+        "z_from",
+    ):
         if getattr(config, flag):
             raise UserError(f"--{flag} has no place in a tournament of --agents.")
     if not 2 <= len(set(config.agents)) == len(config.agents) <= tournament.MAX_ENTRANTS:

@@ -12,12 +12,14 @@ from games.catch import Catch
 from games.contract import Game, GameError
 from games.minicraft.game import Minicraft
 from games.minicraft.interface import Limits
+from games.ministar.draft import Draft
 from games.ministar.game import MiniStar
 from games.ministar.units import RACES
 from games.roshambo.game import RoShamBo
 from games.slime_volley.game import SlimeVolley
 
-_MINISTAR = {"ministar": "terran"} | {f"ministar_{race}": race for race in RACES}
+_DRAFT = "ministar_draft"
+_MINISTAR = {"ministar": "terran", _DRAFT: "terran"} | {f"ministar_{race}": race for race in RACES}
 _MINICRAFT = {"minicraft": ("terran",), "minicraft_mixed": tuple(RACES)}
 _MINICRAFT |= {f"minicraft_{race}": (race,) for race in RACES}
 _TWO_PLAYER_HOCKEY, _OPEN_SPIEL = "ice_hockey_2p", "open_spiel/"
@@ -46,6 +48,7 @@ def make(
     Args:
         name: `catch`; `ministar_terran` (or `ministar`), `ministar_zerg` or `ministar_protoss`;
             `minicraft`, with the same endings, or `minicraft_mixed` for all three races;
+            `ministar_draft`, in which each side picks its units;
             `slime_volley`, or `slimevolleygym` for its original against the baseline; `roshambo`;
             one of pgx's games for two, as `kuhn_poker`; an Atari game, as `ice_hockey` or
             `IceHockey-v5`; `ice_hockey_2p`; `obtain_diamond`; `n64_fighter`, or the .toml file of
@@ -106,7 +109,7 @@ def _make(
     elif name == "catch":
         game = Catch()
     elif name in _MINISTAR:
-        game = MiniStar(_MINISTAR[name], team_size or 5, sight)
+        game = (Draft if name == _DRAFT else MiniStar)(_MINISTAR[name], team_size or 5, sight)
     elif name in _MINICRAFT:
         game = Minicraft(_MINICRAFT[name], Limits(reaction, max_actions, camera))
     elif name == "roshambo":

@@ -17,13 +17,13 @@ from experiments.evaluation.openings import Openings
 from experiments.evaluation.outside_bots import is_bot
 from experiments.evaluation.players import SCRIPTED, Contestant, Personas, Players, resolved
 from experiments.evaluation.situation import Situation
-from games import GameError, Pool, TimeStep, open_pool, registry
+from games import GameError, JaxGame, Pool, TimeStep, open_pool, registry
 from games.capabilities import CostlyToOpen, HasBotView, HasRaces, HasSolo
 from games.conformance import random_action
 from games.contract import Action, Cast, Game
 from games.pools import JaxPool
 
-MAX_GAMES_AT_ONCE = 64
+MAX_GAMES_AT_ONCE, _MAX_JAX_GAMES = 64, 2048
 MAX_EPISODE_STEPS = 100_000
 
 
@@ -101,12 +101,15 @@ class Engine(contextlib.ExitStack):
         episodes: int,
         *,
         max_steps: int = MAX_EPISODE_STEPS,
-        at_once: int = MAX_GAMES_AT_ONCE,
+        at_once: int = 0,
         first_seat: int = 0,
         opening_moves: int | None = None,
     ) -> None:
         super().__init__()
         self._game, self._episodes, self._max_steps = game, episodes, max_steps
+        # Many episodes of a JAX game, such as hands of poker, go faster in a larger batch.
+        many = min(episodes // 16, _MAX_JAX_GAMES) if isinstance(game, JaxGame) else 0
+        at_once = at_once or max(MAX_GAMES_AT_ONCE, many // 64 * 64)
         self._count = min(
             episodes, at_once, game.at_once if isinstance(game, CostlyToOpen) else at_once
         )

@@ -144,6 +144,7 @@ def make_exploiter(flagfile: str, name: str, game: Game, target: Agent, steps: i
     others |= {"init_from", "teacher_weight", "opening_weight", "z_from", "z_share"}
     others |= {"fixed_players", "fixed_share"}
     flags = {flag: value for flag, value in flags.items() if flag not in others}
+    flags = {"learning_rate_decay": 1.0, "reward_scale": 1 / max(game.spec.stakes, 1)} | flags
     flags |= {"game": name, "total_steps": steps, "per_seat": target.is_per_seat}
     flags |= {"evaluation_share": 0, "synchronous": True}
     config = LeagueFlags(**flags).resolved()

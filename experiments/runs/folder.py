@@ -39,7 +39,7 @@ class RunFolder:
         flags: The text of `flags.cfg`. A run from Python has none.
         parts: In their place, what such a run is made of, as text by name.
         settings: Of the game, for the stored agents.
-        fingerprint: Of the content of a game that a file holds, or of demonstrations.
+        fingerprint: Of the content of a game that a file holds, of demonstrations or of a teacher.
     """
 
     path: Path
@@ -107,6 +107,7 @@ class RunFolder:
         stored = describe(self.path)
         if stored.get("game") != self.fingerprint:
             what = "other demonstrations" if "mitate" in self.script else "another game"
+            what = "another teacher" if self.script == "distil" else what
             raise UserError(f"{self.path} holds a run on {what}. Change --workdir.")
         for name, was in stored.get("parts", {}).items():
             if self.parts.get(name, was) != was:

@@ -35,7 +35,7 @@ def run[State](
     """Steps a trainer until `total_steps` have been taken in all, and returns the last state.
 
     Args:
-        trainer: Any of the three.
+        trainer: Any of the trainers.
         state: From its `init`, or from an earlier call.
         total_steps: Agent steps, counting those that the state or the checkpoint has taken.
         workdir: A run folder, whose checkpoint is resumed unless `state` is further. Ctrl-C and

@@ -48,10 +48,10 @@ class Pairings(NamedTuple):
         places = (self.players == player).any(axis=1)
         return self.seat(places, self.players[places], 0)
 
-    def record(
-        self, state: league.League, steps: TimeStep, game: Game, max_steps: int
-    ) -> tuple["Pairings", league.League]:
-        """Follows the steps of an unroll, and enters the episodes that count in the league."""
+    def follow(
+        self, steps: TimeStep, game: Game, max_steps: int
+    ) -> tuple["Pairings", np.ndarray, np.ndarray]:
+        """After an unroll's steps, with the `[K, 2]` players and the totals of what counts."""
         steps, matches = scores.by_game(steps, game.spec.players), self.matches
         games, totals = [], []
         for row in range(len(steps.valid)):
@@ -59,9 +59,15 @@ class Pairings(NamedTuple):
             matches, ended = matches.after(step, game, max_steps, new=row > 0)
             games.append(np.flatnonzero(ended))
             totals.append(matches.totals[ended])
-        first, second = self.players[np.concatenate(games) * len(self.players) // len(ended)].T
-        outcomes = scores.outcome(np.concatenate(totals), game.spec)
-        return self._replace(matches=matches), league.record(state, first, second, outcomes)
+        players = self.players[np.concatenate(games) * len(self.players) // len(ended)]
+        return self._replace(matches=matches), players, np.concatenate(totals)
+
+    def record(
+        self, state: league.League, steps: TimeStep, game: Game, max_steps: int
+    ) -> tuple["Pairings", league.League]:
+        """Follows the steps of an unroll, and enters the episodes that count in the league."""
+        pairings, players, totals = self.follow(steps, game, max_steps)
+        return pairings, league.record(state, *players.T, scores.outcome(totals, game.spec))
 
 
 def by_seat(pairs: np.ndarray, seats: int) -> np.ndarray:

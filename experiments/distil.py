@@ -1,0 +1,109 @@
+"""Distils a league's population into one network. The same command again resumes the run.
+
+python experiments/distil.py --agent=runs/leduc_poker/population --width=128 --total_steps=2e7
+"""
+
+import dataclasses
+import hashlib
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+
+from agents import Agent
+from experiments import training
+from experiments.cluster import hosts
+from experiments.errors import UserError
+from experiments.evaluation import NashConv, matches
+from experiments.evaluation.exact import is_listable
+from experiments.flags import checks, folders, players, script
+from experiments.flags.game import check_named
+from experiments.flags.network import NetworkFlags, network_parts, origin
+from experiments.flags.options import option, redefault
+from experiments.reports import clips, page
+from experiments.runs import agent_files
+from experiments.training.distil import State
+from games import factories, wrappers
+
+__all__ = ["Config", "main", "run"]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config(NetworkFlags):
+    """The flags of this script; `--help` explains each. A step is one step of one game."""
+
+    TOPIC = "Distillation"
+
+    total_steps: int = redefault(NetworkFlags, "total_steps", 2_000_000)
+    learning_rate: float = redefault(NetworkFlags, "learning_rate", 3e-3)
+    learning_rate_decay: float = redefault(NetworkFlags, "learning_rate_decay", 1.0)
+    agent: str = option("", "This stored agent teaches, such as RUN/population.", free=True)
+    game: str = option("", "The game is the agent's. Name a module:factory here.", free=True)
+    num_envs: int = option(1024, "So many games are in play at once.", low=1, high=65_536)
+    pairings: int = option(32, "So many draws of its members share the games.", low=1, high=256)
+    unroll_length: int = option(32, "A batch has so many steps of each game.", low=1, high=10_000)
+    minibatches: int = option(8, "A batch gives so many updates.", low=1)
+    measurements: int = option(10, "NashConv is measured so many times.", low=0, free=True)
+    episodes: int = option(
+        200, "At the end the student plays its teacher so many times.", low=1, free=True
+    )
+
+
+@script.on_all_hosts
+def run(config: Config) -> script.Summary:
+    """Trains, or resumes. The summary has the student's results `against_teacher`.
+
+    In a small game it also has the exact `nash_conv` and `teacher_nash_conv`.
+    """
+    if not config.agent:
+        raise UserError("--agent is required: a league's RUN/population, or any stored agent.")
+    teacher, settings = players.load(
+        config.agent, [config.torso] * factories.is_factory(config.torso)
+    )
+    check_named(settings.game, config.game, "This agent")
+    settings = settings._replace(game=config.game or settings.game)
+    game = wrappers.for_agent(settings.make(), teacher.spec)
+    agent_files.check_fits(teacher, game.spec, config.agent)
+    config, folder = folders.prepare(config, "distil", settings.game, "distilled")
+    folder = dataclasses.replace(folder, settings=settings, fingerprint=_fingerprint(teacher))
+
+    stored = origin(config, folder.path)
+    like = dataclasses.replace(config, width=config.width or teacher.architecture.width)
+    parts = network_parts(config if stored else like, game.spec, stored)
+    sizes = ("num_envs", "pairings", "unroll_length", "minibatches")
+    trainer = training.Distil(game, teacher=teacher, **parts, **{n: vars(config)[n] for n in sizes})
+    steps = 2 * config.num_envs * (config.unroll_length + 1) / jax.process_count()
+    checks.check_memory(
+        trainer, game.spec, steps, steps / config.minibatches, config.pairings // 4 + 1
+    )
+    exact = NashConv(game) if is_listable(game) else None
+
+    def measure(state: State) -> script.Summary:
+        return {"nash_conv": exact(trainer.agent(state))} if exact else {}
+
+    with folder.opened():
+        options = config._run_options() | {"measure": measure, "measurements": config.measurements}
+        state = trainer.init(jax.random.key(config.seed))
+        state = training.run(trainer, state, config.total_steps, workdir=folder, **options)
+        summary, student = {"game": settings.game} | folder.summary(), trainer.agent(state)
+        summary |= {"teacher_nash_conv": exact(teacher)} if exact else {}
+        if hosts.leads():
+            match = {"episodes": config.episodes, "seed": config.seed}
+            summary["against_teacher"] = matches.play(game, student, teacher, **match)
+            clips.write(folder.path, game, student, teacher, config.seed, config.clip_seconds)
+            page.conclude(folder.path, summary)
+    return summary
+
+
+def _fingerprint(teacher: Agent) -> str:
+    leaves = jax.tree.leaves([teacher.members(seat) for seat in (0, 1)])
+    return hashlib.sha256(b"".join(np.asarray(leaf).tobytes() for leaf in leaves)).hexdigest()
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    """Runs the script on `argv`, or on the command line."""
+    script.execute(Config, run, argv, __doc__)
+
+
+if __name__ == "__main__":
+    main()
