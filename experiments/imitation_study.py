@@ -17,8 +17,7 @@ from experiments.evaluation.estimates import estimates
 from experiments.flags import flagfile, script
 from experiments.flags.game import check_named
 from experiments.flags.options import option, redefault
-from experiments.reports import milestones, page, plots, records
-from experiments.runs import files
+from experiments.reports import comparison, milestones, page, records
 from experiments.runs.specs import GameSettings
 from experiments.studies import jobs
 from experiments.studies.variants import StudyFlags, flags_of, name_of, overridden, own_torsos
@@ -137,15 +136,17 @@ def _report(
         for figure in ("mean_return", "max_return", *last):
             results.setdefault(name, {}).setdefault(figure, []).append(scores[name, seed][figure])
 
-    pictures = {"curves": plots.overview(read)}
+    pictures = {"curves": comparison.picture(results, groups, {"mean_return": "mean_return"})}
     if all(record.shares for record in read):
         shares = {name: [record.shares for record in group] for name, group in groups.items()}
         pictures["items"] = milestones.shares(shares)
-    for name, picture in pictures.items():
-        files.write(workdir / f"{name}.png", picture)
     summary = {"seeds": config.seeds, "episodes": config.episodes, "variants": results}
     summary["estimates"] = {name: estimates(figures) for name, figures in results.items()}
-    content = {"title": "Imitation and fine-tuning", "flags": flagfile.dumps(config)}
+    content: dict[str, Any] = {
+        "title": "Imitation and fine-tuning",
+        "flags": flagfile.dumps(config),
+    }
+    content["tables"] = {"results": results}
     page.conclude_study(workdir, "imitation_study", summary, pictures=pictures, **content)
     return summary
 

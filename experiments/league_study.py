@@ -4,12 +4,14 @@ By default it runs the MiniStar comparison and ablations of the Mixed Hierarchic
 
 python experiments/league_study.py --flagfile=ministar_study
 python experiments/league_study.py --games=connect_four --variants=self_play,pfsp,my_settings.cfg
+python experiments/league_study.py --variants=psro,mho --sweep=entropy_weight=0.005,0.02
 """
 
 import dataclasses
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,12 +19,21 @@ from experiments import evaluate, self_play
 from experiments.errors import UserError
 from experiments.evaluation.estimates import estimates
 from experiments.evaluation.players import has_bot
+from experiments.evaluation.tournament import MAX_ENTRANTS
 from experiments.flags import flagfile, leagues, script
 from experiments.flags.options import option, redefault
-from experiments.reports import heat_maps, page, plots, records
-from experiments.runs import files, folder
+from experiments.flags.sweep import SweepFlags, grid
+from experiments.reports import comparison, heat_maps, page, records
 from experiments.studies import jobs
-from experiments.studies.variants import StudyFlags, flags_of, name_of, overridden, own_torsos
+from experiments.studies.sweep import EXACT
+from experiments.studies.variants import (
+    StudyFlags,
+    flags_of,
+    name_of,
+    overridden,
+    own_torsos,
+    places,
+)
 
 __all__ = ["Config", "main", "run"]
 
@@ -33,7 +44,7 @@ _VARIANTS = (
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(StudyFlags):
+class Config(SweepFlags, StudyFlags):
     """The flags of this script; `--help` explains each."""
 
     workdir: str = redefault(StudyFlags, "workdir", "runs/league_study")
@@ -58,23 +69,24 @@ class Config(StudyFlags):
         500, "A champion plays so many against the bot and the exploiter.", low=1
     )
     cross_episodes: int = option(128, "Two champions of one seed play so many episodes.", low=1)
-    workers: int = option(0, "So many runs train at once; 0 is one for each core.", low=0, high=256)
+    populations: bool = option(
+        False, "RUN/population plays in place of the champion, unless the method is self_play."
+    )
+    exploiter_flagfile: str = option("", "Exploiters learn by this flagfile, and not by --common.")
 
 
 def run(config: Config) -> script.Summary:
     """Returns, by game, each variant's results for every seed, and the pooled cross-play."""
     jobs.spare_the_gpu()
-    workdir, names = Path(config.workdir).expanduser(), [*map(name_of, config.variants)]
-    if not config.games or len(names) < 2 or len(set(names)) < len(names):
-        raise UserError("A study needs a game, and at least two variants with different names.")
-    seeds, runs, with_bot = config._seeds, {}, {}
-    for game, variant in itertools.product(config.games, config.variants):
-        first, name = _settings(config, game, variant), name_of(variant)
+    workdir, seeds, variants = Path(config.workdir).expanduser(), config._seeds, _variants(config)
+    names, stems, runs, with_bot = [*variants], places(config.games), {}, {}
+    for game, (name, place) in itertools.product(config.games, places(names).items()):
+        first = _settings(config, game, *variants[name])
         for seed in seeds:
-            place = workdir / Path(folder.default_workdir(game, name, seed)).name
-            runs[game, seed, name] = dataclasses.replace(first, seed=seed, workdir=str(place))
+            path = workdir / f"{stems[game]}-{place}-{seed}"
+            runs[game, seed, name] = dataclasses.replace(first, seed=seed, workdir=str(path))
         if game not in with_bot:
-            with_bot[game] = has_bot(leagues.make_trainer(first, place)[1])
+            with_bot[game] = has_bot(leagues.make_trainer(first, path)[1])
 
     alone = [[run, _evaluation(config, run, with_bot[run.game])] for run in runs.values()]
     store = workdir / "results"
@@ -88,12 +100,15 @@ def run(config: Config) -> script.Summary:
 
     summary: script.Summary = {"total_steps": config.total_steps, "seeds": list(seeds), "games": {}}
     summary["steps_of_variants"] = {name: run.total_steps for (_, _, name), run in runs.items()}
-    pictures = {}
-    for game in config.games:
+    pictures, tables = {}, {}
+    curves = EXACT | ({} if config.populations else {"wins_against_bot": "win_rate"})
+    for game, stem in stems.items():
         cross = np.array([rates[game, seed] for seed in seeds])
         against_others = (cross.sum(axis=2) - 0.5) / (len(names) - 1)
-        results = {
-            name: _by_figure([scores[game, seed, name] for seed in seeds], with_bot[game])
+        groups = {n: records.read([Path(runs[game, s, n].workdir) for s in seeds]) for n in names}
+        results = tables[f"{stem}-results"] = {
+            name: records.last_values(groups[name], EXACT)
+            | _by_figure([scores[game, seed, name] for seed in seeds], with_bot[game])
             | {"cross_play": against_others[:, index].tolist()}
             for index, name in enumerate(names)
         }
@@ -102,13 +117,43 @@ def run(config: Config) -> script.Summary:
             "estimates": {name: estimates(figures) for name, figures in results.items()},
             "win_rates": cross.mean(axis=0).tolist(),
         }
-        folders = {name: [Path(runs[game, seed, name].workdir) for seed in seeds] for name in names}
-        pictures[game] = _pictures(folders, cross.mean(axis=0))
-    _write(workdir, config, summary, pictures)
+        title = "Each row's win rate in percent; a draw is half"
+        pictures[f"{stem}-curves"] = comparison.picture(results, groups, curves)
+        pictures[f"{stem}-cross_play"] = heat_maps.win_rates(title, cross.mean(axis=0), names)
+    page.conclude_study(
+        workdir,
+        "league_study",
+        summary,
+        title="Population schemes with neural agents",
+        flags=flagfile.dumps(config),
+        judged="population, or in plain self-play its champion"
+        if config.populations
+        else "champion",
+        exploiter_steps=config.exploiter_steps,
+        pictures=pictures,
+        tables=tables,
+        stems=stems,
+    )
     return summary
 
 
-def _settings(config: Config, game: str, variant: str) -> self_play.Config:
+def _variants(config: Config) -> dict[str, tuple[str, dict[str, Any]]]:
+    """By name, each variant with the flags of each combination in the sweep."""
+    swept = grid(self_play.Config, config.sweep)
+    pairs = [*itertools.product(config.variants, swept)]
+    named = {f"{name_of(v)} {label}".strip(): (v, swept[label]) for v, label in pairs}
+    if not config.games or len(named) < max(len(pairs), 2):
+        raise UserError("A study needs a game, and at least two variants with different names.")
+    if len(named) > MAX_ENTRANTS:
+        raise UserError(f"A study has at most {MAX_ENTRANTS} variants, and this has {len(named)}.")
+    if any("game" in flags for flags in swept.values()):
+        raise UserError("--game cannot be swept in this study. List the games in --games.")
+    return named
+
+
+def _settings(
+    config: Config, game: str, variant: str, swept: Mapping[str, Any]
+) -> self_play.Config:
     """A variant's own budget and period hold. Those of `--common` yield to any that are given."""
     sizes = {"total_steps": config.total_steps, "period": config.period}
     given = {flag: size for flag, size in sizes.items() if size != getattr(Config, flag)}
@@ -124,25 +169,32 @@ def _settings(config: Config, game: str, variant: str) -> self_play.Config:
         "measurements": config.measurements,
         "synchronous": True,
         "clip_seconds": 0,
+        "sweep": (),
+        "seeds": None,
     }
-    return self_play.Config(**overridden(variant, flags, **fixed)).resolved()
+    return self_play.Config(**overridden(variant, flags | {**swept}, **fixed)).resolved()
+
+
+def _agent(config: Config, run: self_play.Config) -> str:
+    return run.workdir + "/population" * (config.populations and run.method != "self_play")
 
 
 def _evaluation(config: Config, run: self_play.Config, with_bot: bool) -> evaluate.Config:
     return evaluate.Config(
-        agent=run.workdir,
+        agent=_agent(config, run),
         game=run.game,
         torso=own_torsos(run),
         opponent="scripted" if with_bot else "random",
         episodes=config.episodes,
         seed=run.seed + 2**29,  # other games than those of the run's own measurements
         exploiter_steps=config.exploiter_steps,
-        exploiter_flagfile=config.common if config.exploiter_steps else "",
+        exploiter_flagfile=(config.exploiter_flagfile or config.common)
+        * bool(config.exploiter_steps),
     )
 
 
 def _tournament(config: Config, runs: Sequence[self_play.Config]) -> evaluate.Config:
-    agents = tuple(run.workdir for run in runs)
+    agents = tuple(_agent(config, run) for run in runs)
     return evaluate.Config(
         agents=agents,
         game=runs[0].game,
@@ -154,28 +206,8 @@ def _tournament(config: Config, runs: Sequence[self_play.Config]) -> evaluate.Co
 
 def _by_figure(scores: Sequence[script.Summary], with_bot: bool) -> dict[str, list[float]]:
     names = {"win_rate": f"wins_against_{'bot' if with_bot else 'random'}"}
-    names |= {"exploitability": "exploitability", "nash_conv": "final_policy_nash_conv"}
+    names |= {"exploitability": "exploitability"}
     return {new: [each[old] for each in scores] for old, new in names.items() if old in scores[0]}
-
-
-def _pictures(folders: dict[str, list[Path]], cross: np.ndarray) -> dict[str, bytes]:
-    groups = {name: records.read(paths) for name, paths in folders.items()}
-    title = "Each row's win rate in percent; a draw is half"
-    return {
-        "curves": plots.bands(groups),
-        "cross_play": heat_maps.win_rates(title, cross, list(folders)),
-    }
-
-
-def _write(
-    workdir: Path, config: Config, summary: script.Summary, pictures: dict[str, dict[str, bytes]]
-) -> None:
-    for game, each in pictures.items():
-        for name, picture in each.items():
-            stem = Path(folder.default_workdir(game, name, config.seed)).name.rpartition("-")[0]
-            files.write(workdir / f"{stem}.png", picture)
-    content = {"title": "Population schemes with neural agents", "flags": flagfile.dumps(config)}
-    page.conclude_study(workdir, "league_study", summary, pictures=pictures, **content)
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -25,7 +25,6 @@ from experiments.flags import matrix_source, script
 from experiments.flags.options import option, redefault
 from experiments.reports import league_plots, page
 from experiments.reports.league_plots import Curve
-from experiments.runs import files
 from experiments.studies import jobs
 from experiments.studies.variants import StudyFlags, flags_of
 
@@ -74,39 +73,38 @@ def run(config: Config) -> script.Summary:
         settings = dataclasses.replace(variants[variant], seed=seed)
         curves[game][variant].append(_curve(config, games[game], settings, workdir / "results"))
 
-    def table(read: Callable[[Curve], float]) -> script.Summary:
-        return {
-            game: {variant: _spread([*map(read, runs)]) for variant, runs in each.items()}
-            for game, each in curves.items()
-        }
-
     def at_updates(curve: Curve) -> float:
         within_budget = bisect.bisect_right(curve["updates"], config.updates)
         return curve["nash_conv"][max(within_budget, 1) - 1]
 
     last = config.iterations - 1
+    readings: dict[str, Callable[[Curve], float]] = {
+        "at_iterations": lambda curve: curve["nash_conv"][last],
+        "at_updates": at_updates,
+        "final_policy": lambda curve: curve["final_policy_nash_conv"][last],
+    }
+    tables = {
+        name: {v: {game: [*map(read, curves[game][v])] for game in games} for v in variants}
+        for name, read in readings.items()
+    }
     summary = {
-        "at_iterations": table(lambda curve: curve["nash_conv"][last]),
-        "at_updates": table(at_updates),
-        "final_policy": table(lambda curve: curve["final_policy_nash_conv"][last]),
+        name: {game: {v: _spread(table[v][game]) for v in variants} for game in games}
+        for name, table in tables.items()
     }
     captions = (
-        f"The population after {config.iterations} iterations",
-        f"The population after {config.updates} oracle updates",
-        f"The final policy alone after {config.iterations} iterations",
+        f"NashConv of the population after {config.iterations} iterations",
+        f"NashConv of the population after {config.updates} oracle updates",
+        f"NashConv of the final policy alone after {config.iterations} iterations",
     )
-    picture = league_plots.exploitability(curves)
-    files.write(workdir / "exploitability.png", picture)
     page.conclude_study(
         workdir,
         "matrix_study",
         summary,
         title="Population schemes on matrix games",
         notes=notes,
-        seeds=config.seeds,
-        variants=variants,
-        tables=dict(zip(captions, summary.values(), strict=True)),
-        picture=picture,
+        tables=tables,
+        captions=dict(zip(tables, captions, strict=True)),
+        pictures={"exploitability": league_plots.exploitability(curves)},
     )
     return summary
 

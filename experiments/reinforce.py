@@ -2,6 +2,7 @@
 
 python experiments/reinforce.py --flagfile=ice_hockey_quick.cfg
 python experiments/reinforce.py --game=CartPole-v1 --algorithm=impala --total_steps=2e5
+python experiments/reinforce.py --game=catch --sweep=learning_rate=1e-3,1e-2 --seeds=5
 """
 
 import dataclasses
@@ -15,20 +16,24 @@ from experiments.cluster import hosts
 from experiments.evaluation import estimates
 from experiments.flags import folders, script
 from experiments.flags.reinforcement import ReinforceFlags, make_trainer
+from experiments.flags.sweep import SweepFlags
 from experiments.reports import clips, page
+from experiments.studies import sweep
 from experiments.training.seeds import Seeds
 
 __all__ = ["Config", "main", "run"]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(ReinforceFlags):
+class Config(SweepFlags, ReinforceFlags):
     """The flags of this script; `--help` explains each."""
 
 
 @script.on_all_hosts
 def run(config: Config) -> script.Summary:
-    """Trains, or resumes, and returns the summary."""
+    """Trains, or resumes, and returns the summary. With a sweep, it is that of all the runs."""
+    if config.sweep:
+        return sweep.run(config)
     config, folder = folders.prepare(config, "reinforce", config.game, config.algorithm)
     alone = make_trainer(config, folder.path)
     seeds = [(config.seed + index) % 2**32 for index in range(config.seeds or 1)]

@@ -3,6 +3,7 @@
 python experiments/self_play.py --flagfile=ministar_quick
 python experiments/self_play.py --flagfile=connect_four_quick
 python experiments/self_play.py --game=open_spiel/liars_dice --method=alphastar --total_steps=5e6
+python experiments/self_play.py --game=kuhn_poker --sweep=method=self_play,fsp --seeds=5
 """
 
 import dataclasses
@@ -18,16 +19,25 @@ from experiments.evaluation.exact import is_listable
 from experiments.evaluation.players import SCRIPTED, has_bot
 from experiments.flags import folders, players, script
 from experiments.flags.leagues import LeagueFlags, make_trainer
+from experiments.flags.options import option
+from experiments.flags.sweep import SweepFlags
 from experiments.reports import clips, page
 from experiments.runs import metrics
+from experiments.studies import sweep
 from experiments.training.league_state import State
 
 __all__ = ["Config", "main", "run"]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(LeagueFlags):
+class Config(SweepFlags, LeagueFlags):
     """The flags of this script; `--help` explains each."""
+
+    TOPIC = SweepFlags.TOPIC
+
+    seeds: int | None = option(
+        None, "So many seeds run, from --seed on, and are compared.", low=1, high=1024
+    )
 
 
 @script.on_all_hosts
@@ -36,8 +46,10 @@ def run(config: Config) -> script.Summary:
 
     `strength` has the champion's curve against each fixed opponent, and `win_rate` is against the
     game's bot. `nash_conv` is that of `RUN/population`, and `final_policy_nash_conv` is the
-    champion's.
+    champion's. With a sweep or several seeds, it is the summary of all the runs.
     """
+    if config.sweep or (config.seeds or 1) > 1:
+        return sweep.run(config)
     config, folder = folders.prepare(config, "self_play", config.game, config.method)
     trainer, game = make_trainer(config, folder.path)
     against = strength.Strength(

@@ -10,6 +10,8 @@ import numpy as np
 import scipy
 
 _RESAMPLES = 10_000
+FEWEST_SEEDS = 5
+"""Of fewer, no interval is computed."""
 
 
 def iqm(values: Any, axis: int = 0) -> Any:
@@ -20,8 +22,10 @@ def iqm(values: Any, axis: int = 0) -> Any:
 def estimate(values: Sequence[float]) -> dict[str, float]:
     """The `iqm`, and its 95% percentile bootstrap interval from `low` to `high`.
 
-    Of up to three values, these are their mean and their range.
+    Of fewer than five values, `low` and `high` are their range.
     """
+    if len(values) < FEWEST_SEEDS:
+        return {"iqm": float(iqm(values)), "low": float(min(values)), "high": float(max(values))}
     drawn = np.random.default_rng(0).choice(np.sort(values), (len(values), _RESAMPLES))
     low, high = np.percentile(iqm(drawn), (2.5, 97.5))
     return {"iqm": float(iqm(values)), "low": float(low), "high": float(high)}

@@ -24,16 +24,18 @@ def option[T](
     free: bool = False,
     grows: bool = False,
     local: bool = False,
+    repeats: bool = False,
 ) -> T:
     """A config field.
 
     A `free` one does not affect what is learnt, so it may change on resume. One that `grows` is
     a budget, and a larger value extends a stored run. A `local` one belongs to this process, and is
     never stored. With `factory`, a `module:factory` may stand in place of the `choices`. A `flag`
-    is its name on a command line, where the field's own name remains as an alias.
+    is its name on a command line, where the field's own name remains as an alias. A list
+    that `repeats` grows each time that it is given.
     """
     metadata = {"help": help, "low": low, "high": high, "choices": choices}
-    metadata |= {"factory": factory, "flag": flag}
+    metadata |= {"factory": factory, "flag": flag, "repeats": repeats}
     metadata |= {"free": free or local, "grows": grows, "local": local}
     return dataclasses.field(default=default, metadata=metadata)
 

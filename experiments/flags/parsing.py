@@ -3,6 +3,7 @@
 import dataclasses
 import decimal
 import inspect
+import itertools
 import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
@@ -113,6 +114,9 @@ def _read(
     for name, field in fields.items():
         if kind_of(field) is bool:
             flags.DEFINE_bool(name, None, name, flag_values=parser, module_name=__name__)
+        elif field.metadata["repeats"]:
+            where: Any = {"flag_values": parser, "module_name": __name__}
+            flags.DEFINE_multi(_List(), flags.ArgumentSerializer(), name, None, name, **where)
         else:
             reader = _PARSERS[kind_of(field)]()
             flags.DEFINE(reader, name, None, name, flag_values=parser, module_name=__name__)
@@ -125,6 +129,8 @@ def _read(
         try:
             words += parser(["script", *arguments])[1:]
             read = {name: parser[name].value for name in fields if parser[name].value is not None}
+            for name in (name for name in read if fields[name].metadata["repeats"]):
+                read[name] = [*values.get(name, ()), *itertools.chain(*read[name])]
             values |= {name: checked(fields[name], value) for name, value in read.items()}
             parser.unparse_flags()
         except flags.UnrecognizedFlagError as error:

@@ -43,8 +43,15 @@ def execute[C](
     if {"-h", "-help", "--help", "--helpshort", "--helpfull"} & set(argv):
         print(f"{about}{parsing.usage(config_type)}")
         return
+    print(json.dumps(attempt(config_type, run, argv, positional)))
+
+
+def attempt[C](
+    config_type: type[C], run: Callable[[C], Summary], argv: Sequence[str], positional: str = ""
+) -> Summary:
+    """The summary. A failure that the user can mend ends the process, with one line about it."""
     try:
-        summary = run(parsing.parse(config_type, argv, positional))
+        return run(parsing.parse(config_type, argv, positional))
     except (UserError, GameError, RunError, OSError, ArithmeticError) as error:
         print(f"Error: {error}", file=sys.stderr)
         hosts.leave(1)
@@ -53,4 +60,3 @@ def execute[C](
         print(f"Interrupted. {interrupt}", file=sys.stderr)
         hosts.leave(130)
         raise SystemExit(130) from None
-    print(json.dumps(summary))

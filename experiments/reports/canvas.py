@@ -2,11 +2,14 @@
 
 import io
 import warnings
+from pathlib import Path
 
 import matplotlib as mpl
 from matplotlib import font_manager
 from matplotlib.figure import Figure
 from matplotlib.text import Text
+
+from experiments.runs import files
 
 _STYLE: dict = {
     "text.parse_math": False,  # a name may hold dollar signs
@@ -15,6 +18,7 @@ _STYLE: dict = {
     "axes.titlesize": 11,
     "font.size": 9,
     "svg.fonttype": "none",  # text stays text
+    "pdf.fonttype": 42,  # TrueType, since publishers refuse Type 3
 }
 styled = mpl.rc_context(_STYLE)
 """Decorates a function that draws."""
@@ -24,11 +28,13 @@ class Picture(bytes):
     """A PNG file. If its font lacks a letter, `svg` leaves the text to a browser's own fonts."""
 
     svg = b""
+    figure: Figure
 
 
 def png(figure: Figure) -> Picture:
     """The figure, for a file or a page."""
     picture = Picture(_saved(figure, "png"))
+    picture.figure = figure
     known = font_manager.get_font(
         font_manager.findfont(font_manager.FontProperties())
     ).get_charmap()
@@ -36,6 +42,14 @@ def png(figure: Figure) -> Picture:
     if any(letter.isprintable() and ord(letter) not in known for letter in letters):
         picture.svg = _saved(figure, "svg")
     return picture
+
+
+@styled
+def save(stem: Path, picture: Picture) -> None:
+    """Writes STEM.png, and for a paper STEM.pdf and STEM.svg."""
+    files.write(Path(f"{stem}.png"), picture)
+    for kind in ("pdf", "svg"):
+        files.write(Path(f"{stem}.{kind}"), _saved(picture.figure, kind))
 
 
 def _saved(figure: Figure, kind: str) -> bytes:

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
+from experiments.evaluation.estimates import iqm
 from experiments.reports import heat_maps
 from experiments.reports.canvas import png, styled
 from experiments.runs.league_files import StoredLeague
@@ -23,7 +24,7 @@ type Curve = Mapping[str, Sequence[float]]
 
 @styled
 def exploitability(panels: Mapping[str, Mapping[str, Sequence[Curve]]]) -> bytes:
-    """A row of two plots for each title, with the median and the range of each label's runs."""
+    """A row of two plots for each title, with the IQM and the range of each label's runs."""
     height = 3.6 * len(panels)
     figure = Figure(figsize=(10, height))
     margins = {"left": 0.075, "right": 0.78, "top": 1 - 0.35 / height, "bottom": 0.5 / height}
@@ -77,7 +78,7 @@ def _bands(axes: Axes, groups: Mapping[str, Sequence[Curve]], x: str) -> list:
         values = np.maximum([curve["nash_conv"][:length] for curve in curves], FLOOR)
         steps, colour = curves[0][x][:length], colours[index % len(colours)]
         style = ("-", "--", ":")[index // len(colours) % 3] + "o" * (length == 1)
-        lines += axes.plot(steps, np.median(values, axis=0), style, color=colour, lw=1.3)
+        lines += axes.plot(steps, iqm(values), style, color=colour, lw=1.3)
         if len(curves) > 1:
             axes.fill_between(steps, values.min(0), values.max(0), color=colour, alpha=0.15, lw=0)
     logarithmic(axes)

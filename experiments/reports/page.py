@@ -8,8 +8,8 @@ from typing import Any
 
 import jinja2
 
-from experiments.reports import league_plots, milestones, neural_plots, plots
-from experiments.reports.records import Record, by_settings, compare, read
+from experiments.reports import canvas, league_plots, milestones, neural_plots, plots, tables
+from experiments.reports.records import Record, by_settings, over_seeds, read
 from experiments.reports.standings import Standings, standings
 from experiments.runs import files
 from experiments.runs.folder import is_run, write_summary
@@ -39,7 +39,14 @@ def conclude(folder: Path, summary: dict[str, Any]) -> None:
 
 
 def conclude_study(workdir: Path, script: str, summary: dict[str, Any], **content: Any) -> None:
-    """The same for a study, from the template of its name. It spares the files of a run."""
+    """The same for a study, from the template of its name. It spares the files of a run.
+
+    Each of the content's `pictures` and `tables` is also saved, under its name, for a paper.
+    """
+    for name, picture in content["pictures"].items():
+        canvas.save(workdir / name, picture)
+    for name, results in content["tables"].items():
+        tables.save(workdir / name, results)
     report = workdir / (f"{script}.html" if is_run(workdir) else "report.html")
     render(report, f"{script}.html", **summary | content)
     write_summary(workdir, summary, script)
@@ -61,7 +68,7 @@ def write(path: Path, records: Sequence[Record]) -> None:
         notes=dict.fromkeys(note for record in records for note in record.summary.get("notes", ())),
         columns=[name for name in columns if any(name in record.summary for record in records)],
         flags={name: [record.flags.get(name, "") for record in records] for name in flags},
-        estimates=compare(records),
+        results=over_seeds(records),
         overview=agents and plots.overview(agents),
         strength=plots.strength(agents),
         shares=_shares([record for record in records if record.shares]),
@@ -112,7 +119,9 @@ def render(path: Path, template: str, **content: Any) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"base64": _base64, "png": _picture, "cell": _cell}
+    environment.filters |= {"base64": _base64, "png": _picture, "cell": tables.number}
+    environment.filters |= {"figures": tables.figures, "heading": tables.title}
+    environment.filters |= {"over_seeds": tables.cell, "caption": tables.caption}
     files.write(path, environment.get_template(template).render(content))
 
 
@@ -123,11 +132,3 @@ def _base64(data: bytes) -> str:
 def _picture(png: bytes) -> str:
     svg = getattr(png, "svg", b"")
     return f"data:image/{'svg+xml' if svg else 'png'};base64,{_base64(svg or png)}"
-
-
-def _cell(value: Any) -> str:
-    if not isinstance(value, int | float):
-        return "" if value is None else str(value)
-    if isinstance(value, int) or abs(value) >= 100:
-        return f"{value:,.0f}"
-    return f"{value:.2f}" if abs(value) >= 0.1 else f"{value:.2g}"

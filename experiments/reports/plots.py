@@ -1,7 +1,7 @@
 """Draws runs as PNG pictures. Runs that differ only in their seed share a colour."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -80,35 +80,18 @@ def details(records: Sequence[Record]) -> bytes:
     return png(figure)
 
 
-@styled
-def bands(groups: Mapping[str, Sequence[Record]]) -> bytes:
-    """The main curve of leagues that were measured equally often: each group's mean and range."""
-    figure = Figure(figsize=(10, 4.5), layout="constrained")
-    metric, title = _headline([record for group in groups.values() for record in group])
-    axes, lines = figure.add_subplot(title=title, xlabel="steps"), []
-    for index, group in enumerate(groups.values()):
-        curves = [record.curve(metric) for record in group]
-        length = min(len(steps) for steps, _ in curves)
-        steps, values = np.array([np.array(curve)[:, :length] for curve in curves]).swapaxes(0, 1)
-        lines += axes.plot(steps.mean(axis=0), values.mean(axis=0), "o-", color=f"C{index}", ms=3)
-        limits = values.min(axis=0), values.max(axis=0)
-        axes.fill_between(steps.mean(axis=0), *limits, color=f"C{index}", alpha=0.1, lw=0)
-    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    axes.grid(alpha=0.25)
-    figure.legend(lines, list(groups), loc="outside right upper", frameon=False)
-    return png(figure)
-
-
 def _headline(records: Sequence[Record]) -> tuple[str, str]:
     if all("demonstrations" in record.flags for record in records):
         if all(len(record.curve("held_out_loss")[0]) for record in records):
             return "held_out_loss", "Cross-entropy on the held-out episodes"
         return "loss", "Cross-entropy in training"
+    if all(record.flags.get("agent") for record in records):
+        return "teacher_kl", "KL from the teacher's member that played"
     if not all(record.population for record in records):
         return "mean_return", "Score in training (mean of the last 50 episodes)"
     titles = {
         "win_rate": "The champion's win rate against the scripted bot",
-        "nash_conv": "Exact NashConv of the population's equilibrium",
+        "nash_conv": "Exact NashConv of the population",
     }
     logged = [name for name in titles if any(len(record.curve(name)[0]) for record in records)]
     return (logged[0], titles[logged[0]]) if logged else ("players", "Players in the league")

@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -70,14 +70,25 @@ def by_settings(records: Sequence[Record]) -> dict[str, list[Record]]:
     return named
 
 
-def compare(records: Sequence[Record]) -> dict[str, dict[str, dict[str, float]]]:
-    """For each group of `by_settings` with several seeds, estimates of its last results."""
+def over_seeds(records: Sequence[Record]) -> dict[str, dict[str, list[float]]]:
+    """For each group of `by_settings` with several seeds, their last results."""
     return {
-        label: estimates.estimates(
-            estimates.by_figure([{n: run.summary.get(n) for n in _COMPARED} for run in group])
-        )
+        label: estimates.by_figure([{n: run.summary.get(n) for n in _COMPARED} for run in group])
         for label, group in by_settings(records).items()
         if len(group) > 1
+    }
+
+
+def compare(records: Sequence[Record]) -> dict[str, dict[str, dict[str, float]]]:
+    """The estimates of those."""
+    return {label: estimates.estimates(each) for label, each in over_seeds(records).items()}
+
+
+def last_values(runs: Sequence[Record], metrics: Mapping[str, str]) -> dict[str, list[float]]:
+    """For each figure whose metric all the runs have logged, the end of each one's curve."""
+    curves = {name: [run.curve(metric)[1] for run in runs] for name, metric in metrics.items()}
+    return {
+        name: [float(x[-1]) for x in each] for name, each in curves.items() if all(map(len, each))
     }
 
 

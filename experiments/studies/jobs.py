@@ -8,26 +8,22 @@ import contextlib
 import functools
 import hashlib
 import itertools
-import json
 import os
 import queue
-import subprocess
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import jax
-import psutil
 from tqdm import tqdm
 
 from experiments.data.demonstrations import store as sets
-from experiments.errors import RunError
 from experiments.flags import flagfile, script
 from experiments.flags.network import NetworkFlags
 from experiments.flags.options import Options
 from experiments.flags.script import Summary
 from experiments.runs import agent_files, files
 from experiments.runs.stopping import Stop
+from experiments.studies.worker import Worker
 from games import factories
 from games.pools import cores
 
@@ -59,17 +55,14 @@ def run(chains: Sequence[Sequence[Options]], store: Path, workers: int) -> list[
     they save and end.
     """
     workers = workers or (cores() if jax.default_backend() == "cpu" else 1)
-    free, failed = queue.SimpleQueue[int](), list[Sequence[Options]]()
-    for worker in range(workers):
-        free.put(worker)
+    free, failed = queue.SimpleQueue[Worker](), list[Sequence[Options]]()
 
     def work(chain: Sequence[Options]) -> Summary:
         worker, summary = free.get(), {}
         try:
             for config in itertools.takewhile(lambda _: not failed and not stop.requested, chain):
                 _set_outdated_run_aside(config, store)
-                child = functools.partial(_child, config, slice(worker, None, workers), stop)
-                summary = cached(store, config, child)
+                summary = cached(store, config, functools.partial(worker.run, config))
         except BaseException:
             failed.append(chain)
             if not stop.requested:
@@ -78,30 +71,14 @@ def run(chains: Sequence[Sequence[Options]], store: Path, workers: int) -> list[
             free.put(worker)
         return summary
 
-    with Stop(patient=True) as stop, concurrent.futures.ThreadPoolExecutor(workers) as threads:
+    with Stop(patient=True) as stop:
+        for index in range(workers):
+            free.put(stop.enter_context(Worker(slice(index, None, workers), stop)))
+        threads = stop.enter_context(concurrent.futures.ThreadPoolExecutor(workers))
         summaries = list(tqdm(threads.map(work, chains), total=len(chains), unit="run"))
     if stop.requested:
         raise KeyboardInterrupt("The same command resumes the study.")
     return summaries
-
-
-def _child(config: Options, share: slice, stop: Stop, flags: Path) -> Summary:
-    command = [sys.executable, "-m", type(config).__module__, f"--flagfile={flags.absolute()}"]
-    pipes: dict = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "errors": "replace"}
-    with subprocess.Popen(command, **pipes) as child:
-        with contextlib.suppress(AttributeError, psutil.Error):  # macOS has no affinity
-            allowed = psutil.Process().cpu_affinity()
-            psutil.Process(child.pid).cpu_affinity(allowed[share] or allowed)
-        while child.returncode is None:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                output, messages = child.communicate(timeout=0.5)
-            if stop.requested:
-                child.terminate()
-                output, messages = child.communicate()
-    if child.returncode:
-        reason = "".join(messages.splitlines()[-1:])
-        raise RunError(f"`{' '.join(command[2:])}` ended with {child.returncode}. {reason}")
-    return json.loads(output.splitlines()[-1])
 
 
 def _set_outdated_run_aside(config: Options, store: Path) -> None:

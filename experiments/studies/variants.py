@@ -1,7 +1,11 @@
 """The settings of each run in a study, from its flagfiles and from the study's own flags."""
 
+import collections
 import dataclasses
-from collections.abc import Mapping
+import os
+import re
+import zlib
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +31,16 @@ class StudyFlags(Options):
 
 def name_of(variant: str) -> str:
     return variant if factories.is_factory(variant) else Path(variant).stem
+
+
+def places(names: Iterable[str]) -> dict[str, str]:
+    """A folder's name for each. One that would lose a difference gets a digest of the whole."""
+    plain = {name: re.sub(r"[^\w.-]", "_", name)[:120] for name in names}
+    taken = collections.Counter(place.lower() for place in plain.values())
+    return {
+        name: place if taken[place.lower()] == 1 else f"{place}_{zlib.crc32(os.fsencode(name)):08x}"
+        for name, place in plain.items()
+    }
 
 
 def flags_of(config_type: type, variant: str, is_scheme: bool = False) -> dict[str, Any]:

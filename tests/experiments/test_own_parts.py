@@ -42,10 +42,8 @@ def in_process(monkeypatch):
     """A study's scripts run here, from the flagfiles that their processes would be given."""
     monkeypatch.setattr("experiments.reports.page.conclude_study", lambda *_, **__: None)
     monkeypatch.setattr(
-        "experiments.studies.jobs._child",
-        lambda config, share, stop, flags: run(
-            sys.modules[type(config).__module__], f"--flagfile={flags}"
-        ),
+        "experiments.studies.worker.Worker.run",
+        lambda _, config, flags: run(sys.modules[type(config).__module__], f"--flagfile={flags}"),
     )
 
 

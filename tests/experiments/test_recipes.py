@@ -102,7 +102,7 @@ def recipe(name):
     return shrunk(parsing.parse(importlib.import_module(f"experiments.{script}").Config, flags))
 
 
-def run(config, *_):
+def run(config):
     return sys.modules[type(config).__module__].run(shrunk(config))
 
 
@@ -133,7 +133,7 @@ def ran(tmp_path_factory):
     def same_learner(network, objective, optimiser):
         return network, objective, optimiser
 
-    def same_actors(game, network, games, length, _, pairings=0, **options):
+    def same_actors(game, network, games, length, pairings=0, **options):
         races = getattr(game, "races", None) or getattr(game, "race", None)
         races = races or (options["search"] and game)
         return (
@@ -144,17 +144,15 @@ def ran(tmp_path_factory):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("recipes"))
-        patch.setattr("experiments.studies.jobs._child", run)
+        patch.setattr("experiments.studies.worker.Worker.run", lambda _, config, __: run(config))
         # Flagfiles that differ little share their compiled programs, and none draws its report.
         optimiser = remembered(
             network.NetworkFlags.optimiser, lambda flags: (flags.max_gradient_norm, flags.muon)
         )
         patch.setattr(network.NetworkFlags, "optimiser", optimiser)
         patch.setattr(trainer, "Learner", remembered(trainer.Learner, same_learner))
-        patch.setattr(
-            "experiments.training.game_trainer.make_actors",
-            remembered(actors.make_actors, same_actors),
-        )
+        shared = remembered(actors.Actors, same_actors)
+        patch.setattr("experiments.training.game_trainer.Actors", shared)
         patch.setattr("experiments.reports.page.conclude", lambda *_: None)
         Path("download.pkl").write_bytes(pickle.dumps({"AlphaStar": matrix.disc(6)}))
         for index in range(3):
@@ -171,7 +169,7 @@ def test_it_runs(ran, name):
     if "demonstrate" in name:
         assert summary["episodes"] == len([*folder.glob("episodes/*.npz")]) > 0
     elif "study" in name:
-        assert "interquartile mean" in (folder / "report.html").read_text()
+        assert "that of one seed" in (folder / "report.html").read_text()
     else:
         assert summary["finished"]
         assert "players" not in summary or summary["players"] > 1

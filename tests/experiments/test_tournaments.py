@@ -85,6 +85,18 @@ def test_an_exploiter_finds_what_there_is_to_win(tmp_path, learning, chances, tr
     assert evaluate.run(config)["exploitability"] == pytest.approx(truth, abs=0.08)
 
 
+def test_an_exploiter_that_cannot_learn_is_as_good_as_its_start(tmp_path):
+    (idle := tmp_path / "idle.cfg").write_text(f"{LEARNING}--learning_rate=0")
+    target = fixed(tmp_path / "a", [0, 0, 1], game := "tests.toy_games:HighCard")
+    options = {"agent": target, "game": game, "exploiter_steps": 2000, "exploiter_flagfile": idle}
+    both = evaluate.run(evaluate.Config(**options))["exploiter"]
+    assert (both["start"], both["gain"]) == ("target", 0)
+    assert [each["start"] for each in both["candidates"]] == ["scratch"] * 3 + ["target"] * 4
+    alone = evaluate.run(evaluate.Config(**options, exploiter_starts=["scratch"]))
+    assert alone["exploiter"]["gain"] <= alone["exploitability"] == 0
+    assert alone["verdict"] == "no exploit found in 2,000 steps from scratch"
+
+
 def test_a_poker_agent_gets_its_exact_nash_conv(tmp_path):
     uniform = fixed(tmp_path, [0.5, 0.5], "kuhn_poker")
     assert evaluate.run(evaluate.Config(agent=uniform))["nash_conv"] == pytest.approx(11 / 12)
@@ -141,7 +153,7 @@ def test_a_variants_own_budget_and_period_hold_and_a_replaced_flag_is_named(tmp_
     (own := tmp_path / "own.cfg").write_text("--period=7\n--total_steps=900\n--measurements=3")
     (common := tmp_path / "common.cfg").write_text("--period=11\n--total_steps=13")
     config = league_study.Config(total_steps=500, common=common)
-    mine, plain = (league_study._settings(config, THROWS, str(name)) for name in (own, "psro"))
+    mine, plain = (league_study._settings(config, THROWS, str(name), {}) for name in (own, "psro"))
     assert (mine.period, mine.plateau_steps, mine.total_steps) == (7, 7, 900)
     assert (plain.period, plain.total_steps) == (11, 500)
     said = capsys.readouterr().err
@@ -213,7 +225,7 @@ def test_a_study_checks_its_variants_before_it_starts(tmp_path, fails):
 def test_the_shipped_studies_name_real_variants(recipe):
     config = parsing.parse(league_study.Config, [f"--flagfile={recipe}"])
     for variant in config.variants:
-        run = league_study._settings(config, config.games[0], variant)
+        run = league_study._settings(config, config.games[0], variant, {})
         assert run.total_steps == config.total_steps
 
 

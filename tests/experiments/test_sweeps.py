@@ -1,0 +1,125 @@
+"""Sweeps, and the tables and figures of a study."""
+
+import csv
+import math
+from xml.etree import ElementTree
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from experiments import league_study, reinforce, self_play
+from experiments.evaluation.estimates import estimate
+from experiments.flags import flagfile, parsing
+from experiments.flags.sweep import grid
+from experiments.reports import comparison, records, tables
+from experiments.studies.variants import places
+from tests.experiments.test_self_play import TINY
+
+pytestmark = pytest.mark.all_cores
+
+
+def test_a_sweep_runs_each_value_and_seed_in_one_process_and_ranks_them(tmp_path):
+    (tmp_path / "parts.py").write_text(
+        "import os, pathlib, games\n"
+        "def game():\n"
+        "    print('a game may print', end='')\n"
+        f"    (pathlib.Path({str(tmp_path)!r}) / f'{{os.getpid()}}.pid').touch()\n"
+        "    return games.make('catch')\n"
+    )
+    flags = ["--game=parts:game", "--sweep=learning_rate=0,0.01", "--seeds=2", "--workers=1"]
+    flags += ["--total_steps=12000", "--width=16", f"--workdir={tmp_path / 'sweep'}"]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
+        patch.syspath_prepend(tmp_path)
+        summary = reinforce.run(parsing.parse(reinforce.Config, flags))
+    idle, learning = (each["mean_return"] for each in summary["variants"].values())
+    assert max(idle) < -0.2 < 0.2 < min(learning)
+    assert len([*tmp_path.glob("*.pid")]) == 1
+    assert (tmp_path / "sweep" / "curves.pdf").read_bytes().startswith(b"%PDF")
+    assert "learning_rate=0.01" in "".join(
+        ElementTree.parse(tmp_path / "sweep/curves.svg").getroot().itertext()
+    )
+    with (tmp_path / "sweep" / "results.csv").open() as file:
+        last = [*csv.DictReader(file)][-1]
+    assert [float(last["value_1"]), float(last["value_2"])] == learning
+    assert last["low_to_high"] == "range"
+    assert "95%" not in (tmp_path / "sweep" / "report.html").read_text()
+
+
+def test_a_leagues_table_holds_the_ends_of_the_curves_that_its_figure_shows(tmp_path, monkeypatch):
+    monkeypatch.setattr("experiments.studies.worker.Worker.run", lambda _, c, __: self_play.run(c))
+    flags = [*TINY, "--game=kuhn_poker", "--measurements=2", "--bot_episodes=16", "--workers=1"]
+    flags += ["--sweep=method=self_play,fsp", "--total_steps=400", f"--workdir={tmp_path}"]
+    results = self_play.run(parsing.parse(self_play.Config, flags))["variants"]
+    runs = {name: records.read([tmp_path / f"{places([name])[name]}-0"]) for name in results}
+    assert results["method=fsp"]["population_nash_conv"] == [
+        runs["method=fsp"][0].summary["nash_conv"]
+    ]
+    ends, curves, *_ = comparison.picture(
+        results, runs, {"population_nash_conv": "nash_conv"}
+    ).figure.axes
+    assert curves.get_title().startswith(ends.get_title())
+    assert [line.get_ydata()[-1] for line in curves.lines[::2]] == pytest.approx(
+        [line.get_xdata()[0] for line in ends.lines[::2]]
+    )
+
+
+@given(st.lists(st.integers(1, 64), min_size=1, max_size=4, unique=True), st.integers(1, 3))
+def test_repeated_sweeps_multiply_and_survive_a_flagfile(widths, count):
+    parts = [f"own:loss(a={index},b=2)" for index in range(count)]
+    argv = [f"--sweep=width={','.join(map(str, widths))}", f"--sweep=algorithm={','.join(parts)}"]
+    config = parsing.parse(reinforce.Config, argv)
+    expected = [{"width": width, "algorithm": part} for width in widths for part in parts]
+    assert [*grid(reinforce.Config, config.sweep).values()] == expected
+    lines = [flag for line in flagfile.dumps(config).splitlines() for flag in flagfile._split(line)]
+    assert parsing.parse(reinforce.Config, [f"--{k}={v}" for k, v in lines]) == config
+
+
+@given(st.lists(st.text(max_size=4), unique=True))
+def test_different_names_get_different_folders(names):
+    found = places(names).values()
+    assert len({place.lower() for place in found}) == len(names)
+    assert not any("/" in place for place in found)
+
+
+@given(st.lists(st.floats(-9, 9), min_size=2, max_size=7))
+def test_only_five_seeds_or_more_get_an_interval(values):
+    assert ("95%" in tables.caption({"a": {"b": values}})) == (len(values) >= 5)
+    if len(values) < 5:
+        assert tables.cell("b", values)[1].count(",") == len(values) - 1
+        assert [*estimate(values).values()][1:] == [min(values), max(values)]
+
+
+def test_names_stay_text_in_latex_and_in_a_spreadsheet(tmp_path):
+    tables.save(
+        tmp_path / "t", {r"=[a]_\input{b}%": {"exploitability": [0.0, 0.0], "x": [math.pi]}}
+    )
+    row = r"{=[a]\_\textbackslash input\{b\}\%} & no exploit found & 3.14 \\"
+    assert row in (tmp_path / "t.tex").read_text()
+    assert "\"'=[a]" in (tmp_path / "t.csv").read_text()
+
+
+def test_a_study_crosses_its_variants_with_the_sweep():
+    config = league_study.Config(variants=["psro", "mho"], sweep=["width=8", "16"])
+    variants = league_study._variants(config)
+    assert [*variants] == ["psro width=8", "psro width=16", "mho width=8", "mho width=16"]
+    run = league_study._settings(config, "kuhn_poker", *variants["mho width=16"])
+    assert (run.method, run.width) == ("mho", 16)
+
+
+@pytest.mark.parametrize(
+    ("sweep", "message"),
+    [
+        ("8,16", "starts with a flag"),
+        ("widht=8,16", "Did you mean --width"),
+        ("width=8,eight", "whole number"),
+        ("width=8,8.0", "twice"),
+        ("seed=1,2", "set --seeds"),
+        ("algorithm=ppo,a2c,ppo_clip=0.1", "no effect on --algorithm=a2c"),
+        (",".join(f"{f}=1,2,3,4,5,6,7" for f in ("width", "lstm", "epochs")), "the limit is 256"),
+    ],
+)
+def test_a_bad_sweep_is_refused_before_any_run(fails, tmp_path, sweep, message):
+    assert message in fails(reinforce, f"--sweep={sweep}", f"--workdir={tmp_path / 'sweep'}")
+    assert not (tmp_path / "sweep").exists()

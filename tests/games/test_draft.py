@@ -1,0 +1,31 @@
+"""The drafting MiniStar is cyclic, and the draft is blind."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+import games
+from games.contract import init_batch, step_batch
+
+GAME = games.make("ministar_draft", team_size=2)
+
+
+def test_it_keeps_the_contract():
+    assert games.check(GAME, steps=210) >= 2
+
+
+def test_each_kind_beats_the_next_when_the_bot_fights_for_both():
+    picks = np.tile([[0, 1], [1, 2], [2, 0]], (8, 1))
+
+    def step(carry, _):
+        state, seen, over = carry
+        fights = jax.vmap(GAME.scripted)(seen)
+        action = {head: jnp.where(seen.valid[:, None], a, picks) for head, a in fights.items()}
+        state, seen = step_batch(GAME, state, seen.last, action, jax.random.key(1))
+        return (state, seen, over | seen.last), seen.reward[:, 0] * ~over
+
+    state, first = init_batch(GAME, jax.random.key(0), len(picks))
+    assert not np.asarray(first.observation["others"])[..., -3:].any()  # nobody has a kind yet
+    assert np.asarray(first.legal["unit_00"]).sum(axis=(0, 1)).nonzero()[0].tolist() == [0, 1, 2]
+    rewards = jax.lax.scan(step, (state, first, first.last), length=100)[1]
+    assert (rewards.sum(axis=0) > 1).mean() > 0.9
