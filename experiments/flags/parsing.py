@@ -36,7 +36,7 @@ class _List(flags.ListParser):
         items: list[str] = []
         for item in super().parse(argument):
             last = items[-1] if items else ""
-            inside = re.match(r"[\w.]+:[\w.]+\(", last) and last.count("(") > last.count(")")
+            inside = re.match(r"(\w+=)?[\w.]+:[\w.]+\(", last) and last.count("(") > last.count(")")
             items.append(f"{items.pop()},{item}" if inside else item)
         return items
 

@@ -64,7 +64,7 @@ def test_it_keeps_the_contract():
     assert games.check(RoShamBo(throws=5), steps=13) >= 2
 
 
-@pytest.mark.parametrize("pair", [("copybot", "pibot"), ("freqbot2", "textbot")])
+@pytest.mark.parametrize("pair", [("copybot", "rockbot"), ("freqbot2", "textbot")])
 def test_bots_without_chance_score_as_in_openspiels_own_loop(pair):
     game = RoShamBo(throws=60)
     bots = [pyspiel.make_roshambo_bot(seat, name, 60) for seat, name in enumerate(pair)]
