@@ -24,6 +24,7 @@ from experiments.reports import clips, page
 from experiments.runs import agent_files
 from experiments.training.distil import State
 from games import factories, wrappers
+from games.contract import Game
 
 __all__ = ["Config", "main", "run"]
 
@@ -57,32 +58,23 @@ def run(config: Config) -> script.Summary:
     """
     if not config.agent:
         raise UserError("--agent is required: a league's RUN/population, or any stored agent.")
-    teacher, settings = players.load(
-        config.agent, [config.torso] * factories.is_factory(config.torso)
-    )
+    torsos = [config.torso] * factories.is_factory(config.torso)
+    teacher, settings = players.load(config.agent, torsos)
     check_named(settings.game, config.game, "This agent")
     settings = settings._replace(game=config.game or settings.game)
     game = wrappers.for_agent(settings.make(), teacher.spec)
     agent_files.check_fits(teacher, game.spec, config.agent)
     config, folder = folders.prepare(config, "distil", settings.game, "distilled")
     folder = dataclasses.replace(folder, settings=settings, fingerprint=_fingerprint(teacher))
-
-    stored = origin(config, folder.path)
-    like = dataclasses.replace(config, width=config.width or teacher.architecture.width)
-    parts = network_parts(config if stored else like, game.spec, stored)
-    sizes = ("num_envs", "pairings", "unroll_length", "minibatches")
-    trainer = training.Distil(game, teacher=teacher, **parts, **{n: vars(config)[n] for n in sizes})
-    steps = 2 * config.num_envs * (config.unroll_length + 1) / jax.process_count()
-    checks.check_memory(
-        trainer, game.spec, steps, steps / config.minibatches, config.pairings // 4 + 1
-    )
+    trainer = _trainer(config, game, teacher, origin(config, folder.path))
     exact = NashConv(game) if is_listable(game) else None
 
     def measure(state: State) -> script.Summary:
         return {"nash_conv": exact(trainer.agent(state))} if exact else {}
 
     with folder.opened():
-        options = config._run_options() | {"measure": measure, "measurements": config.measurements}
+        options = config._run_options()
+        options |= {"measure": measure, "measurements": config.measurements}
         state = trainer.init(jax.random.key(config.seed))
         state = training.run(trainer, state, config.total_steps, workdir=folder, **options)
         summary, student = {"game": settings.game} | folder.summary(), trainer.agent(state)
@@ -93,6 +85,19 @@ def run(config: Config) -> script.Summary:
             clips.write(folder.path, game, student, teacher, config.seed, config.clip_seconds)
             page.conclude(folder.path, summary)
     return summary
+
+
+def _trainer(config: Config, game: Game, teacher: Agent, stored: Agent | None) -> training.Distil:
+    """A new student is as wide as its teacher, unless the flags say otherwise."""
+    if not stored and not config.width:
+        config = dataclasses.replace(config, width=teacher.architecture.width)
+    parts = network_parts(config, game.spec, stored)
+    parts |= {n: vars(config)[n] for n in ("num_envs", "pairings", "unroll_length", "minibatches")}
+    trainer = training.Distil(game, teacher=teacher, **parts)
+    steps = 2 * config.num_envs * (config.unroll_length + 1) / jax.process_count()
+    copies = 1 + config.pairings // 4
+    checks.check_memory(trainer, game.spec, steps, steps / config.minibatches, copies)
+    return trainer
 
 
 def _fingerprint(teacher: Agent) -> str:

@@ -136,7 +136,9 @@ def _report(
         for figure in ("mean_return", "max_return", *last):
             results.setdefault(name, {}).setdefault(figure, []).append(scores[name, seed][figure])
 
-    pictures = {"curves": comparison.picture(results, groups, {"mean_return": "mean_return"})}
+    pictures: dict[str, bytes] = {
+        "curves": comparison.picture(results, groups, {"mean_return": "mean_return"})
+    }
     if all(record.shares for record in read):
         shares = {name: [record.shares for record in group] for name, group in groups.items()}
         pictures["items"] = milestones.shares(shares)

@@ -100,7 +100,7 @@ def run(config: Config) -> script.Summary:
 
     summary: script.Summary = {"total_steps": config.total_steps, "seeds": list(seeds), "games": {}}
     summary["steps_of_variants"] = {name: run.total_steps for (_, _, name), run in runs.items()}
-    pictures, tables = {}, {}
+    pictures, tables = dict[str, bytes](), {}
     curves = EXACT | ({} if config.populations else {"wins_against_bot": "win_rate"})
     for game, stem in stems.items():
         cross = np.array([rates[game, seed] for seed in seeds])

@@ -8,9 +8,11 @@ python experiments/self_play.py --game=kuhn_poker --sweep=method=self_play,fsp -
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Sequence
 
 import jax
+import numpy as np
 
 from experiments import training
 from experiments.cluster import hosts
@@ -19,8 +21,6 @@ from experiments.evaluation.exact import is_listable
 from experiments.evaluation.players import SCRIPTED, has_bot
 from experiments.flags import folders, players, script
 from experiments.flags.leagues import LeagueFlags, make_trainer
-from experiments.flags.options import option
-from experiments.flags.sweep import SweepFlags
 from experiments.reports import clips, page
 from experiments.runs import metrics
 from experiments.studies import sweep
@@ -30,14 +30,8 @@ __all__ = ["Config", "main", "run"]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(SweepFlags, LeagueFlags):
+class Config(LeagueFlags):
     """The flags of this script; `--help` explains each."""
-
-    TOPIC = SweepFlags.TOPIC
-
-    seeds: int | None = option(
-        None, "So many seeds run, from --seed on, and are compared.", low=1, high=1024
-    )
 
 
 @script.on_all_hosts
@@ -84,6 +78,9 @@ def run(config: Config) -> script.Summary:
         summary = {"game": config.game, "method": config.method} | folder.summary()
         summary = {name: x for name, x in summary.items() if not name.startswith(strength.PREFIX)}
         summary["strength"] = strength.curves(metrics.read(folder.path / "metrics.jsonl"))
+        if numbers := np.flatnonzero(state.league.fixed).tolist():
+            names = itertools.cycle(players.expanded(config.fixed_players))
+            summary["fixed_players"] = dict(zip(map(str, numbers), names, strict=False))
         if hosts.leads():
             champion = trainer.agent(state)
             rival = SCRIPTED if has_bot(game) else champion

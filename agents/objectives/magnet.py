@@ -23,7 +23,7 @@ class Magnet:
         objective: It has no state of its own.
         weight: The weight of KL(π ‖ ρ) in the loss. It is the α of Sokota et al., "A Unified
             Approach to Reinforcement Learning, Quantal Response Equilibria, and Two-Player
-            Zero-Sum Games", and of Yu et al., "NashPG".
+            Zero-Sum Games", and of NashPG.
         proximal_weight: The weight of KL(π ‖ μ), where μ is the policy that acted. It is 1/η
             in Sokota et al.'s magnetic mirror descent.
         penalty: Each action costs its player this times log(μ / ρ), in the game's units. That is
@@ -48,11 +48,10 @@ class Magnet:
         rho = uniform if reference is None else acting_logits(reference)
         log_mu_a, log_rho_a = (joint(log_probs(x, unroll.action, legal)) for x in (mu, rho))
         cost_t = self.penalty * jnp.where(unroll.mask, log_mu_a - log_rho_a, 0)
-        steps = unroll.steps._replace(
-            reward=unroll.steps.reward - jnp.pad(cost_t, [(1, 0), (0, 0)])
-        )
+        reward = unroll.steps.reward - jnp.pad(cost_t, [(1, 0), (0, 0)])
+        penalised = unroll._replace(steps=unroll.steps._replace(reward=reward))
 
-        loss, metrics = self.objective(output, unroll._replace(steps=steps), None)
+        loss, metrics = self.objective(output, penalised, None)
         to_magnet = losses.reference_kl_loss(pi, rho, legal=legal, mask=unroll.mask)
         to_actor = losses.reference_kl_loss(pi, mu, legal=legal, mask=unroll.mask)
         barrier = losses.teacher_kl_loss(pi, uniform, legal=legal, mask=unroll.mask)

@@ -17,6 +17,7 @@ from experiments.flags.learning import ACTOR_CRITICS, LearningFlags, learning_pa
 from experiments.flags.network import network_parts, origin
 from experiments.flags.options import option, redefault
 from experiments.flags.schemes import METHODS, SchemeFlags, make_scheme
+from experiments.flags.sweep import SweepFlags
 from experiments.training import SelfPlay, exploiter
 from games import registry, wrappers
 from games.contract import Game
@@ -27,7 +28,7 @@ _NEURAL = {"lowest_entropy": 0.0, "highest_entropy": 0.01, "races": 1}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class LeagueFlags(LearningFlags, SchemeFlags, GameFlags):
+class LeagueFlags(SweepFlags, LearningFlags, SchemeFlags, GameFlags):
     """How a league of neural agents is trained. A step is one step of one game."""
 
     TOPIC = "The league"
@@ -44,6 +45,9 @@ class LeagueFlags(LearningFlags, SchemeFlags, GameFlags):
     entropy_weight: float = redefault(LearningFlags, "entropy_weight", 0.015)
     num_envs: int = redefault(LearningFlags, "num_envs", 192)
 
+    seeds: int | None = option(
+        None, "So many seeds run, from --seed on, and are compared.", low=1, high=1024, free=True
+    )
     period: int = option(
         100_000,
         "Unless they are set, plateau, snapshot and timeout steps are 1, 3 and 6 times this.",
@@ -144,7 +148,9 @@ def make_exploiter(flagfile: str, name: str, game: Game, target: Agent, steps: i
     others |= {"init_from", "teacher_weight", "opening_weight", "z_from", "z_share"}
     others |= {"fixed_players", "fixed_share"}
     flags = {flag: value for flag, value in flags.items() if flag not in others}
-    flags = {"learning_rate_decay": 1.0, "reward_scale": 1 / max(game.spec.stakes, 1)} | flags
+    flags.setdefault("learning_rate_decay", 1.0)
+    if flags.get("algorithm", LeagueFlags.algorithm) in ACTOR_CRITICS:
+        flags.setdefault("reward_scale", 1 / max(game.spec.stakes, 1) ** 0.5)
     flags |= {"game": name, "total_steps": steps, "per_seat": target.is_per_seat}
     flags |= {"evaluation_share": 0, "synchronous": True}
     config = LeagueFlags(**flags).resolved()

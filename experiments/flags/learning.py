@@ -185,10 +185,8 @@ class LearningFlags(ObjectiveFlags):
         defaults = ALGORITHMS.get(self.algorithm) or ALGORITHMS[type(self).algorithm] | {
             "lambda_": None
         }
-        defaults = (
-            _SELDOM | _MAGNET | defaults | {"upgo_weight": float(self.algorithm == "alphastar")}
-        )
-        config = self._with_defaults(defaults)
+        upgo = {"upgo_weight": float(self.algorithm == "alphastar")}
+        config = self._with_defaults(_SELDOM | _MAGNET | defaults | upgo)
         if config.algorithm == "alphazero" and not config.simulations:
             raise UserError("--algorithm=alphazero learns from search; --simulations cannot be 0.")
         if config.magnet_period and not config.magnet_weight and not config.magnet_penalty:

@@ -128,7 +128,9 @@ def _read(
     for place, arguments in runs:
         try:
             words += parser(["script", *arguments])[1:]
-            read = {name: parser[name].value for name in fields if parser[name].value is not None}
+            read: Any = {
+                name: parser[name].value for name in fields if parser[name].value is not None
+            }
             for name in (name for name in read if fields[name].metadata["repeats"]):
                 read[name] = [*values.get(name, ()), *itertools.chain(*read[name])]
             values |= {name: checked(fields[name], value) for name, value in read.items()}

@@ -89,7 +89,7 @@ def _league(record: Record) -> tuple[str, dict[str, bytes], Standings]:
         "Payoff heat map, and ratings over time": neural_plots.population(record.population),
         "Family tree": neural_plots.family_tree(record.population, steps),
     }
-    return record.name, pictures, standings(record.population)
+    return record.name, pictures, standings(record.population, record.summary.get("fixed_players"))
 
 
 def _shares(records: Sequence[Record]) -> bytes:

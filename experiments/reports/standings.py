@@ -34,8 +34,14 @@ def role_name(role: int) -> str:
     return league.Role(role).name.lower().replace("_", " ")
 
 
-def standings(stored: StoredLeague | SampledLeague) -> Standings:
-    """An unplayed cell counts for nothing in Elo, and as a draw in the Nash average."""
+def standings(stored: StoredLeague | SampledLeague, names: Any = None) -> Standings:
+    """An unplayed cell counts for nothing in Elo, and as a draw in the Nash average.
+
+    `names` may hold those of some players, under their numbers as text.
+    """
+    names = names if isinstance(names, dict) else {}
+    learning = np.flatnonzero(stored.learner == np.arange(len(stored.learner)))
+    names = {str(player): "learning" for player in learning} | names
     rated, symmetric = rated_players(stored), not stored.side.any()
     exact = isinstance(stored, StoredLeague)
     if not len(rated):
@@ -52,7 +58,7 @@ def standings(stored: StoredLeague | SampledLeague) -> Standings:
     average, seats = payoffs @ mass, ("row", "column") if exact else ("first", "second")
     table = [
         {
-            "player": f"{player} (learning)" if stored.learner[player] == player else str(player),
+            "player": f"{player} ({names[str(player)]})" if str(player) in names else str(player),
             "role": role_name(stored.role[player]),
             "race": int(stored.race[player]),
             "seat": "either" if symmetric else seats[stored.side[player]],

@@ -33,20 +33,14 @@ class WithGuests:
             table.situation.cleanup.close()
         if not guests:
             return
-        rows, moves = (
-            slice(place * self._size, (place + 1) * self._size),
-            [[] for _ in range(self._size)],
-        )
-        part = _Part(self._pool, rows.start)
-        situation = Situation(
-            self._game, part, moves, np.ones(self._size, bool), contextlib.ExitStack()
-        )
-        table = self._tables[place] = _Table(rows, situation, {})
-        seeds = pools.seeds_from(
-            [*jax.random.key_data(key).tolist(), place], self._game.spec.players
-        )
+        game, size, first = self._game, self._size, place * self._size
+        moves, everywhere = [list[int]() for _ in range(size)], np.ones(size, bool)
+        part = _Part(self._pool, first)
+        situation = Situation(game, part, moves, everywhere, contextlib.ExitStack())
+        table = self._tables[place] = _Table(slice(first, first + size), situation, {})
+        seeds = pools.seeds_from([*jax.random.key_data(key).tolist(), place], game.spec.players)
         for seat, guest in guests.items():
-            seats = np.full(self._size, seat)
+            seats = np.full(size, seat)
             table.guests[seat] = self._players.seat(guest, seats, seeds[seat], situation)
 
     def reset(self) -> TimeStep:
@@ -63,7 +57,7 @@ class WithGuests:
         action = {head: np.array(choice) for head, choice in action.items()}
         leaves, structure = jax.tree.flatten(self._step)
         for table in self._tables.values():
-            step = structure.unflatten([leaf[table.rows] for leaf in leaves])
+            step = jax.tree.unflatten(structure, [leaf[table.rows] for leaf in leaves])
             table.overrule(step, {head: choice[table.rows] for head, choice in action.items()})
         self._step = self._pool.step(action)
         return self._step

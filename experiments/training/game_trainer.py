@@ -64,12 +64,8 @@ class GameTrainer[State](NetworkTrainer[State]):
         game: Any = self.game
         game = RandomOpenings(game, self.opening_moves) if self.opening_moves else game
         kind = Actors if isinstance(game, JaxGame) and "with_guests" not in options else HostActors
-        options = {
-            "network": self.network,
-            "search": self.search,
-            "devices": self.devices,
-        } | options
-        return kind(game, games=games, length=length, **options)
+        parts = {"network": self.network, "search": self.search, "devices": self.devices}
+        return kind(game, games=games, length=length, **parts | options)
 
     def _new_replay(self, actors: Actors) -> replay.Replay | None:
         size = actors.rows, self.replay_capacity

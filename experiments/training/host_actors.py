@@ -126,6 +126,7 @@ class _Group:
     pool: Any
     thread: concurrent.futures.Executor
     repeats: int = 0
+    state: Any = None
 
     def play(self, request: Request, restart: np.ndarray, key: jax.Array | None) -> tuple[Any, int]:
         """With a key, the places that are to `restart` begin new episodes."""

@@ -67,7 +67,8 @@ class Pairings(NamedTuple):
     ) -> tuple["Pairings", league.League]:
         """Follows the steps of an unroll, and enters the episodes that count in the league."""
         pairings, players, totals = self.follow(steps, game, max_steps)
-        return pairings, league.record(state, *players.T, scores.outcome(totals, game.spec))
+        first, second = players.T
+        return pairings, league.record(state, first, second, scores.outcome(totals, game.spec))
 
 
 def by_seat(pairs: np.ndarray, seats: int) -> np.ndarray:

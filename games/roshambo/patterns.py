@@ -22,8 +22,8 @@ _CONTEXTS = np.array([[3, 9, 27], [3, 9, 27], [1, 9, 81]])
 """For each source, the number of different contexts of each of three lengths."""
 
 _FIRST = (_CONTEXTS.cumsum() - _CONTEXTS.ravel()).reshape(3, 3)
-_COUNT_DECAYS = np.float32([1, 0.75])
-_SCORE_DECAYS = np.float32([0.75, 0.93, 0.985, 0.999])
+_COUNT_DECAYS = np.array([1, 0.75], np.float32)
+_SCORE_DECAYS = np.array([0.75, 0.93, 0.985, 0.999], np.float32)
 _FINE = 2048
 """Lengths and distances below this share one float32 exactly."""
 
@@ -87,8 +87,8 @@ def after(old: Patterns, throw: jax.Array) -> Patterns:
         counts=jnp.where(here, counted, old.counts),
         repeats=jnp.where(repeated, old.repeats + 1, _nearness(same.shape[1])),
         guesses=old.guesses,
-        scores=_SCORE_DECAYS[:, None, None, None] * old.scores + won,
-        lead=_SCORE_DECAYS * old.lead + thrown[0] @ gains[1],
+        scores=old.scores * _SCORE_DECAYS[:, None, None, None] + won,
+        lead=old.lead * _SCORE_DECAYS + thrown[0] @ gains[1],
     )
     return new._replace(guesses=_guesses(new))
 

@@ -52,7 +52,7 @@ def test_a_learner_finds_the_answer_to_a_fixed_player_and_resumes(tmp_path, more
     assert stored.payoffs[0, guests[-1]] > 0.8
     assert not stored.mixture[guests].any()
     assert not any((tmp_path / "players" / str(guest)).exists() for guest in guests)
-    assert "<td>fixed</td>" in (tmp_path / "report.html").read_text()
+    assert f"{guests[0]} ({ROCK})" in (tmp_path / "report.html").read_text()
 
 
 def test_two_fixed_players_meet_each_other_for_the_payoff_table(tmp_path, no_reports):
