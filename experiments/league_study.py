@@ -50,7 +50,7 @@ class Config(SweepFlags, StudyFlags):
     workdir: str = redefault(StudyFlags, "workdir", "runs/league_study")
     games: tuple[str, ...] = option(("ministar_terran",), "The study plays these games for two.")
     variants: tuple[str, ...] = option(
-        _VARIANTS, "Each is a method, a module:factory or a flagfile."
+        _VARIANTS, "Each is a method, a module:factory or a flagfile, as in psro or psro+width=32."
     )
     common: str = option(
         "", "This flagfile of self_play.py applies to all variants and exploiters."
@@ -161,7 +161,7 @@ def _settings(
     flags |= flags_of(self_play.Config, variant, is_scheme=True)
     for flag in (flag for flag in sizes if flags[flag] != sizes[flag]):
         script.note(
-            f"{variant} runs with --{flag}={flags[flag]}, and not the study's {sizes[flag]}."
+            f"{name_of(variant)} runs with --{flag}={flags[flag]}, and not the study's {sizes[flag]}."
         )
     # With one core, learning from stale play would gain nothing.
     fixed = {

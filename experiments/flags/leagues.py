@@ -64,6 +64,7 @@ class LeagueFlags(SweepFlags, LearningFlags, SchemeFlags, GameFlags):
     evaluation_share: float = option(
         0.25, "Those games take at most so many steps per training step.", low=0
     )
+    count_evaluation: bool = option(False, "Those steps count towards --total_steps.")
     payoff_decay: float = option(
         0.99, "Each game multiplies a pair's earlier results by this.", low=0.5, high=1
     )
@@ -162,8 +163,9 @@ def _trainer(
 ) -> SelfPlay:
     parts = network_parts(config, game.spec, stored)
     parts |= learning_parts(config, game, parts["network"])
-    names = ("round_iterations", "evaluation_games", "evaluation_share", "max_episode_steps")
-    parts |= {name: getattr(config, name) for name in (*names, "per_seat", "fixed_share")}
+    names = ["round_iterations", "evaluation_games", "evaluation_share", "count_evaluation"]
+    names += ["max_episode_steps", "per_seat", "fixed_share"]
+    parts |= {name: getattr(config, name) for name in names}
     parts["fixed_players"] = [*players.several(config.fixed_players, game, config.torso).values()]
     parts["averaged"] = config.population == "average"
     trainer = SelfPlay(

@@ -29,7 +29,14 @@ class StudyFlags(Options):
         return range(self.seed, self.seed + self.seeds)
 
 
+def split(variant: str) -> tuple[str, list[str]]:
+    """A variant such as `psro+width=32+lstm=8`, as its first part and its own flags."""
+    first, *flags = [variant] if os.path.isfile(variant) else re.split(r"\+(?=\w+=)", variant)  # noqa: PTH113
+    return first, [f"--{flag}" for flag in flags]
+
+
 def name_of(variant: str) -> str:
+    variant = split(variant)[0]
     return variant if factories.is_factory(variant) else Path(variant).stem
 
 
@@ -45,14 +52,15 @@ def places(names: Iterable[str]) -> dict[str, str]:
 
 def flags_of(config_type: type, variant: str, is_scheme: bool = False) -> dict[str, Any]:
     """What a flagfile sets. A variant that `is_scheme` may also be a method or a module:factory."""
+    variant, own = split(variant)
     if is_scheme and (variant in METHODS or factories.is_factory(variant)):
-        return {"method": variant}
+        return {"method": variant} | parsing.given(config_type, own)
     try:
         path = variant and flagfile.find(variant)
     except UserError as error:
         others = f" A variant may also be {', '.join(METHODS)} or module:factory." * is_scheme
         raise UserError(f"{error}{others}") from None
-    return parsing.given(config_type, [f"--flagfile={path}"] * bool(path))
+    return parsing.given(config_type, [f"--flagfile={path}"] * bool(path) + own)
 
 
 def overridden(name: str, flags: Mapping[str, Any], **fixed: Any) -> dict[str, Any]:

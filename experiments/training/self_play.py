@@ -56,6 +56,7 @@ class SelfPlay(GameTrainer[State]):
         round_iterations: The unrolls in one `step`, after which the scheme advances.
         evaluation_games: The games that fill one cell of the payoff table.
         evaluation_share: The most evaluation steps for each step of training.
+        count_evaluation: Whether those steps count among the run's, for a fair comparison.
         max_episode_steps: A longer episode is an error.
         fixed_players: Outside players, such as bots, that join the league as frozen members.
             Anything will do that `evaluation.play` takes. The games then step from Python.
@@ -76,6 +77,7 @@ class SelfPlay(GameTrainer[State]):
     round_iterations: int = 8
     evaluation_games: int = 32
     evaluation_share: float = 0.25
+    count_evaluation: bool = False
     max_episode_steps: int = MAX_EPISODE_STEPS
     fixed_players: Sequence[Contestant] = ()
     fixed_share: float = 0.5
@@ -144,7 +146,10 @@ class SelfPlay(GameTrainer[State]):
         state = self._evaluate(state, evaluation_key)
         if not hosts.agree(state.league):
             raise RunError("The hosts' leagues have come apart. Do their libraries differ?")
-        return state, {"steps": state.steps} | self.results(state) | metrics
+        return state, {"steps": self.steps(state)} | self.results(state) | metrics
+
+    def steps(self, state: State) -> int:
+        return int(state.steps + self.count_evaluation * state.evaluation_steps)
 
     def agent(self, state: State) -> Agent:
         """The scheme's champion, with a network for each seat if the league has two sides."""
@@ -201,7 +206,7 @@ class SelfPlay(GameTrainer[State]):
             state = state._replace(
                 learners=tuple(learners),
                 frozen=frozen,
-                lineage=state.lineage.after(order, state.steps),
+                lineage=state.lineage.after(order, self.steps(state)),
                 pairings=state.pairings.call_off(player),
                 key=key,
             )
@@ -274,7 +279,7 @@ class SelfPlay(GameTrainer[State]):
             state = state.record(played := playing(), self.game, self.max_episode_steps)
             owners = state.owners(self._seats)
             learn = functools.partial(self._learn, played.unroll, owners, order_key)
-            if state.steps >= self.stop_at:
+            if self.steps(state) >= self.stop_at:
                 break
         assert learn
         return learn(state)
@@ -285,7 +290,7 @@ class SelfPlay(GameTrainer[State]):
         """Each learner takes its own columns, with the entropy bonus that the scheme gives it."""
         copies, outcomes = 1 + self.replay_ratio, []
         size = max(copies * self._games // self.minibatches, 1)
-        rate, logged = self._rate(state.steps)
+        rate, logged = self._rate(self.steps(state))
         for index, (learner, buffer) in enumerate(zip(state.learners, state.replays, strict=True)):
             own, bonus = owners == index, float(state.league.learners.entropy[index])
             buffer, batch = self._batch_from(buffer, unroll, key, own)
@@ -300,6 +305,8 @@ class SelfPlay(GameTrainer[State]):
 
     def _evaluate(self, state: State, key: jax.Array) -> State:
         budget = self.evaluation_share * state.steps - state.evaluation_steps
+        if self.count_evaluation:
+            budget = min(budget, self.stop_at - self.steps(state))
         if budget <= 0 or not len(pairs := most_needed(self.scheme, state.league)):
             return state
         filled, spent = fill(

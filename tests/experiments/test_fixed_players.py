@@ -116,6 +116,13 @@ def test_a_warm_start_keeps_the_learner_and_the_average_needs_no_payoffs(tmp_pat
     assert weights / weights[0] == pytest.approx(np.arange(len(weights)) + 1)
 
 
+def test_evaluation_games_can_count_towards_the_budget(tmp_path, no_reports):
+    summary = self_play.run(settings(tmp_path, "psro", "--count_evaluation", "--total_steps=3000"))
+    assert 500 < summary["evaluation_steps"] < 3000 <= summary["steps"] < 3300
+    trained = league_files.load_sampled(tmp_path).games.shape[0] * 240  # a player lasts so long
+    assert trained < 3300 - summary["evaluation_steps"] + 2 * 240
+
+
 def test_distillation_weighs_the_members_by_their_chance_of_reaching_a_state(tmp_path, fails):
     """One member always bets, so only the other meets a bet after passing. It then folds."""
     pure = [runs.load_agent(fixed(tmp_path / str(a), np.eye(2)[a], "kuhn_poker")) for a in (0, 1)]
