@@ -28,9 +28,10 @@ SCRIPTS = {
     "*_demonstrate": "demonstrate",
     "*_imitate*": "imitate",
     "diamond_study*": "imitation_study",
-    "ministar_study*": "league_study",
-    **dict.fromkeys(["mini*", "*_league*", "kuhn_poker", "leduc_holdem"], "self_play"),
-    **dict.fromkeys(["connect_four*", "othello", "slime_volley"], "self_play"),
+    "*_distil": "distil",
+    **dict.fromkeys(["ministar_study*", "*_comparison"], "league_study"),
+    **dict.fromkeys(["mini*", "*_league*", "kuhn_poker", "leduc*", "liars_dice"], "self_play"),
+    **dict.fromkeys(["connect_four*", "othello", "slime_volley", "roshambo*"], "self_play"),
     **dict.fromkeys(["alphastar888", "mho_paper*", "po_psro"], "matrix_game"),
     "*": "reinforce",
 }
@@ -38,6 +39,8 @@ LEAGUE = "--unroll_length=2 --minibatches=1 --round_iterations=2 --synchronous -
 TINY = {
     "demonstrate": "--episodes=2",
     "imitate": "--total_steps=8 --batch_size=4 --held_out=0 --episodes=0 --clip_seconds=0",
+    "distil": "--total_steps=40 --num_envs=4 --pairings=2 --unroll_length=4 --minibatches=1 "
+    "--width=8 --episodes=2 --clip_seconds=0",
     "imitation_study": "--seeds=1 --episodes=2 --workers=1 --total_steps=15",
     "league_study": "--seeds=1 --episodes=2 --cross_episodes=2 --workers=1 --exploiter_steps=0",
     "self_play": f"{LEAGUE} --total_steps=40 --measurements=0 --evaluation_share=0",
@@ -57,6 +60,12 @@ MORE = {
     ),
     # A move is learnt from once the player's next turn has come, so a match needs two rounds.
     **dict.fromkeys(["kuhn_poker", "leduc_holdem"], "--num_envs=16 --unroll_length=4"),
+    **dict.fromkeys(
+        ["leduc_[lp]*[ro]", "liars_dice"],
+        "--game=open_spiel/leduc_poker --num_envs=12 --pairings=6 --unroll_length=4",
+    ),
+    "*_comparison": "--games=tests.toy_games:HighCard --total_steps=40",
+    "roshambo*": "--num_envs=4 --pairings=2 --width=8 --lstm=4",
     "slime_volley": "--num_envs=4 --width=8",
     "minicraft_demonstrate": "--game=minicraft_mixed --episodes=12 --max_actions=9",
     "minicraft_imitate": "--total_steps=0 --epochs=2",
@@ -84,6 +93,9 @@ def shrunk(config):
         return dataclasses.replace(config, critic_warmup_steps=min(config.critic_warmup_steps, 4))
     if type(config).__module__ == "experiments.imitate" and not config.total_steps:
         return dataclasses.replace(config, batch_size=4, epochs=min(config.epochs, 2), held_out=0)
+    if type(config).__module__ == "experiments.league_study" and config.common:
+        kept = tuple(variant for variant in config.variants if variant.startswith(("self", "psro")))
+        return dataclasses.replace(config, common="", variants=kept, exploiter_flagfile="")
     return config
 
 
@@ -168,7 +180,7 @@ def test_it_runs(ran, name):
     summary, folder = ran(name), Path(recipe(name).workdir)
     if "demonstrate" in name:
         assert summary["episodes"] == len([*folder.glob("episodes/*.npz")]) > 0
-    elif "study" in name:
+    elif "study" in script_of(name):
         assert "that of one seed" in (folder / "report.html").read_text()
     else:
         assert summary["finished"]

@@ -221,7 +221,7 @@ def test_a_study_checks_its_variants_before_it_starts(tmp_path, fails):
     assert not (tmp_path / "study").exists()
 
 
-@pytest.mark.parametrize("recipe", ["ministar_study", "ministar_study_20m"])
+@pytest.mark.parametrize("recipe", ["ministar_study", "ministar_study_20m", "leduc_comparison"])
 def test_the_shipped_studies_name_real_variants(recipe):
     config = parsing.parse(league_study.Config, [f"--flagfile={recipe}"])
     for variant in config.variants:
