@@ -54,5 +54,4 @@ class Original(gymnasium_games.GymnasiumGame):
 
 
 def make() -> Original:
-    package()
     return Original(**vars(gymnasium_games.adapt(_Held, NAME)))
