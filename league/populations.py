@@ -16,8 +16,8 @@ def equilibrium(
 
     Args:
         state: The league.
-        among: `[N]`, who may be in it. By default they are the frozen players who have met all
-            the older ones, because an unplayed cell would read as a draw.
+        among: `[N]`, who may be in it. By default they are frozen players who have all met each
+            other, because an unplayed cell would read as a draw.
         guess: `[N]` weights from which to start; by default the learners' opponents.
     """
     among = established(state) if among is None else among
@@ -48,11 +48,22 @@ def average(state: League, among: np.ndarray | None = None) -> np.ndarray:
 
 
 def established(state: League) -> np.ndarray:
-    """`[N]`: the league's own frozen players who have met all the older ones among these."""
+    """`[N]`: some of the league's own frozen players, who have all met each other.
+
+    They join from the oldest on. A newcomer need only have met those in the equilibrium so far,
+    and the others whom it has not met then leave. So a table that outgrows its games does not
+    hold the population back at its first players.
+    """
     side, played, known = state.players.side, state.table.played(), np.zeros_like(state.frozen)
+    support = None
     for player in np.flatnonzero(state.frozen & ~state.fixed).tolist():
-        first_of_side = not known[side == side[player]].any()
-        known[player] = first_of_side or played[player, known & state.rivals(player)].all()
+        unmet = known & state.rivals(player) & ~played[player]
+        if unmet.any() and known[side == side[player]].any():
+            support = equilibrium(state, known) > 1e-9 if support is None else support
+            if (unmet & support).any():
+                continue
+            known &= ~unmet
+        known[player], support = True, None
     return known
 
 

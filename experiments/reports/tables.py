@@ -15,6 +15,7 @@ type Results = Mapping[str, Mapping[str, Sequence[float]]]
 
 _TITLES = {
     "nash_conv": "NashConv",
+    "cross_play": "cross-play",
     "population_nash_conv": "NashConv of the population",
     "final_policy_nash_conv": "NashConv of the champion",
 }

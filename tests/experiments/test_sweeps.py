@@ -101,7 +101,9 @@ def test_names_stay_text_in_latex_and_in_a_spreadsheet(tmp_path):
 
 
 def test_a_study_crosses_its_variants_with_the_sweep():
-    config = league_study.Config(variants=["psro", "mho+lstm=4+learning_rate=1e+2"], sweep=["width=8", "16"])
+    config = league_study.Config(
+        variants=["psro", "mho+lstm=4+learning_rate=1e+2"], sweep=["width=8", "16"]
+    )
     variants = league_study._variants(config)
     assert [*variants] == ["psro width=8", "psro width=16", "mho width=8", "mho width=16"]
     run = league_study._settings(config, "kuhn_poker", *variants["mho width=16"])

@@ -1,4 +1,5 @@
 import copy
+import itertools
 
 import jax
 import jax.numpy as jnp
@@ -239,3 +240,26 @@ def test_500_snapshots_compile_nothing_and_keep_no_parameters(caplog):
         assert caplog.records
     assert state.frozen.sum() == 501
     assert sum(np.asarray(leaf).nbytes for leaf in jax.tree.leaves(state)) < 7e6
+
+
+@given(st.integers(2, 8), st.floats(0.3, 1), st.integers(0, 999), st.booleans())
+def test_an_equilibrium_rests_on_no_unplayed_cell(size, density, seed, symmetric):
+    state, rng = league.SelfPlay().init(symmetric=symmetric)[0], np.random.default_rng(seed)
+    for _ in range(size):
+        state = league.snapshot(state, rng.integers(len(state.opponents)), with_results=False)[0]
+    home, away = league.unplayed(state)
+    kept = rng.random(len(home)) < density
+    state = league.record(state, home[kept], away[kept], rng.uniform(-1, 1, kept.sum()))
+    support, side = np.flatnonzero(league.equilibrium(state)), state.players.side
+    firsts = np.flatnonzero(state.frozen)[: len(state.opponents)]
+    for one, other in itertools.combinations(support, 2):
+        cannot_meet = not symmetric and side[one] == side[other]
+        assert cannot_meet or state.table.played()[one, other] or {one, other} == {*firsts}
+
+
+def test_a_newcomer_joins_the_equilibrium_without_meeting_those_who_are_out_of_it():
+    state = league.SelfPlay().init()[0]
+    for _ in range(3):
+        state = league.snapshot(state, 0, with_results=False)[0]
+    state = league.record(state, [2, 3, 4], [1, 2, 1], [1, 1, 1])
+    assert league.equilibrium(state).tolist() == [0, 0, 0, 1, 0]  # 4 has not met 3
