@@ -52,6 +52,9 @@ class Config(SweepFlags, StudyFlags):
     variants: tuple[str, ...] = option(
         _VARIANTS, "Each is a method, a module:factory or a flagfile, as in psro or psro+width=32."
     )
+    variant: tuple[str, ...] = option(
+        (), "Each time this is given, it adds a variant. They replace --variants.", repeats=True
+    )
     common: str = option(
         "", "This flagfile of self_play.py applies to all variants and exploiters."
     )
@@ -140,7 +143,7 @@ def run(config: Config) -> script.Summary:
 def _variants(config: Config) -> dict[str, tuple[str, dict[str, Any]]]:
     """By name, each variant with the flags of each combination in the sweep."""
     swept = grid(self_play.Config, config.sweep)
-    pairs = [*itertools.product(config.variants, swept)]
+    pairs = [*itertools.product(config.variant or config.variants, swept)]
     named = {f"{name_of(v)} {label}".strip(): (v, swept[label]) for v, label in pairs}
     if not config.games or len(named) < max(len(pairs), 2):
         raise UserError("A study needs a game, and at least two variants with different names.")
@@ -160,9 +163,8 @@ def _settings(
     flags = sizes | overridden(config.common, flags_of(self_play.Config, config.common), **given)
     flags |= flags_of(self_play.Config, variant, is_scheme=True)
     for flag in (flag for flag in sizes if flags[flag] != sizes[flag]):
-        script.note(
-            f"{name_of(variant)} runs with --{flag}={flags[flag]}, and not the study's {sizes[flag]}."
-        )
+        own = f"--{flag}={flags[flag]}"
+        script.note(f"{name_of(variant)} runs with {own}, and not the study's {sizes[flag]}.")
     # With one core, learning from stale play would gain nothing.
     fixed = {
         "game": game,

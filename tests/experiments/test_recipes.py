@@ -94,8 +94,8 @@ def shrunk(config):
     if type(config).__module__ == "experiments.imitate" and not config.total_steps:
         return dataclasses.replace(config, batch_size=4, epochs=min(config.epochs, 2), held_out=0)
     if type(config).__module__ == "experiments.league_study" and config.common:
-        kept = tuple(variant for variant in config.variants if variant.startswith(("self", "psro")))
-        return dataclasses.replace(config, common="", variants=kept, exploiter_flagfile="")
+        kept = tuple(each.partition("+")[0] for each in config.variant[:2])
+        return dataclasses.replace(config, common="", variant=kept)
     return config
 
 

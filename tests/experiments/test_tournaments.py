@@ -224,7 +224,7 @@ def test_a_study_checks_its_variants_before_it_starts(tmp_path, fails):
 @pytest.mark.parametrize("recipe", ["ministar_study", "ministar_study_20m", "leduc_comparison"])
 def test_the_shipped_studies_name_real_variants(recipe):
     config = parsing.parse(league_study.Config, [f"--flagfile={recipe}"])
-    for variant in config.variants:
+    for variant in config.variant or config.variants:
         run = league_study._settings(config, config.games[0], variant, {})
         assert run.total_steps == config.total_steps
 
