@@ -150,8 +150,8 @@ def make_exploiter(flagfile: str, name: str, game: Game, target: Agent, steps: i
     others |= {"fixed_players", "fixed_share"}
     flags = {flag: value for flag, value in flags.items() if flag not in others}
     flags.setdefault("learning_rate_decay", 1.0)
-    if flags.get("algorithm", LeagueFlags.algorithm) in ACTOR_CRITICS:
-        flags.setdefault("reward_scale", 1 / max(game.spec.stakes, 1) ** 0.5)
+    if game.spec.stakes and "algorithm" not in flags:  # as calibrated on Leduc poker
+        flags = {"reward_scale": game.spec.stakes**-0.5, "barrier_weight": 0.02} | flags
     flags |= {"game": name, "total_steps": steps, "per_seat": target.is_per_seat}
     flags |= {"evaluation_share": 0, "synchronous": True}
     config = LeagueFlags(**flags).resolved()

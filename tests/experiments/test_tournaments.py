@@ -91,7 +91,7 @@ def test_an_exploiter_that_cannot_learn_is_as_good_as_its_start(tmp_path):
     options = {"agent": target, "game": game, "exploiter_steps": 2000, "exploiter_flagfile": idle}
     both = evaluate.run(evaluate.Config(**options))["exploiter"]
     assert (both["start"], both["gain"]) == ("target", 0)
-    assert [each["start"] for each in both["candidates"]] == ["scratch"] * 3 + ["target"] * 4
+    assert [each["start"] for each in both["candidates"]] == ["scratch"] * 4 + ["target"] * 4
     alone = evaluate.run(evaluate.Config(**options, exploiter_starts=["scratch"]))
     assert alone["exploiter"]["gain"] <= alone["exploitability"] == 0
     assert alone["verdict"] == "no exploit found in 2,000 steps from scratch"
