@@ -7,7 +7,7 @@ from typing import Any, Self
 import jax
 
 import league
-from agents import Agent
+from agents import Agent, Magnet
 from experiments.data.demonstrations import strategies
 from experiments.errors import UserError
 from experiments.evaluation import matches
@@ -155,7 +155,11 @@ def make_exploiter(flagfile: str, name: str, game: Game, target: Agent, steps: i
     flags |= {"game": name, "total_steps": steps, "per_seat": target.is_per_seat}
     flags |= {"evaluation_share": 0, "synchronous": True}
     config = LeagueFlags(**flags).resolved()
-    return _trainer(config, game, target, exploiter.against(target))
+    trainer = _trainer(config, game, target, exploiter.against(target))
+    if not isinstance(magnet := trainer.objective, Magnet):
+        return trainer
+    fading = exploiter.FadingBarrier(magnet=magnet, steps=steps)
+    return dataclasses.replace(trainer, objective=fading)
 
 
 def _trainer(

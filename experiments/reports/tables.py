@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from experiments.evaluation.estimates import FEWEST_SEEDS, estimate
 from experiments.evaluation.strength import PREFIX
 from experiments.reports import spreadsheet
@@ -44,8 +46,10 @@ def cell(figure: str, values: Sequence[float]) -> tuple[str, str]:
     """The interquartile mean, and its interval or, of too few seeds, their values."""
     if not values or (figure == "exploitability" and not any(values)):
         return "no exploit found" * bool(values), ""
-    middle, low, high = map(number, estimate(values).values())
-    points = ", ".join(map(number, sorted(values))) * (len(values) > 1)
+    # Values that are close together get the digits that tell them apart.
+    show: Any = "{:.4g}".format if 0 < np.ptp(values) < 0.02 else number
+    middle, low, high = map(show, estimate(values).values())
+    points = ", ".join(map(show, sorted(values))) * (len(values) > 1)
     return middle, points if len(values) < FEWEST_SEEDS else f"{low} to {high}"
 
 

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import agents
 import losses
 from agents import Magnet, Output, Unroll
+from experiments.training.exploiter import FadingBarrier
 from games import TimeStep
 
 triples = st.lists(st.floats(-1, 1), min_size=3, max_size=3).map(np.array)
@@ -60,6 +61,17 @@ def test_the_minimum_is_the_update_of_magnetic_mirror_descent(q, mu, rho, alpha,
 def test_a_barrier_leaves_a_mistake_a_chance_that_falls_only_as_one_over_its_cost():
     chances = best_policy(np.array([0.0, -1, -2]), np.zeros(3), None, barrier_weight=0.03)
     assert chances[1:] == pytest.approx([0.01, 0.005], rel=0.02)
+
+
+def test_an_exploiters_barrier_fades_with_the_square_of_what_is_left():
+    magnet = Magnet(objective=lambda *_: (0.0, {}), barrier_weight=2)
+    fading, played = (
+        FadingBarrier(magnet=magnet, steps=100),
+        (output([0, 1, 2]), one_move(np.zeros(3))),
+    )
+    found = [fading(*played, fading.begin(None, steps))[0] for steps in (0, 50, 120)]
+    assert found == pytest.approx(magnet(*played, None)[0] * np.array([1, 0.25, 0]))
+    assert found[0] > 0
 
 
 def test_the_penalty_is_the_log_ratio_among_the_legal_actions():

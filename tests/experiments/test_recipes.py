@@ -61,7 +61,7 @@ MORE = {
     # A move is learnt from once the player's next turn has come, so a match needs two rounds.
     **dict.fromkeys(["kuhn_poker", "leduc_holdem"], "--num_envs=16 --unroll_length=4"),
     **dict.fromkeys(
-        ["leduc_[lp]*[ro]", "liars_dice"],
+        ["leduc_[elp]*[ro]", "liars_dice"],
         "--game=open_spiel/leduc_poker --num_envs=12 --pairings=6 --unroll_length=4",
     ),
     "*_comparison": "--games=tests.toy_games:HighCard --total_steps=40",

@@ -91,6 +91,10 @@ def test_only_five_seeds_or_more_get_an_interval(values):
         assert [*estimate(values).values()][1:] == [min(values), max(values)]
 
 
+def test_close_values_get_enough_digits():
+    assert tables.cell("cross_play", [0.5031, 0.5043]) == ("0.5037", "0.5031, 0.5043")
+
+
 def test_names_stay_text_in_latex_and_in_a_spreadsheet(tmp_path):
     tables.save(
         tmp_path / "t", {r"=[a]_\input{b}%": {"exploitability": [0.0, 0.0], "x": [math.pi]}}
