@@ -43,9 +43,9 @@ def conclude_study(workdir: Path, script: str, summary: dict[str, Any], **conten
 
     Each of the content's `pictures` and `tables` is also saved, under its name, for a paper.
     """
-    for name, picture in content["pictures"].items():
+    for name, picture in content.get("pictures", {}).items():
         canvas.save(workdir / name, picture)
-    for name, results in content["tables"].items():
+    for name, results in content.get("tables", {}).items():
         tables.save(workdir / name, results)
     report = workdir / (f"{script}.html" if is_run(workdir) else "report.html")
     render(report, f"{script}.html", **summary | content)

@@ -64,8 +64,8 @@ class GameTrainer[State](NetworkTrainer[State]):
         game: Any = self.game
         game = RandomOpenings(game, self.opening_moves) if self.opening_moves else game
         kind = Actors if isinstance(game, JaxGame) and "with_guests" not in options else HostActors
-        parts = {"network": self.network, "search": self.search, "devices": self.devices}
-        return kind(game, games=games, length=length, **parts | options)
+        network = options.pop("network", self.network)
+        return kind(game, network, games, length, self.devices, search=self.search, **options)
 
     def _new_replay(self, actors: Actors) -> replay.Replay | None:
         size = actors.rows, self.replay_capacity

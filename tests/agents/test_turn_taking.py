@@ -10,7 +10,8 @@ import games
 from agents import replay, symmetry
 from experiments import training
 from experiments.cluster.devices import Devices
-from experiments.training.actors import Request, make_actors
+from experiments.training.actors import Actors, Request
+from experiments.training.host_actors import HostActors
 from games.turn_based import RandomOpenings
 from tests.turn_games import HostRelay, Nim, Relay
 
@@ -20,7 +21,8 @@ def small(game, **options):
 
 
 def played(game, network, unrolls, length=6, count=4):
-    actors = make_actors(game, network, count, length, Devices(count, "num_envs"))
+    kind = Actors if isinstance(game, games.JaxGame) else HostActors
+    actors = kind(game, network, count, length, Devices(count, "num_envs"))
     request, actor = Request(network.init(jax.random.key(0))), actors.start(jax.random.key(1))
     for _ in range(unrolls):
         actor, unroll, record, _ = actors.play(actor, request)

@@ -145,7 +145,7 @@ def ran(tmp_path_factory):
     def same_learner(network, objective, optimiser):
         return network, objective, optimiser
 
-    def same_actors(game, network, games, length, pairings=0, **options):
+    def same_actors(game, network, games, length, _, pairings=0, **options):
         races = getattr(game, "races", None) or getattr(game, "race", None)
         races = races or (options["search"] and game)
         return (
