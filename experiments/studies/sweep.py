@@ -1,6 +1,7 @@
 """Runs a training script with each combination of some flags and each seed, and compares them."""
 
 import dataclasses
+import importlib
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,11 @@ EXACT = {"population_nash_conv": "nash_conv", "final_policy_nash_conv": "final_p
 """A league's exact figures, and the metrics that log them."""
 
 
-def run(config: Any) -> script.Summary:
-    """For a config with `SweepFlags` and `seeds`. A result is the last point of a run's curve."""
+def run(config: Any, module: str) -> script.Summary:
+    """For the script in a `module`. A result is the last point of a run's curve."""
+    # A script that was started from a command line is `__main__`, which no worker could import.
+    kind = importlib.import_module(module).Config
+    config = kind(**{field.name: getattr(config, field.name) for field in dataclasses.fields(kind)})
     jobs.spare_the_gpu()
     if config.coordinator or getattr(config, "measurements", 1) == 0:
         raise UserError("A sweep needs --measurements, and runs on one host.")
@@ -28,7 +32,7 @@ def run(config: Any) -> script.Summary:
     if folder.is_run(workdir):
         raise UserError(f"{workdir} holds one run, and a sweep needs a --workdir of its own.")
     seeds = [(config.seed + index) % 2**32 for index in range(config.seeds or 1)]
-    variants = {label or "run": flags for label, flags in grid(type(config), config.sweep).items()}
+    variants = {label or "run": flags for label, flags in grid(kind, config.sweep).items()}
     alone = {"sweep": (), "seeds": None, "clip_seconds": 0}
     runs = {
         (label, seed): dataclasses.replace(

@@ -40,9 +40,10 @@ class Worker(contextlib.ExitStack):
             child.terminate()
         if line := answer.result():
             return json.loads(line)
+        status = child.wait()
         self._messages.seek(0)
         reason = "".join(self._messages.read().splitlines()[-1:])
-        raise RunError(f"`{' '.join(command)}` ended with {child.wait()}. {reason}")
+        raise RunError(f"`{' '.join(command)}` ended with {status}. {reason}")
 
     def _start(self) -> subprocess.Popen:
         self._messages = self.enter_context(tempfile.TemporaryFile("w+", errors="replace"))  # noqa: SIM115

@@ -1,7 +1,10 @@
 """Sweeps, and the tables and figures of a study."""
 
 import csv
+import json
 import math
+import subprocess
+import sys
 from xml.etree import ElementTree
 
 import pytest
@@ -31,8 +34,8 @@ def test_a_sweep_runs_each_value_and_seed_in_one_process_and_ranks_them(tmp_path
     flags += ["--total_steps=12000", "--width=16", f"--workdir={tmp_path / 'sweep'}"]
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
-        patch.syspath_prepend(tmp_path)
-        summary = reinforce.run(parsing.parse(reinforce.Config, flags))
+        printed = subprocess.check_output([sys.executable, reinforce.__file__, *flags], text=True)
+    summary = json.loads(printed)
     idle, learning = (each["mean_return"] for each in summary["variants"].values())
     assert max(idle) < -0.2 < 0.2 < min(learning)
     assert len([*tmp_path.glob("*.pid")]) == 1
@@ -45,6 +48,11 @@ def test_a_sweep_runs_each_value_and_seed_in_one_process_and_ranks_them(tmp_path
     assert [float(last["value_1"]), float(last["value_2"])] == learning
     assert last["low_to_high"] == "range"
     assert "95%" not in (tmp_path / "sweep" / "report.html").read_text()
+
+
+def test_a_run_that_fails_gives_its_reason(fails, tmp_path):
+    flags = ["--game=no_such_game", "--sweep=width=8,16", "--workers=1", f"--workdir={tmp_path}"]
+    assert "There is no game 'no_such_game'" in fails(reinforce, *flags)
 
 
 def test_a_leagues_table_holds_the_ends_of_the_curves_that_its_figure_shows(tmp_path, monkeypatch):
