@@ -62,7 +62,7 @@ class Config(StoredGameFlags):
         0, "An exploiter trains against --agent for so many steps from each start.", low=0
     )
     exploiter_starts: tuple[str, ...] = option(
-        exploiter.STARTS, "It starts from scratch, from the weights of its target, or from both."
+        exploiter.STARTS, "An exploiter starts from scratch, from its target's weights, or both."
     )
     exploiter_flagfile: str = option("", "These flags of self_play.py say how that network learns.")
     z_from: tuple[str, ...] = option((), "The wins of each of these sets in turn give --agent a z.")

@@ -34,6 +34,7 @@ from experiments.studies.variants import (
     own_torsos,
     places,
 )
+from experiments.training.exploiter import STARTS
 
 __all__ = ["Config", "main", "run"]
 
@@ -76,6 +77,7 @@ class Config(SweepFlags, StudyFlags):
         False, "RUN/population plays in place of the champion, unless the method is self_play."
     )
     exploiter_flagfile: str = option("", "Exploiters learn by this flagfile, and not by --common.")
+    exploiter_starts: tuple[str, ...] = redefault(evaluate.Config, "exploiter_starts", STARTS)
 
 
 def run(config: Config) -> script.Summary:
@@ -190,6 +192,7 @@ def _evaluation(config: Config, run: self_play.Config, with_bot: bool) -> evalua
         episodes=config.episodes,
         seed=run.seed + 2**29,  # other games than those of the run's own measurements
         exploiter_steps=config.exploiter_steps,
+        exploiter_starts=config.exploiter_starts,
         exploiter_flagfile=(config.exploiter_flagfile or config.common)
         * bool(config.exploiter_steps),
     )
