@@ -17,7 +17,9 @@ from agents import Agent
 from experiments.data.demonstrations import recording, search, sources, store
 from experiments.errors import UserError
 from experiments.evaluation import matches, scores
-from experiments.evaluation.players import is_scripted
+from experiments.evaluation.microrts_bots import MicroRTSBot
+from experiments.evaluation.players import is_scripted, resolved
+from experiments.evaluation.situation import Insider
 from experiments.flags import folders, players, script
 from experiments.flags.game import StoredGameFlags
 from experiments.flags.options import option
@@ -34,6 +36,7 @@ __all__ = ["Config", "main", "run"]
 _FOR_RECORDING = (
     *(flag for flag in GameSettings._fields if flag != "observation"),
     *("sticky_actions", "demonstrator", "opponent", "episodes", "noise", "search_width"),
+    "ratings",
 )
 
 
@@ -60,6 +63,9 @@ class Config(StoredGameFlags):
     )
     rating: float | None = option(
         None, "Each episode is stored with this rating, for --min_rating."
+    )
+    ratings: str = option(
+        "", "The tournament in this folder of evaluate.py rates each demonstrator by its Elo."
     )
     max_episode_steps: int = option(
         100_000, "An episode of more steps is an error.", low=1, free=True
@@ -166,6 +172,11 @@ def _recorder(
         raise UserError("Search draws from random play or an agent, and from no other player.")
     if config.opponent and game.spec.players == 1:
         raise UserError("--opponent needs a game for two players, and this one has one seat.")
+    ratings = _ratings(config)
+    if isinstance(player := resolved(player, game), Insider):
+        player = player.demonstrator(ratings)
+    if ratings and name not in ratings and not isinstance(player, MicroRTSBot):
+        raise UserError(f"{name} did not play in the tournament of --ratings.")
 
     def play(count: int, seed: int) -> Iterator[Episode]:
         limit, at_once = config.max_episode_steps, recording.games_at_once(game.spec)
@@ -176,7 +187,8 @@ def _recorder(
             return
         with matches.Engine(game, count, max_steps=limit, at_once=at_once) as engine:
             moments = engine.moments(player, opponent, seed, config.noise)
-            yield from recording.record(moments, game.spec)
+            for episode in recording.record(moments, game.spec):
+                yield episode._replace(rating=ratings.get(name, episode.rating))
 
     def make(
         names: set[str], subsampling: Subsampling, _: store.Skipped
@@ -194,6 +206,18 @@ def _recorder(
         config.episodes,
         make,
     )
+
+
+def _ratings(config: Config) -> dict[str, float]:
+    if not config.ratings:
+        return {}
+    if config.rating is not None:
+        raise UserError("--ratings takes the place of --rating; give one of them.")
+    summary = files.read_json(Path(config.ratings).expanduser() / "summary.json")
+    try:
+        return dict(zip(summary["agents"], map(float, summary["elo"]), strict=True))
+    except (KeyError, TypeError, ValueError):
+        raise UserError(f"{config.ratings} holds no tournament of evaluate.py --agents.") from None
 
 
 def _totals(folder: Path, spec: Spec, skipped: store.Skipped) -> script.Summary:

@@ -20,6 +20,7 @@ from experiments.errors import UserError
 from experiments.evaluation import matches, scores
 from experiments.evaluation.players import SCRIPTED, has_bot
 from experiments.flags import checks, folders, script
+from experiments.flags.game import GameFlags
 from experiments.flags.network import NetworkFlags, network_parts, origin
 from experiments.flags.options import option, redefault
 from experiments.reports import clips, page
@@ -64,6 +65,7 @@ class Config(NetworkFlags):
     game: str = option(
         "", "The game is the set's. Name a module:factory here to play it.", free=True
     )
+    microrts_path: str = redefault(GameFlags, "microrts_path", "")
     episodes: int = option(
         10, "At the end the agent plays so many episodes.", low=0, high=10**6, free=True
     )
@@ -124,9 +126,8 @@ def _game(config: Config, data: Demonstrations, agent: Agent) -> Game | None:
     settings = data.description.settings
     if not config.game and (settings.game == registry.MINERL or registry.is_factory(settings.game)):
         return None
-    game = wrappers.for_agent(
-        settings._replace(game=config.game or settings.game).make(), agent.spec
-    )
+    settings = settings._replace(game=config.game or settings.game)
+    game = wrappers.for_agent(settings.make(microrts_path=config.microrts_path), agent.spec)
     agent_files.check_fits(agent, game.spec, "of these demonstrations")
     return game
 

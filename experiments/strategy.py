@@ -20,9 +20,11 @@ from experiments.flags import script
 from experiments.flags.options import Options, option
 from experiments.runs import folder
 from experiments.runs.specs import difference
-from games import Spec, starcraft
+from games import Spec, orders, registry, starcraft
 from games.episodes import Damaged
-from games.minicraft import coach, rules
+from games.microrts import build_order as microrts
+from games.minicraft import build_order as minicraft
+from games.minicraft import rules
 from games.strategy import Played
 
 __all__ = ["Config", "main", "run"]
@@ -35,7 +37,7 @@ class Config(Options):
     """The flags of this script; `--help` explains each."""
 
     sources: tuple[str, ...] = option(
-        (), "These are the .SC2Replay files, folders of them or minicraft demonstrations to read."
+        (), "These are the .SC2Replay files, folders of them or sets of demonstrations to read."
     )
     min_rating: float | None = option(
         None, "Players rated below this, and unrated ones, are left out. In a replay it is the MMR."
@@ -46,7 +48,7 @@ class Config(Options):
 def run(config: Config) -> script.Summary:
     """Returns `players`, in the order of the sources and of their files' names."""
     if not config.sources:
-        raise UserError("Name a .SC2Replay file, a folder of them, or a set of minicraft's.")
+        raise UserError("Name a .SC2Replay file, a folder of them, or a set of demonstrations.")
     readers = [pair for name in config.sources for pair in _readers(Path(name).expanduser())]
     players, skipped = [], 0
     for index, (path, read) in enumerate(tqdm(readers, unit="game", delay=2)):
@@ -80,9 +82,12 @@ def _anonymous(game: int, replay: Path) -> str:
 
 def _readers(source: Path) -> list[tuple[Path, Callable[[Path], list[Played]]]]:
     if (source / store.DESCRIPTION).is_file():
-        spec = store.describe(source).spec
-        if difference(spec, games.make("minicraft").spec):
-            raise UserError(f"{source} holds demonstrations of another game than minicraft.")
+        settings, spec, _ = store.describe(source)
+        is_microrts = registry.for_two(settings.game) == registry.MICRORTS
+        if not is_microrts and difference(spec, games.make("minicraft").spec):
+            raise UserError(
+                f"{source} holds demonstrations of another game than minicraft or MicroRTS."
+            )
         return [(path, functools.partial(_demonstrated, spec)) for path in store.paths(source)]
     if source.is_file():
         return [(source, starcraft.read)]
@@ -94,7 +99,11 @@ def _readers(source: Path) -> list[tuple[Path, Callable[[Path], list[Played]]]]:
 
 def _demonstrated(spec: Spec, path: Path) -> list[Played]:
     episode = store.read(path, spec)
-    race, z = rules.RACES[strategies.races(episode)[0]], coach.in_words(strategies.final(episode))
+    if orders.are_orders(spec.actions):
+        race, z = "", microrts.in_words(strategies.final(episode))
+    else:
+        race = rules.RACES[strategies.races(episode)[0]]
+        z = minicraft.in_words(strategies.final(episode))
     result = next((name for x, name in _RESULTS.items() if x == episode.outcome), "unknown")
     return [Played(race, result, None if math.isnan(episode.rating) else episode.rating, z)]
 

@@ -28,6 +28,7 @@ __all__ = [
     "HasEarlierReading",
     "HasNotation",
     "HasOpenings",
+    "HasOutsideBot",
     "HasRaces",
     "HasSavable",
     "HasSolo",
@@ -42,6 +43,7 @@ __all__ = [
     "SpreadsActions",
     "StepsSeparately",
     "Symmetries",
+    "TakesCast",
     "TakesTurns",
     "Twin",
 ]
@@ -200,6 +202,13 @@ class HasBots(Protocol):
 
 
 @runtime_checkable
+class HasOutsideBot(Protocol):
+    """A game in which `scripted` is another name for somebody else's bot."""
+
+    outside_bot: str
+
+
+@runtime_checkable
 class HasBotView(Protocol):
     """A game whose bot must be shown more than an agent is."""
 
@@ -270,6 +279,14 @@ class StepsSeparately(Protocol):
 
     def step_only(self, action: "Action", moving: np.ndarray) -> "TimeStep":
         """Steps the games where `moving` is true. The other rows of the result are not read."""
+
+
+@runtime_checkable
+class TakesCast(Protocol):
+    """A host pool that wants to know who sits at its games."""
+
+    def recast(self, cast: "Cast") -> None:
+        """These `[N, P]` players play from the next `reset` on."""
 
 
 @runtime_checkable

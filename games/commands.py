@@ -13,7 +13,7 @@ The observation, for A types, N entities and a map of H × W cells:
 | `cells` | `[N]` | where each entity is |
 | `map` | `[H, W, C]` | layers; H and W are multiples of 8 |
 | `scalars/NAME` | any | all else that the player knows |
-| `scalars/races` | `[2, R]` | one-hot, its own and the opponent's |
+| `scalars/races` | `[2, R]` | if the game has races: one-hot, its own and the opponent's |
 | `masks/select`, `masks/target` | `[A, N]` | the entities that each type can select, or target |
 | `masks/point` | `[A, H·W]` | the cells that it can target |
 | `masks/several`, `masks/queued` | `[A]` | whether it can select more than one, or be queued |
@@ -30,6 +30,7 @@ from typing import Any
 
 import jax.numpy as jnp
 
+from games import orders
 from games.contract import Action, Array, Spec
 
 TYPE, DELAY, QUEUED = "action_type", "delay", "queued"
@@ -50,10 +51,23 @@ def selections(heads: Any) -> list[str]:
 
 
 def has_form(spec: Spec) -> bool:
-    """Whether a game is played by such commands."""
+    """Whether a game is played by such commands, or by the orders of `games.orders`."""
     parts = spec.observation if isinstance(spec.observation, dict) else {}
     named = {*spec.actions} - {*selections(spec.actions)}
-    return {*parts} == _PARTS and named == {TYPE, DELAY, QUEUED, TARGET_UNIT, TARGET_POINT}
+    commanded = named == {TYPE, DELAY, QUEUED, TARGET_UNIT, TARGET_POINT}
+    return {*parts} == _PARTS and (commanded or orders.are_orders(spec.actions))
+
+
+def leading(heads: Any) -> list[str]:
+    """The heads that say what to do, as against their arguments."""
+    return [TYPE] if TYPE in heads else sorted(heads)
+
+
+def groups(heads: Any) -> list[list[str]]:
+    """The heads that AlphaStar's off-policy corrections take to be independent of each other."""
+    first = [leading(heads), *[[DELAY]] * (DELAY in heads)]
+    arguments = [head for head in heads if not any(head in group for group in first)]
+    return [*first, arguments] if arguments else first
 
 
 def legal(masks: dict[str, Array], types: Array, delays: Array, heads: Any) -> dict[str, Array]:
@@ -70,6 +84,8 @@ def legal(masks: dict[str, Array], types: Array, delays: Array, heads: Any) -> d
 
 def used(masks: dict[str, Array], legal: dict[str, Array], action: Action) -> dict[str, Array]:
     """Which of the `[T]` choices of each head were decisions, and not forced."""
+    if orders.are_orders(action):
+        return orders.used(masks, legal, action)
     of_type = {name: mask[range(len(mask)), action[TYPE]] for name, mask in masks.items()}
     flags = {head: legal[head].sum(axis=-1) > 1 for head in (TYPE, DELAY)}
     flags[QUEUED] = of_type["queued"]

@@ -1,6 +1,8 @@
-"""Imports the libraries that only some games need."""
+"""The libraries and files that only some games need."""
 
 import importlib
+import os
+from pathlib import Path
 from typing import Any
 
 from games.contract import GameError
@@ -15,3 +17,8 @@ def load(module: str, extra: str, who: str = "This game") -> Any:
             f'{who} needs {module}: in the checkout, `pip install ".[{extra}]"` or '
             f"`uv run --extra {extra}`."
         ) from None
+
+
+def cache() -> Path:
+    """The folder in which Scrimmage keeps what it can fetch or compile again."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "scrimmage"

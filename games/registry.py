@@ -10,6 +10,8 @@ from games import factories
 from games.adapters import pgx_games
 from games.catch import Catch
 from games.contract import Game, GameError
+from games.microrts import engine
+from games.microrts.game import DEFAULT_MAP, MicroRTS
 from games.minicraft.game import Minicraft
 from games.minicraft.interface import Limits
 from games.ministar.draft import Draft
@@ -23,11 +25,11 @@ _MINISTAR = {"ministar": "terran", _DRAFT: "terran"} | {f"ministar_{race}": race
 _MINICRAFT = {"minicraft": ("terran",), "minicraft_mixed": tuple(RACES)}
 _MINICRAFT |= {f"minicraft_{race}": (race,) for race in RACES}
 _TWO_PLAYER_HOCKEY, _OPEN_SPIEL = "ice_hockey_2p", "open_spiel/"
-DIAMOND, MINERL = "obtain_diamond", "minerl"
+DIAMOND, MINERL, MICRORTS = "obtain_diamond", "minerl", "microrts"
 _N64 = ("smash64", *(f"n64_fighter{variant}" for variant in ("", "_2p", "_fixed", "_flat")))
 _SLIME_VOLLEY, _SLIME_ORIGINAL = "slime_volley", "slimevolleygym"
 _OWN = ("catch", *_MINISTAR, *_MINICRAFT, *pgx_games.NAMES, _TWO_PLAYER_HOCKEY, DIAMOND, *_N64)
-_OWN += (_SLIME_VOLLEY, _SLIME_ORIGINAL, "roshambo")
+_OWN += (_SLIME_VOLLEY, _SLIME_ORIGINAL, "roshambo", MICRORTS)
 
 _MADE: dict[int, dict[str, Any]] = {}
 
@@ -42,6 +44,9 @@ def make(
     reaction: int = 0,
     max_actions: int = 0,
     camera: int = 0,
+    map: str = "",
+    fog: bool = False,
+    microrts_path: str = "",
 ) -> Game:
     """Makes a game.
 
@@ -49,6 +54,7 @@ def make(
         name: `catch`; `ministar_terran` (or `ministar`), `ministar_zerg` or `ministar_protoss`;
             `minicraft`, with the same endings, or `minicraft_mixed` for all three races;
             `ministar_draft`, in which each side picks its units;
+            `microrts`, or for one player against one of its bots, such as `microrts/Coac`;
             `slime_volley`, or `slimevolleygym` for its original against the baseline; `roshambo`;
             one of pgx's games for two, as `kuhn_poker`; an Atari game, as `ice_hockey` or
             `IceHockey-v5`; `ice_hockey_2p`; `obtain_diamond`; `n64_fighter`, or the .toml file of
@@ -65,6 +71,9 @@ def make(
         reaction: For minicraft, the steps before a command takes effect.
         max_actions: For minicraft, the most commands in any 10 steps; 0 is no cap.
         camera: For minicraft, the cells that are shown around the camera; 0 is no camera.
+        map: For MicroRTS, one of the engine's maps; by default `basesWorkers8x8`.
+        fog: For MicroRTS, whether a player sees only what its units see.
+        microrts_path: A folder with the engine, in place of the one that is fetched.
 
     Raises:
         GameError: There is no such game, or it lacks these options.
@@ -72,7 +81,8 @@ def make(
     settings: dict[str, Any] = {"observation": observation, "sticky_actions": sticky_actions}
     settings |= {"team_size": team_size, "sight": sight}
     settings |= {"reaction": reaction, "max_actions": max_actions, "camera": camera}
-    game = _make(name, **settings)
+    settings |= {"map": map, "fog": fog}
+    game = _make(name, microrts_path, **settings)
     with contextlib.suppress(TypeError):  # a user's game may allow no weak reference
         weakref.finalize(game, _MADE.pop, id(game), None)
         _MADE[id(game)] = {"game": name} | settings
@@ -91,6 +101,7 @@ def name_of(game: Game) -> str:
 
 def _make(
     name: str,
+    microrts_path: str,
     observation: str,
     sticky_actions: float,
     team_size: int,
@@ -98,14 +109,22 @@ def _make(
     reaction: int,
     max_actions: int,
     camera: int,
+    map: str,
+    fog: bool,
 ) -> Game:
     if (team_size or sight) and name not in _MINISTAR:
         raise GameError(f"Only MiniStar takes team_size and sight; {name} does not.")
     if (reaction or max_actions or camera) and name not in _MINICRAFT:
         raise GameError(f"Only minicraft takes reaction, max_actions and camera; {name} does not.")
+    if (map or fog) and not _is_microrts(name):
+        raise GameError(f"Only MicroRTS takes map and fog; {name} does not.")
     game: Game
     if is_factory(name):
         game = _from_factory(name)
+    elif _is_microrts(name):
+        game = MicroRTS(
+            engine.start(microrts_path), map or DEFAULT_MAP, fog, name.partition("/")[2]
+        )
     elif name == "catch":
         game = Catch()
     elif name in _MINISTAR:
@@ -159,7 +178,7 @@ def is_factory(name: str) -> bool:
 
 def is_foreign(name: str) -> bool:
     """Whether a name is not one of Scrimmage's games: a factory, or another library's."""
-    if name in (*_OWN, MINERL) or _is_file(name):
+    if name in (*_OWN, MINERL) or _is_file(name) or _is_microrts(name):
         return False
     return (
         is_factory(name)
@@ -174,7 +193,13 @@ def for_two(name: str) -> str:
         return "n64_fighter_2p"
     if name == _SLIME_ORIGINAL:
         return _SLIME_VOLLEY
+    if _is_microrts(name):
+        return MICRORTS
     return _TWO_PLAYER_HOCKEY if _plain(name) == "icehockey" else name
+
+
+def _is_microrts(name: str) -> bool:
+    return name.partition("/")[0] == MICRORTS
 
 
 def _is_file(name: str) -> bool:

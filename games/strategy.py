@@ -8,6 +8,7 @@ vectors of what was ever `built`, and of the `upgrades` and `effects`. A part th
 for nothing.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
@@ -79,6 +80,14 @@ def thinned(z: Z, luck: Array) -> Z:
 def length(order: Array) -> Array:
     """The number of constructions."""
     return (order[..., :-2] != 0).sum(axis=(-2, -1))
+
+
+def order_in_words(
+    order: np.ndarray, names: Sequence[str], buildings: int
+) -> list[tuple[str, float | None, float | None]]:
+    """The `order` of a `Named`. The first kinds are `buildings`, which have a place."""
+    rows = [(row[:-2].argmax(), (MAP_UNIT * row[-2:]).tolist()) for row in order[: length(order)]]
+    return [(names[i], x, y) if i < buildings else (names[i], None, None) for i, (x, y) in rows]
 
 
 def first_row() -> jax.Array:

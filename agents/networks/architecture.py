@@ -91,7 +91,7 @@ def check(spec: Spec, architecture: Architecture) -> None:
     if torso == "team" and not team.is_team(spec):
         raise ValueError("The team torso needs a game of units, such as MiniStar.")
     if torso in SIZES and not commands.has_form(spec):
-        raise ValueError(f"{torso} needs a game of commands, such as minicraft.")
+        raise ValueError(f"{torso} needs a game of commands, such as microrts or minicraft.")
     if torso in SIZES and architecture.critic == "separate":
         raise ValueError(f"The values of {torso} share its core: the critic is shared or opponent.")
     if torso not in ("", "mlp", "residual_mlp", "team") and not has_images(spec):

@@ -12,7 +12,7 @@ from agents.networks.network import Output
 from agents.objectives.base import Metrics, acting_logits
 from agents.policy import log_probs
 from agents.unroll import Rewards, Unroll
-from games.commands import DELAY, TYPE
+from games.commands import groups
 from losses.masking import masked_mean
 
 ORDER_WEIGHT, STATISTIC_WEIGHT = 4.0, 6.0
@@ -46,8 +46,7 @@ class AlphaStarLoss:
         mask, logits, (r_t, discount_t) = unroll.mask, acting_logits(output), self.rewards(unroll)
         log_pi_a = log_probs(logits, unroll.action, unroll.legal)
         policies = (log_pi_a, log_probs(unroll.logits, unroll.action, unroll.legal))
-        groups = [[TYPE], [DELAY], [head for head in logits if head not in (TYPE, DELAY)]]
-        split: dict[str, Any] = {"groups": groups, "truncated_t": unroll.truncated}
+        split: dict[str, Any] = {"groups": groups(logits), "truncated_t": unroll.truncated}
 
         def of_reward(value: jax.Array, r_t: jax.Array, counts: jax.Array) -> tuple[jax.Array, ...]:
             log_pi_a, log_mu_a = jax.tree.map(lambda x: jnp.where(counts, x, 0), policies)

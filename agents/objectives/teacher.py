@@ -9,7 +9,7 @@ import losses
 from agents.networks.network import Memory, Network, Output, Params
 from agents.objectives.base import Metrics, Objective, Wrapper, acting_logits
 from agents.unroll import Unroll, forward
-from games.commands import TYPE
+from games.commands import leading
 
 
 class Teacher(NamedTuple):
@@ -31,8 +31,8 @@ class TeacherKL(Wrapper):
 
     Attributes:
         weight: The weight of the KL.
-        opening_weight: The weight of a further KL on the action type, in the opening of an
-            episode with a z.
+        opening_weight: The weight of a further KL on the action type, or on units' orders, in the
+            opening of an episode with a z.
     """
 
     objective: Objective
@@ -65,11 +65,12 @@ class TeacherKL(Wrapper):
         kl = losses.teacher_kl_loss(logits, teacher, legal=legal, mask=unroll.mask)
         loss, metrics = loss + self.weight * kl, metrics | {"teacher_kl": kl}
         if self.opening_weight:
+            heads, opening = leading(logits), unroll.own_observation["coaching"]["opening"][:-1]
             metrics["opening_kl"] = losses.teacher_kl_loss(
-                {TYPE: logits[TYPE]},
-                {TYPE: teacher[TYPE]},
-                legal={TYPE: legal[TYPE]},
-                used={TYPE: unroll.own_observation["coaching"]["opening"][:-1]},
+                {head: logits[head] for head in heads},
+                {head: teacher[head] for head in heads},
+                legal={head: legal[head] for head in heads},
+                used=dict.fromkeys(heads, opening),
                 mask=unroll.mask,
             )
             loss += self.opening_weight * metrics["opening_kl"]

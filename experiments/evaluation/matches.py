@@ -15,10 +15,10 @@ from experiments.errors import UserError, explained
 from experiments.evaluation import estimates, scores
 from experiments.evaluation.openings import Openings
 from experiments.evaluation.outside_bots import is_bot
-from experiments.evaluation.players import SCRIPTED, Contestant, Personas, Players, resolved
-from experiments.evaluation.situation import Situation
+from experiments.evaluation.players import SCRIPTED, Contestant, Players, resolved
+from experiments.evaluation.situation import Rated, Situation
 from games import GameError, JaxGame, Pool, TimeStep, open_pool, registry
-from games.capabilities import CostlyToOpen, HasBotView, HasRaces, HasSolo
+from games.capabilities import CostlyToOpen, HasBotView, HasRaces, HasSolo, TakesCast
 from games.conformance import random_action
 from games.contract import Action, Cast, Game
 from games.pools import JaxPool
@@ -168,10 +168,13 @@ class Engine(contextlib.ExitStack):
             )
             for index, side in enumerate([agent] + [opponent] * (players - 1))
         ]
+        races = (each.race if isinstance(each, Agent) else -1 for each in (agent, opponent))
+        cast = Cast(np.where(own, *races).astype(np.int32), own)
         if isinstance(game, HasRaces) and isinstance(pool, JaxPool):
-            races = (each.race if isinstance(each, Agent) else -1 for each in (agent, opponent))
-            pool.cast = Cast(np.where(own, *races).astype(np.int32), own)
-        rated = sides[0] if isinstance(sides[0], Personas) else None
+            pool.cast = cast
+        elif isinstance(pool, TakesCast):
+            pool.recast(cast)
+        rated = sides[0] if isinstance(sides[0], Rated) else None
         owed = (self._episodes + np.arange(self._count)[::-1]) // self._count
         state = MatchState.start(game, owed)
         with explained("The game crashed"):

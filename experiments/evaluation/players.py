@@ -12,15 +12,16 @@ import numpy as np
 from agents import Agent, Player
 from agents.acting import by_player
 from experiments.errors import UserError, explained
-from experiments.evaluation import outside_bots, programs, roshambo_bots
+from experiments.evaluation import microrts_bots, outside_bots, programs, roshambo_bots
 from experiments.evaluation.situation import Choose, Insider, Situation
-from games.capabilities import HasBot, HasBots, HasSolo
+from games.capabilities import HasBot, HasBots, HasOutsideBot, HasSolo
 from games.conformance import random_action
 from games.contract import Action, Game, TimeStep
 
 SCRIPTED = "scripted"
 _OUTSIDE: dict[str, Callable[[str, Game], Insider]] = {
     outside_bots.MCTS: outside_bots.mcts,
+    microrts_bots.PREFIX: microrts_bots.player,
     roshambo_bots.PREFIX: roshambo_bots.player,
     **dict.fromkeys(programs.PROTOCOLS, programs.player),
 }
@@ -43,7 +44,7 @@ def is_scripted(name: object) -> bool:
 
 
 def is_outside(name: object) -> bool:
-    """Whether a contestant is the name of a bot of OpenSpiel's, or of a GTP or UCI program."""
+    """Whether a contestant is the name of somebody else's bot, or of a GTP or UCI program."""
     return isinstance(name, str) and name.startswith((*_OUTSIDE,))
 
 
@@ -51,6 +52,8 @@ def resolved(contestant: Contestant, game: Game) -> Contestant:
     """A `pyspiel.Bot` or an outside bot's name as one that can sit. Others stay as they are."""
     if outside_bots.is_bot(contestant):
         return outside_bots.OutsideBot.of(type(contestant).__name__, lambda *_: contestant)
+    if isinstance(game, HasOutsideBot) and contestant == SCRIPTED:
+        contestant = game.outside_bot
     if not isinstance(contestant, str) or not is_outside(contestant):
         return contestant
     make = next(make for prefix, make in _OUTSIDE.items() if contestant.startswith(prefix))
@@ -59,7 +62,7 @@ def resolved(contestant: Contestant, game: Game) -> Contestant:
 
 def has_bot(game: Game) -> bool:
     """Whether `scripted` can be the opponent."""
-    return isinstance(game, HasBot | HasBots | HasSolo)
+    return isinstance(game, HasBot | HasBots | HasSolo | HasOutsideBot)
 
 
 class Players:
@@ -100,6 +103,7 @@ class Personas:
     def __init__(self, redraw: Callable, act: Callable, seed: int) -> None:
         self._redraw, self._act, self._key = redraw, act, jax.random.key(seed)
         self._who: Any = None
+        self.ratings = np.empty(0)
 
     def __call__(self, step: TimeStep) -> Action:
         valid = step.valid.repeat(step.reward.shape[1])

@@ -3,8 +3,8 @@
 import abc
 import contextlib
 import dataclasses
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -60,6 +60,17 @@ class Insider(abc.ABC):
     @abc.abstractmethod
     def sit(self, situation: Situation, seats: np.ndarray, seed: int) -> Choose:
         """The contestant in the `[N]` seats."""
+
+    def demonstrator(self, ratings: Mapping[str, float]) -> "Insider":
+        """The same contestant for recording. `ratings` are by name, and may be empty."""
+        return self
+
+
+@runtime_checkable
+class Rated(Protocol):
+    """A seated player who may be someone else in each episode, with these `[N, P]` ratings."""
+
+    ratings: np.ndarray
 
 
 def waiting(step: TimeStep) -> Action:

@@ -32,9 +32,14 @@ class GameFlags(Options):
         0, "minicraft allows so many commands in 10 steps; 0 is no cap.", low=0
     )
     camera: int = option(0, "minicraft shows so many cells around the camera; 0 shows all.", low=0)
+    map: str = option("", "MicroRTS is played on this map; by default, basesWorkers8x8.")
+    fog: bool = option(False, "In MicroRTS, a player sees only what its units see.")
+    microrts_path: str = option(
+        "", "This folder has MicroRTS. By default the first use fetches it.", local=True
+    )
 
     def make_game(self) -> Game:
-        return GameSettings.of(vars(self)).make(self.sticky_actions)
+        return GameSettings.of(vars(self)).make(self.sticky_actions, self.microrts_path)
 
     def save_agent(self, folder: Path, agent: Agent, steps: int, flags: Any = None) -> None:
         """Stores an agent of this game, with the flags that made it: by default, these."""
@@ -54,6 +59,7 @@ class StoredGameFlags(GameFlags):
     reaction: int | None = redefault(GameFlags, "reaction", None)  # type: ignore[assignment]
     max_actions: int | None = redefault(GameFlags, "max_actions", None)  # type: ignore[assignment]
     camera: int | None = redefault(GameFlags, "camera", None)  # type: ignore[assignment]
+    fog: bool | None = redefault(GameFlags, "fog", None)  # type: ignore[assignment]
     torso: tuple[str, ...] = option(
         (), "Name here each module:factory that a stored agent has as its torso.", free=True
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from agents import Agent, Player
 from experiments.errors import UserError
-from experiments.evaluation import roshambo_bots
+from experiments.evaluation import microrts_bots, roshambo_bots
 from experiments.evaluation.outside_bots import OutsideBot, is_bot
 from experiments.evaluation.players import (
     SCRIPTED,
@@ -24,7 +24,7 @@ from games import factories, registry, wrappers
 from games.capabilities import HasBots, HasSolo
 from games.contract import Game
 
-_WITH_BOTS = "MiniStar, minicraft, ice_hockey_2p, n64_fighter_2p and obtain_diamond do."
+_WITH_BOTS = "MiniStar, microrts, minicraft, ice_hockey_2p, n64_fighter_2p and obtain_diamond do."
 
 
 def gather[C: StoredGameFlags](names: Sequence[str], config: C) -> tuple[C, Game, list[Contestant]]:
@@ -61,7 +61,7 @@ def load(name: str, torsos: Sequence[str]) -> agent_files.Stored:
     except agent_files.NoAgent as error:
         raise UserError(
             f"{error} A player may also be random, scripted, open_spiel/mcts:1000, gtp:COMMAND, "
-            "uci:COMMAND, roshambo/BOT or module:factory."
+            "uci:COMMAND, microrts/BOT, roshambo/BOT or module:factory."
         ) from None
 
 
@@ -76,7 +76,7 @@ def one(name: str, game: Game, torsos: Sequence[str] = ()) -> Contestant:
 def expanded(names: Sequence[str]) -> list[str]:
     """With the name of a group, such as `roshambo/all`, replaced by those of its members."""
     has_bots = any(name.startswith(roshambo_bots.PREFIX) for name in names)
-    groups = roshambo_bots.groups() if has_bots else {}
+    groups = microrts_bots.groups() | (roshambo_bots.groups() if has_bots else {})
     return [*dict.fromkeys(member for name in names for member in groups.get(name, [name]))]
 
 

@@ -2,10 +2,11 @@
 
 import contextlib
 import gc
-import os
 from pathlib import Path
 
 import jax
+
+from games import extras
 
 _MAPS, _MAX_MAPS = Path("/proc/self/maps"), Path("/proc/sys/vm/max_map_count")
 
@@ -18,7 +19,7 @@ def cache_compilations() -> None:
     make_room()
     if jax.config.jax_compilation_cache_dir:
         return
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "scrimmage"
+    folder = extras.cache()
     with contextlib.suppress(OSError):  # a read-only home only costs compile time
         folder.mkdir(parents=True, exist_ok=True)
         jax.config.update("jax_compilation_cache_dir", str(folder))

@@ -20,6 +20,8 @@ class GameSettings(NamedTuple):
     reaction: int = 0
     max_actions: int = 0
     camera: int = 0
+    map: str = ""
+    fog: bool = False
 
     @classmethod
     def of(cls, content: Mapping[str, Any]) -> "GameSettings":
@@ -27,9 +29,12 @@ class GameSettings(NamedTuple):
         defaults = cls._field_defaults.items()
         return cls(*(type(default)(content.get(name) or default) for name, default in defaults))
 
-    def make(self, sticky_actions: float = 0.0) -> Game:
-        options = self._asdict()
-        return make(options.pop("game"), sticky_actions=sticky_actions, **options)
+    def make(self, sticky_actions: float = 0.0, microrts_path: str = "") -> Game:
+        options = self._asdict() | {
+            "sticky_actions": sticky_actions,
+            "microrts_path": microrts_path,
+        }
+        return make(options.pop("game"), **options)
 
 
 def named(tree: Any, separator: str) -> dict[str, Any]:

@@ -12,7 +12,7 @@ import numpy as np
 from experiments.evaluation.players import Contestant, Players
 from experiments.evaluation.situation import Choose, Situation
 from games import Pool, TimeStep, pools
-from games.capabilities import ShowsPositions
+from games.capabilities import ShowsPositions, TakesCast
 from games.contract import Action, Cast, Game
 from league import League
 
@@ -42,6 +42,10 @@ class WithGuests:
         for seat, guest in guests.items():
             seats = np.full(size, seat)
             table.guests[seat] = self._players.seat(guest, seats, seeds[seat], situation)
+
+    def recast(self, cast: Cast) -> None:
+        if isinstance(self._pool, TakesCast):
+            self._pool.recast(cast)
 
     def reset(self) -> TimeStep:
         self._step = self._pool.reset()

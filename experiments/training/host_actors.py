@@ -23,7 +23,7 @@ from experiments.evaluation.players import Players
 from experiments.training.actors import Actors, Played, Request
 from experiments.training.fixed_players import WithGuests
 from games import JaxGame, pools
-from games.capabilities import CountsRepeats
+from games.capabilities import CountsRepeats, TakesCast
 from games.conformance import check_shapes
 from games.contract import Game
 
@@ -145,6 +145,10 @@ class _Group:
         return played, self.repeats - before
 
     def _restart(self, request: Request, restart: np.ndarray, key: jax.Array) -> None:
+        places = np.repeat(self.places, self.size // len(self.places))
+        cast = request.cast and request.cast.at(places)
+        if cast and isinstance(self.pool, TakesCast):
+            self.pool.recast(cast)
         if restart.all():
             check_shapes(self.game.spec, step := self.pool.reset(), self.size)
             self.state = ActorState(step, self.network.initial_memory(step.reward.size), key)
@@ -153,9 +157,8 @@ class _Group:
         for index in np.flatnonzero(restart).tolist() if request.guests else ():
             self.pool.seat(index, request.guests[self.places[index]], key)
         if isinstance(self.game, JaxGame):
-            each = np.arange(len(self.places)).repeat(self.size // len(self.places))
-            cast = request.cast and request.cast.at(np.array(self.places)[each])
-            self.state = self.state._replace(step=self.pool.cut(restart[each], cast))
+            cut = self.pool.cut(restart.repeat(self.size // len(self.places)), cast)
+            self.state = self.state._replace(step=cut)
 
 
 def _bytes(key: jax.Array) -> bytes:

@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from games import commands
+from games.coach import Coach, Progress
 from games.contract import Action, Cast, Spec, TimeStep
-from games.minicraft import battle, bot, coach, economy, interface, rules, side, view
-from games.minicraft.coach import Coach, Progress
+from games.minicraft import battle, bot, build_order, economy, interface, rules, side, view
 from games.minicraft.interface import Limits
 from games.minicraft.rules import Do
 from games.minicraft.side import Side, other
@@ -59,7 +59,7 @@ class Minicraft:
 
     def guided_by(self, library: Library, share: float, whole: bool) -> "Minicraft":
         """The same game, in which players are given strategies to follow; see `Coach`."""
-        return dataclasses.replace(self, coach=Coach(library, share, whole))
+        return dataclasses.replace(self, coach=Coach(library, share, whole, len(rules.RACES)))
 
     def bot(self, name: str) -> bot.Bot:
         return bot.named(name)
@@ -94,9 +94,10 @@ class Minicraft:
         choice = jnp.where(cast.race < 0, drawn, cast.race % len(self.races))
         races = jnp.array([rules.RACES.index(race) for race in self.races])[choice]
         match_ups = jnp.stack([races, other(races)], axis=1)
+        coached = jax.vmap(functools.partial(self.coach.start, build_order.blank()))
         return State(
             sides=jax.vmap(side.start)(races, jax.random.split(side_key)),
-            progress=jax.vmap(self.coach.start)(match_ups, cast.guided, jax.random.split(z_key)),
+            progress=coached(match_ups, cast.guided, jax.random.split(z_key)),
             pending=dict.fromkeys(
                 _HEADS if self.limits.reaction else (),
                 jnp.zeros((2, self.limits.reaction), jnp.int32),
@@ -114,7 +115,7 @@ class Minicraft:
             action = {head: each[:, 0] for head, each in line.items()}
             pending = {head: each[:, 1:] for head, each in line.items()}
         sides, do, cell = jax.vmap(obey)(sides, other(sides), action)
-        follow = functools.partial(coach.follow, steps=state.steps)
+        follow = functools.partial(build_order.follow, steps=state.steps)
         progress = jax.vmap(follow)(state.progress, sides, do, cell)
         sides = jax.vmap(economy.work)(battle.fight(sides, self.races))
         return State(sides, progress, pending, state.cast, state.steps + 1)
@@ -127,7 +128,7 @@ class Minicraft:
             seen = view.observe(me, foe, state.steps, self.limits) | {"masks": masks}
             wealth = (me.owned * jnp.asarray(rules.PRICES)[me.race]).sum() / _WEALTH
             legal = commands.legal(masks, types, delays, _HEADS)
-            return seen | coach.observe(progress, state.steps), legal, wealth
+            return seen | build_order.observe(progress, state.steps), legal, wealth
 
         sides = battle.look(state.sides)
         observation, legal, wealth = jax.vmap(one)(sides, other(sides), state.progress)

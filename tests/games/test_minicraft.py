@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 import games
 from agents.acting import by_player
-from games import conformance, strategy
+from games import coach, conformance, strategy
 from games.contract import Cast, step_batch
-from games.minicraft import bot, coach, economy, interface, plans, rules, side, view
+from games.minicraft import bot, build_order, economy, interface, plans, rules, side, view
 from games.minicraft.interface import Limits
 from games.minicraft.rules import Do, Thing
 
@@ -195,8 +195,10 @@ def _room(me):
 
 
 def test_pseudo_rewards_add_up_to_the_fall_in_distance():
-    follow, me = jax.jit(coach.follow), new_side()
-    progress = coach.Progress(coach.blank(), coach.blank(), strategy.first_row(), {}, {})
+    follow, me = jax.jit(build_order.follow), new_side()
+    progress = coach.Progress(
+        build_order.blank(), build_order.blank(), strategy.first_row(), {}, {}
+    )
 
     def build(progress, *things):
         paid = 0.0
@@ -207,7 +209,10 @@ def test_pseudo_rewards_add_up_to_the_fall_in_distance():
 
     plan = [(Do.MAKE_BARRACKS, 2), (Do.MAKE_WORKER, -1), (Do.MAKE_LIGHT, -1), (Do.MAKE_SUPPLY, 1)]
     z, _ = build(progress, *plan)
-    assert coach.in_words(jax.device_get(z)).order == [("barracks", 10, 2), ("light", None, None)]
+    assert build_order.in_words(jax.device_get(z)).order == [
+        ("barracks", 10, 2),
+        ("light", None, None),
+    ]
     progress = progress._replace(z=z)
     assert build(progress, *plan)[1] == pytest.approx(2)
     assert build(progress, (Do.MAKE_BARRACKS, 1))[1] == pytest.approx(1 - 0.8 * 16 / 36)
@@ -215,10 +220,13 @@ def test_pseudo_rewards_add_up_to_the_fall_in_distance():
 
 
 def test_the_coach_draws_from_the_match_up_and_turns_each_reward_on_a_quarter_of_the_time():
-    z = jax.tree.map(lambda x: np.ones((2, *x.shape), x.dtype), coach.blank())
+    z = jax.tree.map(lambda x: np.ones((2, *x.shape), x.dtype), build_order.blank())
     z["upgrades"][1] = False
     library = strategy.Library(z, np.array([[0, 0], [0, 1]]))
-    start = jax.jit(jax.vmap(coach.Coach(library, whole=True).start, (None, None, 0)))
+    trainer = coach.Coach(library, whole=True, races=3)
+    start = jax.jit(
+        jax.vmap(functools.partial(trainer.start, build_order.blank()), (None, None, 0))
+    )
     keys = jax.random.split(jax.random.key(0), 2000)
     progress = start(np.array([0, 1]), True, keys)
     assert progress.z["built"].all()

@@ -10,13 +10,15 @@ from agents.networks.alphastar.core import Core
 from agents.networks.alphastar.entities import EntityEncoder
 from agents.networks.alphastar.heads import ActionTypeHead, ArgumentHead
 from agents.networks.alphastar.location import TargetPointHead
+from agents.networks.alphastar.orders import OrdersHead
 from agents.networks.alphastar.pointers import SelectedUnitsHead, TargetUnitHead
 from agents.networks.alphastar.scalars import ScalarEncoder
 from agents.networks.alphastar.sizes import Size
 from agents.networks.alphastar.spatial import SpatialEncoder
 from agents.networks.alphastar.values import WIN, Values
-from games.commands import DELAY, QUEUED, TARGET_POINT, TARGET_UNIT, TYPE, selections
+from games.commands import DELAY, QUEUED, TARGET_POINT, TARGET_UNIT, TYPE, leading, selections
 from games.contract import Action
+from games.orders import are_orders
 
 
 class Commanded(NamedTuple):
@@ -53,16 +55,26 @@ class AlphaStarNetwork(nn.Module):
         entities, of_entities = EntityEncoder(size, name="entities")(seen["entities"], present)
         spatial = SpatialEncoder(size, name="spatial")
         of_map, skips = spatial(seen["map"], entities, seen["cells"], present)
-        of_scalars, context = ScalarEncoder(size, name="scalars")(seen, legal[TYPE])
+        available = jnp.stack([legal[head] for head in leading(legal)]).any(axis=0)
+        of_scalars, context = ScalarEncoder(size, name="scalars")(seen, available)
 
         x = jnp.concatenate([of_entities, of_map, of_scalars], axis=-1).reshape(*first.shape, -1)
         core, memory = Core(size, name="core")(x, first, memory)
         core = core.reshape(first.size, -1)
 
-        logits, action = self._command(core, context, entities, skips, seen["masks"], legal, lead)
+        heads = self._orders if are_orders(legal) else self._command
+        logits, action = heads(core, context, entities, skips, seen, legal, lead)
         values = Values(size, tuple(sorted(seen["z"])), name="values")(core, context, views)
         output = Commanded(logits, values.pop(WIN), action, values)
         return jax.tree.map(lambda x: x.reshape(*first.shape, *x.shape[1:]), output), memory
+
+    @nn.nowrap
+    def _orders(self, *inputs: Any) -> tuple[dict[str, jax.Array], Action]:
+        *encoded, legal, lead = inputs
+        heads = sorted(legal)
+        stacked = (jnp.stack([each[head] for head in heads]) for each in (legal, lead))
+        logits, choices = OrdersHead(self.size, name="orders")(*encoded, *stacked)
+        return dict(zip(heads, logits, strict=True)), dict(zip(heads, choices, strict=True))
 
     @nn.nowrap
     def _command(
@@ -71,14 +83,14 @@ class AlphaStarNetwork(nn.Module):
         context: jax.Array,
         entities: jax.Array,
         skips: list[jax.Array],
-        masks: dict[str, jax.Array],
+        seen: dict[str, Any],
         legal: Action,
         lead: Action,
     ) -> tuple[dict[str, jax.Array], Action]:
         size, logits, action = self.size, dict[str, jax.Array](), dict[str, jax.Array]()
         choose_type = ActionTypeHead(size, name=TYPE)
         logits[TYPE], action[TYPE], embedding = choose_type(core, context, legal[TYPE], lead[TYPE])
-        mask = {name: each[jnp.arange(len(core)), action[TYPE]] for name, each in masks.items()}
+        mask = jax.tree.map(lambda x: x[jnp.arange(len(core)), action[TYPE]], seen["masks"])
 
         queues = jnp.column_stack([jnp.ones_like(mask["queued"]), mask["queued"]])
         for head, offered in ((DELAY, legal[DELAY]), (QUEUED, queues)):

@@ -34,14 +34,14 @@ def final(episode: Episode) -> strategy.Z:
 
 
 def races(episode: Episode) -> np.ndarray:
-    """The player's and the opponent's."""
-    return episode.observation["scalars"]["races"][0].argmax(axis=-1)
+    """The player's and the opponent's. In a game without races, both are 0."""
+    return episode.observation["scalars"].get("races", np.ones((1, 2, 1)))[0].argmax(axis=-1)
 
 
 def library(folders: Sequence[str], spec: Spec) -> strategy.Library:
     """The strategies with which the episodes of some sets were won."""
     if not commands.has_form(spec):
-        raise UserError("--z_from needs a game of commands, such as minicraft.")
+        raise UserError("--z_from needs a game of commands, such as microrts or minicraft.")
     found = [each for folder in folders for each in _winning(Path(folder).expanduser(), spec)]
     return strategy.Library(*jax.tree.map(lambda *leaves: np.stack(leaves), *found))
 

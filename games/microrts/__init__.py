@@ -1,0 +1,1 @@
+"""MicroRTS: Ontañón's Java engine and the bots of its competitions, run in this process."""

@@ -1,0 +1,196 @@
+"""MicroRTS as a game: Ontañón, "The Combinatorial Multi-Armed Bandit Problem and its Application
+to Real-Time Strategy Games"."""
+
+import dataclasses
+import functools
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from games import orders
+from games.coach import Coach, Progress
+from games.contract import Action, Cast, Spec, TimeStep
+from games.microrts import build_order, picture, snapshot, view
+from games.microrts.engine import Engine
+from games.microrts.match import SEATS, Bot, Match
+from games.microrts.rules import ORDERS, Order
+from games.microrts.snapshot import Unit
+from games.microrts.view import Board, Facts
+from games.microrts.watchdog import Watchdog
+from games.strategy import Library
+
+DEFAULT_MAP = "basesWorkers8x8"
+_ROW = struct.Struct(f"{len(Unit._fields)}i")
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class MicroRTS:
+    """A step is a tick on which a player has something to decide. The only reward is ±1 at the end.
+
+    The potential is the lead in what each side's units and resources are worth.
+
+    Attributes:
+        opponent: With a bot's name it is a game for one, who takes either seat at random.
+        hang_seconds: A bot that thinks so long about one tick has hung.
+    """
+
+    engine: Engine
+    map: str = DEFAULT_MAP
+    fog: bool = False
+    opponent: str = ""
+    hang_seconds: float = 20.0
+    coach: Coach = dataclasses.field(default_factory=Coach)
+
+    outside_bot = "microrts/WorkerRush"
+
+    def __post_init__(self) -> None:
+        self.engine.new_state(self.path)
+        if self.opponent:
+            self.engine.new_bot(self.opponent)
+
+    @functools.cached_property
+    def spec(self) -> Spec:
+        rows = np.zeros((1, self.board.entities, len(Unit._fields)), np.int32)
+        _, seen, *_ = jax.eval_shape(self._show, _no_progress(1), rows, np.zeros((1, 11), np.int32))
+        return Spec(
+            observation=jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape[1:], x.dtype), seen),
+            actions=dict.fromkeys(orders.names(self.board.heads), len(ORDERS)),
+            players=1 if self.opponent else 2,
+            has_winner=True,
+            steps_per_second=8.0,
+        )
+
+    def open(self, seeds: Sequence[int]) -> "MatchPool":
+        return MatchPool(self, seeds)
+
+    def guided_by(self, library: Library, share: float, whole: bool) -> "MicroRTS":
+        """The same game, in which players are given strategies to follow; see `Coach`."""
+        return dataclasses.replace(self, coach=Coach(library, share, whole))
+
+    @functools.cached_property
+    def path(self) -> Any:
+        return self.engine.find_map(self.map)
+
+    @functools.cached_property
+    def board(self) -> Board:
+        return Board.of(snapshot.read(self.engine.json(self.engine.new_state(self.path))))
+
+    @functools.cached_property
+    def orders(self) -> list[list[Order]]:
+        """For each seat, what each choice means on the engine's map."""
+        signs = self.board.signs.tolist()
+        return [[o._replace(dx=x * o.dx, dy=y * o.dy) for o in ORDERS] for x, y in signs]
+
+    @functools.cached_property
+    def _show(self) -> Callable:
+        """For a batch of players: their progress, observations, legal orders and potentials."""
+
+        def show(progress: Progress, rows: jax.Array, numbers: jax.Array) -> tuple:
+            facts, (first, guided, seed, made), place = (
+                Facts(*numbers[:5]),
+                numbers[5:9],
+                numbers[9:],
+            )
+            sign = jnp.asarray(self.board.signs)[facts.seat]
+            place = jnp.where(sign < 0, self.board.size - 1 - place, place) + 0.5
+            races, key = jnp.zeros(2, int), jax.random.key(seed)
+            progress = jax.tree.map(
+                functools.partial(jnp.where, first > 0),
+                self.coach.start(build_order.blank(), races, guided > 0, key),
+                build_order.follow(progress, made, place, facts.tick),
+            )
+            seen, legal, potential = view.observe(self.board, Unit._make(rows.T), facts)
+            return progress, seen | build_order.observe(progress, facts.tick), legal, potential
+
+        return jax.jit(jax.vmap(show))
+
+
+class MatchPool:
+    """The engine plays each game in turn, and one compiled call shows them all."""
+
+    def __init__(self, game: MicroRTS, seeds: Sequence[int]) -> None:
+        self._game, self._rngs = game, [np.random.default_rng(seed) for seed in seeds]
+        self._dog = Watchdog(game.engine, game.hang_seconds)
+        self._guided = np.ones((len(seeds), game.spec.players), bool)
+        self._progress = _no_progress(self._guided.size)
+
+    def recast(self, cast: Cast) -> None:
+        self._guided = np.asarray(cast.guided)
+
+    def reset(self) -> TimeStep:
+        self._matches = [self._new(rng) for rng in self._rngs]
+        return self._shown(np.zeros(len(self._matches), bool))
+
+    def step(self, action: Action) -> TimeStep:
+        heads, valid = sorted(action), ~self._step.last
+        chosen = np.stack([action[head] for head in heads], axis=-1)
+        legal = np.stack([self._step.legal[head] for head in heads], axis=-2)
+        chosen = chosen * np.take_along_axis(legal, chosen[..., None], axis=-1)[..., 0]
+        for index, (match, choices) in enumerate(zip(self._matches, chosen.tolist(), strict=True)):
+            if not valid[index]:
+                self._matches[index] = self._new(self._rngs[index])
+                continue
+            given: list[list[Order]] = [[], []]
+            for seat, own in zip(self._seats(match), choices, strict=True):
+                given[seat] = [self._game.orders[seat][choice] for choice in own]
+            match.step(given)
+        return self._shown(valid)
+
+    def position(self, index: int) -> Match:
+        return self._matches[index]
+
+    def render(self) -> np.ndarray:
+        return picture.draw(snapshot.read(self._game.engine.json(self._matches[0].state)))
+
+    def close(self) -> None:
+        self._dog.close()
+
+    def _new(self, rng: np.random.Generator) -> Match:
+        game = self._game
+        match = Match(game.engine, game.path, game.fog, game.board.heads, self._dog)
+        if game.opponent:
+            match.bots[int(rng.integers(2))] = Bot(
+                game.opponent, game.engine.new_bot(game.opponent)
+            )
+        return match
+
+    def _seats(self, match: Match) -> Sequence[int]:
+        return [seat for seat in SEATS if seat not in match.bots] if self._game.opponent else SEATS
+
+    def _shown(self, valid: np.ndarray) -> TimeStep:
+        units, numbers, rewards = [], [], []
+        for index, match in enumerate(self._matches):
+            winner, first = match.winner, not valid[index]
+            for seat, guided in zip(self._seats(match), self._guided[index].tolist(), strict=True):
+                asked, others, *stocks = match.sides[seat]
+                # A build order grows by one unit in a step. Any others follow in the next steps.
+                maker = match.started[seat].pop(0) if match.started[seat] else None
+                made = (maker.made, maker.x + maker.dx, maker.y + maker.dy) if maker else (0, 0, 0)
+                seed = self._rngs[index].integers(2**31) if first else 0
+                units.append(b"".join([_ROW.pack(*unit) for unit in (*asked, *others)]))
+                numbers.append((seat, match.tick, len(asked), *stocks, first, guided, seed, *made))
+                rewards.append(0 if winner < 0 else 1 if winner == seat else -1)
+        room = self._game.board.entities * _ROW.size
+        room *= -(-max(1, *map(len, units)) // room)
+        rows = np.frombuffer(b"".join(each.ljust(room, b"\0") for each in units), np.int32)
+        rows = rows.reshape(len(units), -1, len(Unit._fields))
+        self._progress, *shown = self._game._show(self._progress, rows, np.int32(numbers))
+        observation, legal, potential, reward = jax.tree.map(
+            lambda x: np.asarray(x).reshape(len(valid), -1, *x.shape[1:]),
+            (*shown, np.float32(rewards)),
+        )
+        broken = np.array([match.broken for match in self._matches])
+        ended = np.array([match.ended for match in self._matches]) & ~broken
+        self._step = TimeStep(observation, reward, ended, broken, legal, valid, potential)
+        return self._step
+
+
+def _no_progress(players: int) -> Progress:
+    start = jax.eval_shape(
+        Coach().start, jax.eval_shape(build_order.blank), np.zeros(2, int), True, jax.random.key(0)
+    )
+    return jax.tree.map(lambda x: np.zeros((players, *x.shape), x.dtype), start)
