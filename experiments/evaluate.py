@@ -42,7 +42,9 @@ class Config(StoredGameFlags):
         "", "It meets this player, such as open_spiel/mcts:1000; by default, random."
     )
     opponents: tuple[str, ...] = option((), "It meets each of these, such as roshambo/all.")
-    agents: tuple[str, ...] = option((), "These players, with commas between, hold a tournament.")
+    agents: tuple[str, ...] = option(
+        (), "These players or groups, with commas between, hold a tournament."
+    )
     greedy: bool = option(False, "Stored agents take their likeliest action, and do not sample.")
     simulations: int = option(
         0, "--agent, or each stored one of --agents, searches so many positions a move.", low=0
@@ -74,8 +76,8 @@ def run(config: Config) -> script.Summary:
     """Returns the mean with its 95% interval and the outcomes, or a tournament's matrices."""
     _check(config)
     process.cache_compilations()
-    names = config.agents or (config.agent, *players.expanded(config.opponents))
-    names += (config.opponent or "random",) * (len(names) == 1)
+    names = players.expanded(config.agents) or [config.agent, *players.expanded(config.opponents)]
+    names += [config.opponent or "random"] * (len(names) == 1)
     config, game, sides = players.gather(names, config)
     sides = _searching(config, game, sides)
     if config.greedy:
@@ -159,7 +161,8 @@ def _check(config: Config) -> None:
     ):
         if getattr(config, flag):
             raise UserError(f"--{flag} has no place in a tournament of --agents.")
-    if not 2 <= len(set(config.agents)) == len(config.agents) <= tournament.MAX_ENTRANTS:
+    repeats = len(set(config.agents)) < len(config.agents)
+    if repeats or not 2 <= len(players.expanded(config.agents)) <= tournament.MAX_ENTRANTS:
         raise UserError(f"--agents takes from 2 to {tournament.MAX_ENTRANTS} different names.")
 
 

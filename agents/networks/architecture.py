@@ -24,7 +24,8 @@ class Architecture:
             actor shared by many units. Beside a convolutional torso, the parts of an observation
             that are not images go through an `mlp`. `minerl` is the ResNet with layers of 256 and
             64 for those.
-            `alphastar_small` and `alphastar_paper` are whole networks, for `games.commands`.
+            `alphastar_small`, `alphastar_medium` and `alphastar_paper` are whole networks, for
+            `games.commands` and `games.orders`.
             A torso of your own is a Linen module from observations `[N, ...]` to features
             `[N, D]`. It is given float32, with `uint8` scaled to [0, 1], and a dict as a dict.
         width: Of the torso's dense layers; 0 is the width in its paper.

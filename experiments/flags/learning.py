@@ -231,7 +231,9 @@ def learning_parts(config: LearningFlags, game: Game, network: agents.Network) -
     """The objective and the sizes that `Reinforce` and `SelfPlay` take, for resolved settings."""
     commands = network.architecture.built_in in SIZES
     if config.algorithm == "alphastar" and not commands:
-        raise UserError("--algorithm=alphastar needs AlphaStar's network, as on --game=minicraft.")
+        raise UserError(
+            "--algorithm=alphastar needs AlphaStar's network, as on microrts or minicraft."
+        )
     if config.algorithm == "q_learning" and commands:
         raise UserError("AlphaStar's network has no action values; choose another --algorithm.")
     names = (*ObjectiveFlags.__annotations__, "policy_cloning_weight", "value_cloning_weight")

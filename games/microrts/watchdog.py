@@ -8,6 +8,8 @@ from typing import Any
 
 from games.microrts.engine import Engine
 
+_PARTING_SECONDS = 5
+
 
 class Watchdog:
     """Java cannot kill a thread. One that hangs is interrupted, and dies with the process."""
@@ -37,8 +39,10 @@ class Watchdog:
         raise TimeoutError(f"it thought for more than {self._seconds:g} s")
 
     def close(self) -> None:
+        """Waits a little for the thread. One that leaves Java while Python exits would abort it."""
         while self._worker:
-            self._worker.pop().jobs.put(None)
+            (worker := self._worker.pop()).jobs.put(None)
+            worker.join(min(self._seconds, _PARTING_SECONDS))
 
 
 class _Worker(threading.Thread):

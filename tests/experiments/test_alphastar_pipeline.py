@@ -1,5 +1,6 @@
 """AlphaStar's demonstrations and statistic z. `test_recipes.py` trains on them."""
 
+import numpy as np
 import pytest
 
 import games
@@ -52,6 +53,8 @@ def test_the_shipped_agent_follows_its_z(demos):
     summary = run(evaluate, *flags, f"--z_from={demos}")
     assert summary["win_rate_with_each"][0] > 0.5
     assert summary["edit_distances"][0][0] < 10
+    built, asked = (np.array(summary[name][0]) for name in ("built_rates", "asked_rates"))
+    assert built[asked == 1].mean() > 0.7 > 0.3 > built[asked == 0].mean()
 
 
 @pytest.mark.parametrize(

@@ -29,15 +29,18 @@ SCRIPTS = {
     "*_imitate*": "imitate",
     "diamond_study*": "imitation_study",
     "*_distil": "distil",
+    "*_tournament": "evaluate",
     **dict.fromkeys(["ministar_study*", "*_comparison"], "league_study"),
     **dict.fromkeys(["mini*", "*_league*", "kuhn_poker", "leduc*", "liars_dice"], "self_play"),
-    **dict.fromkeys(["connect_four*", "othello", "slime_volley", "roshambo*"], "self_play"),
+    **dict.fromkeys(["connect_four*", "othello", "slime_*", "roshambo*"], "self_play"),
+    "draft_*": "self_play",
     **dict.fromkeys(["alphastar888", "mho_paper*", "po_psro"], "matrix_game"),
     "*": "reinforce",
 }
 LEAGUE = "--unroll_length=2 --minibatches=1 --round_iterations=2 --synchronous --clip_seconds=0"
 TINY = {
     "demonstrate": "--episodes=2",
+    "evaluate": "--episodes=1",
     "imitate": "--total_steps=8 --batch_size=4 --held_out=0 --episodes=0 --clip_seconds=0",
     "distil": "--total_steps=40 --num_envs=4 --pairings=2 --unroll_length=4 --minibatches=1 "
     "--width=8 --episodes=2 --clip_seconds=0",
@@ -66,7 +69,10 @@ MORE = {
     ),
     "*_comparison": "--games=tests.toy_games:HighCard --total_steps=40",
     "roshambo*": "--num_envs=4 --pairings=2 --width=8 --lstm=4",
-    "slime_volley": "--num_envs=4 --width=8",
+    "slime_[elv]*": "--num_envs=4 --pairings=2 --width=8",
+    "draft_[el]*": "--team_size=1 --num_envs=12",
+    "microrts_tournament": "--agents=microrts/LightRush,microrts/WorkerRush",
+    "microrts_demonstrate": "--demonstrator=microrts/WorkerRush --opponent=microrts/LightRush",
     "minicraft_demonstrate": "--game=minicraft_mixed --episodes=12 --max_actions=9",
     "minicraft_imitate": "--total_steps=0 --epochs=2",
     "minicraft_imitate_wins": "--min_rating=2",
@@ -180,6 +186,9 @@ def test_it_runs(ran, name):
     summary, folder = ran(name), Path(recipe(name).workdir)
     if "demonstrate" in name:
         assert summary["episodes"] == len([*folder.glob("episodes/*.npz")]) > 0
+    elif "tournament" in name:
+        assert (folder / "tournament.html").exists()
+        assert summary["elo"][0] < summary["elo"][1]
     elif "study" in script_of(name):
         assert "that of one seed" in (folder / "report.html").read_text()
     else:

@@ -161,6 +161,12 @@ def test_a_variants_own_budget_and_period_hold_and_a_replaced_flag_is_named(tmp_
     assert "sets --measurements=10 in place of" in said
 
 
+def test_a_study_tells_its_exploiters_where_to_start():
+    config = league_study.Config(exploiter_starts=["target"])
+    run = league_study._settings(config, THROWS, "psro", {})
+    assert league_study._evaluation(config, run, with_bot=False).exploiter_starts == ("target",)
+
+
 def test_a_study_leaves_the_gpu_alone_until_it_has_told_jax_to_share_it():
     code = (
         "import os, jax._src.xla_bridge as bridge;"
@@ -221,7 +227,14 @@ def test_a_study_checks_its_variants_before_it_starts(tmp_path, fails):
     assert not (tmp_path / "study").exists()
 
 
-@pytest.mark.parametrize("recipe", ["ministar_study", "ministar_study_20m", "leduc_comparison"])
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        "ministar_study",
+        "ministar_study_20m",
+        *(f"{x}_comparison" for x in ("leduc", "draft", "slime")),
+    ],
+)
 def test_the_shipped_studies_name_real_variants(recipe):
     config = parsing.parse(league_study.Config, [f"--flagfile={recipe}"])
     for variant in config.variant or config.variants:

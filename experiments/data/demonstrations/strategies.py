@@ -49,7 +49,9 @@ def library(folders: Sequence[str], spec: Spec) -> strategy.Library:
 def guided(game: Game, library: strategy.Library, share: float, whole: bool) -> Game:
     """The game, giving its players strategies from a library."""
     if not isinstance(game, Guidable):
-        raise UserError("--z_from needs a game that can give its players a z, such as minicraft.")
+        raise UserError(
+            "--z_from needs a game that gives its players a z, as microrts and minicraft do."
+        )
     return game.guided_by(library, share, whole)
 
 

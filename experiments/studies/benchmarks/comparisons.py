@@ -14,6 +14,7 @@ from experiments.studies.benchmarks import (
     alphastar_speed,
     combat_speed,
     league_speed,
+    microrts_speed,
     n64_speed,
     neural_speed,
     training_speed,
@@ -44,10 +45,10 @@ _PACES = {
 }
 _LEAGUES = ("mho", "alphastar")
 NAMES: tuple[str, ...] = ("losses", *_RACES, *_PACES, "ministar", "league_training", "league_size")
-NAMES += ("minicraft", "alphastar_small", "alphastar_paper", "n64")
-# The libraries of the peers group that a benchmark needs.
+NAMES += ("minicraft", "microrts", "alphastar_small", "alphastar_paper", "n64")
+# The optional library that a benchmark needs.
 NEEDS = {name: "stable_baselines3" for name, race in _RACES.items() if race.peer != "envpool"}
-NEEDS |= {"ministar": "jaxmarl", "n64": "stable_retro"}
+NEEDS |= {"ministar": "jaxmarl", "microrts": "jpype", "n64": "stable_retro"}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -98,6 +99,15 @@ def _minicraft(config: Turns) -> Summary:
     ours, peer = (combat_speed.ours(name, steps, config.seed) for name in ("minicraft", "ministar"))
     result = _compare(ours, peer, config.rounds)
     return {"peer": "MiniStar", "steps_per_second": result["ours"]} | result
+
+
+def _microrts(config: Turns) -> Summary:
+    """Both speeds are ticks per second."""
+    recording = microrts_speed.record(max(round(200 * config.length), 1), config.seed)
+    timers = (microrts_speed.ours, microrts_speed.vector_client)
+    ours, peer = (functools.partial(timer, recording) for timer in timers)
+    peer()  # Java compiles it meanwhile, as it did ours during the recording
+    return {"peer": "the engine's vector client"} | _compare(ours, peer, config.rounds)
 
 
 def _alphastar(timers: Callable[..., Any], repeats: int, config: Turns) -> Summary:
@@ -151,6 +161,7 @@ _OTHERS: dict[str, Callable[[Turns], Summary]] = {
     "league_training": _league_training,
     "league_size": _league_size,
     "minicraft": _minicraft,
+    "microrts": _microrts,
     "n64": _n64,
     "alphastar_small": functools.partial(_alphastar, alphastar_speed.small, 40),
     "alphastar_paper": functools.partial(_alphastar, alphastar_speed.paper, 2),

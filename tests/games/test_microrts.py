@@ -1,0 +1,242 @@
+"""MicroRTS through our pool, with the engine's own rules and its vector client as the oracles."""
+
+import contextlib
+import dataclasses
+import functools
+import hashlib
+import io
+import subprocess
+import sys
+import tarfile
+import threading
+
+import numpy as np
+import pytest
+
+import games
+from experiments import evaluation
+from experiments.studies.benchmarks import microrts_speed
+from games import GameError, conformance, orders
+from games.microrts import archive, snapshot
+from games.microrts.match import Bot
+from games.microrts.rules import Do, Kind
+
+pytestmark = pytest.mark.all_cores
+
+make = functools.cache(games.make)
+
+
+def opened(game):
+    return contextlib.closing(games.open_pool(game, 2, 0))
+
+
+def played(pool, steps):
+    step, rng = pool.reset(), np.random.default_rng(0)
+    for _ in range(steps):
+        yield step
+        step = pool.step(conformance.random_action(step, rng))
+
+
+def waits(step):
+    return {head: np.zeros(step.reward.shape, np.int32) for head in step.legal}
+
+
+def units_of(game, state):
+    return snapshot.read(game.engine.json(state)).units
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "steps"),
+    [
+        ("microrts", {"map": "melee4x4light2"}, 400),
+        ("microrts/WorkerRush", {"fog": True}, 120),
+    ],
+)
+def test_it_keeps_the_contract(name, options, steps):
+    assert games.check(make(name, **options), steps=steps) >= 2
+
+
+@pytest.mark.parametrize("name", ["basesWorkersBarracks8x8", "melee14x12Mixed18"])
+def test_the_legal_orders_are_those_that_the_engine_allows(name):
+    game, kinds = make("microrts", map=name), set()
+    with opened(game) as pool:
+        for step in played(pool, 120):
+            match = pool.position(0)
+            for seat, side in enumerate(match.sides):
+                if len(side.asked) == game.board.heads or any(u.left == 0 for u in side.others):
+                    continue  # the tick may take several steps, and the engine has no orders yet
+                for head, unit in zip(sorted(step.legal), side.asked, strict=False):
+                    in_java = match.state.getUnit(unit.id)
+                    allowed = {
+                        game.engine.json(action)
+                        for action in in_java.getUnitActions(match.state)
+                        if action.getType() and match.state.isUnitActionAllowed(in_java, action)
+                    }
+                    ours = [game.orders[seat][i] for i in np.flatnonzero(step.legal[head][0, seat])]
+                    offered = (game.engine.unit_action(each, unit.x, unit.y) for each in ours[1:])
+                    assert {*map(game.engine.json, offered)} == allowed
+                    kinds |= {order.do for order in ours}
+    assert kinds >= ({Do.ATTACK} if "melee" in name else {*Do} - {Do.ATTACK})
+
+
+def test_the_engines_vector_client_plays_the_same_games():
+    recording = microrts_speed.record(80, seed=0, count=2)
+    theirs = {}
+    for tick, client in enumerate(microrts_speed.client_ticks(recording)):
+        for index, match in enumerate(recording.ends):
+            if tick == match.tick:
+                theirs[index] = units_of(recording.game, client.selfPlayClients[index].gs)
+    for index, match in enumerate(recording.ends):
+        ours = units_of(recording.game, match.state)
+        assert len(ours) > 8
+        assert [unit[1:7] for unit in ours] == [unit[1:7] for unit in theirs[index]]
+
+
+def test_both_seats_see_the_same_start():
+    with opened(make("microrts")) as pool:
+        step = pool.reset()
+    np.testing.assert_array_equal(*step.observation["map"][0])
+    first, second = (
+        {legal.tobytes() for legal in (each[0, seat] for each in step.legal.values())}
+        for seat in (0, 1)
+    )
+    assert first == second
+
+
+def test_an_order_that_conflicts_with_an_earlier_one_becomes_a_wait():
+    game = make("microrts")
+    with opened(game) as pool:
+        step = pool.reset()
+        action, match = waits(step), pool.position(0)
+        for head, unit in zip(sorted(action), match.sides[0].asked, strict=False):
+            made = Kind.WORKER if unit.kind == Kind.BASE else Kind.BARRACKS  # 1 + 5 of 5 resources
+            legal = np.flatnonzero(step.legal[head][0, 0])
+            action[head][0, 0] = next(i for i in legal if game.orders[0][i].made == made)
+        own = [
+            {name: x[:1, 0] for name, x in each.items()}
+            for each in (step.observation["masks"], step.legal, action)
+        ]
+        pool.step(action)
+    assert [flag.item() for flag in orders.used(*own).values()] == [True, False, False, False]
+    assert sum(unit.do == Do.PRODUCE for unit in units_of(game, match.state)) == 1
+
+
+def test_fog_hides_the_opponent_and_its_resources():
+    with opened(make("microrts/WorkerRush", fog=True)) as foggy, opened(make("microrts")) as clear:
+        enemies = [
+            pool.reset().observation["entities"][0, 0, :, 2].sum() for pool in (foggy, clear)
+        ]
+        stocks = [pool.position(0).sides[0].enemy_stock for pool in (foggy, clear)]
+    assert (enemies, stocks) == ([0, 2], [0, 5])
+
+
+def test_a_map_of_any_shape_is_padded_with_walls_and_drawn():
+    game = make("microrts", map="melee14x12Mixed18")
+    assert game.spec.observation["map"].shape[:2] == (16, 16)
+    assert game.board.walls.sum(axis=(1, 2)).tolist() == [16 * 16 - 14 * 12] * 2
+    with opened(game) as pool:
+        pool.reset()
+        picture = pool.render()
+    assert picture.shape == (12 * 26, 14 * 26, 3)
+    assert {(0x2F, 0x6F, 0xB7), (0xC8, 0x45, 0x2F)} <= {
+        *map(tuple, picture.reshape(-1, 3).tolist())
+    }
+
+
+@pytest.mark.parametrize(("winner", "loser"), [("Coac", "WorkerRush"), ("WorkerRush", "LightRush")])
+def test_the_bots_get_the_results_that_they_get_in_the_bare_engine(winner, loser):
+    result = evaluation.play(
+        make("microrts"), f"microrts/{winner}", f"microrts/{loser}", episodes=2
+    )
+    assert result["win_rate"] == 1
+
+
+class Faulty:
+    def __init__(self, hangs):
+        self.hangs, self.freed = hangs, threading.Event()
+
+    def getAction(self, seat, state):
+        self.freed.wait(60 * self.hangs)
+        raise RuntimeError("out of ideas")
+
+
+@pytest.mark.parametrize(("hangs", "cause"), [(False, "out of ideas"), (True, "more than 1 s")])
+def test_a_bot_that_throws_or_hangs_costs_one_episode(capsys, hangs, cause):
+    bot = Faulty(hangs)
+    with opened(dataclasses.replace(make("microrts"), hang_seconds=1)) as pool:
+        step = pool.reset()
+        pool.position(0).bots[1] = Bot("Faulty", bot)
+        broken = pool.step(waits(step))
+        bot.freed.set()
+        after = pool.step(waits(step))
+    assert broken.truncated.tolist() == [True, False]
+    assert not broken.reward.any()
+    assert (after.valid.tolist(), after.last.tolist()) == ([False, True], [False, False])
+    assert cause in capsys.readouterr().err
+
+
+def test_a_closed_pool_leaves_no_thread():
+    before = {*threading.enumerate()}
+    with opened(make("microrts/WorkerRush", fog=True)) as pool:
+        pool.step(waits(pool.reset()))
+        assert {*threading.enumerate()} - before
+    assert not {*threading.enumerate()} - before
+
+
+def test_java_prints_nothing_and_ends_with_its_process():
+    code = (
+        "from games.microrts import engine;"
+        "java = engine.start().java;"
+        "java('java.lang.System').out.println('noise');"
+        "java('java.util.Timer')(False);"  # a thread that never ends, and is no daemon
+        "print('summary')"
+    )
+    ended = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, timeout=120, check=True
+    )
+    assert ended.stdout == b"summary\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("microrts", {"map": "baseWorkers8x8"}, "Did you mean basesWorkers8x8"),
+        ("microrts/Coak", {}, "no bot 'Coak'"),
+        ("microrts/java.lang.String", {}, "no bot"),
+        ("microrts", {"microrts_path": "nowhere"}, "no microrts.jar in nowhere"),
+        ("catch", {"fog": True}, "Only MicroRTS"),
+    ],
+)
+def test_a_mistake_is_explained(name, options, message):
+    with pytest.raises(GameError, match=message):
+        games.make(name, **options)
+
+
+@pytest.fixture
+def index(tmp_path, monkeypatch):
+    """A package index with a made-up archive, which could not be built. Gives its hash."""
+    (project := tmp_path / "index" / "gym-microrts").mkdir(parents=True)
+    with tarfile.open(path := project / "gym_microrts-0.6.0.tar.gz", "w:gz") as tar:
+        for name in ("setup.py", "gym_microrts/microrts/microrts.jar"):
+            member = tarfile.TarInfo(f"gym_microrts-0.6.0/{name}")
+            member.size = 4
+            tar.addfile(member, io.BytesIO(b"1/0\n"))
+    (project / "index.html").write_text(f'<a href="{path.name}">{path.name}</a>')
+    monkeypatch.setenv("UV_DEFAULT_INDEX", project.parent.as_uri())
+    monkeypatch.delenv("MICRORTS_PATH", raising=False)
+    monkeypatch.setattr("games.extras.cache", lambda: tmp_path / "cache")
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def test_the_first_use_fetches_the_archive_and_says_so(index, monkeypatch, capsys):
+    monkeypatch.setattr(archive, "SHA256", index)
+    assert (archive.folder() / archive.JAR).read_bytes() == b"1/0\n"
+    assert "checked its SHA-256" in capsys.readouterr().err
+    archive.folder()
+    assert not capsys.readouterr().err
+
+
+def test_an_archive_with_another_hash_is_refused(index, tmp_path):
+    with pytest.raises(GameError, match=index):
+        archive.folder()
+    assert not [*(tmp_path / "cache").rglob("*.jar")]
