@@ -30,11 +30,9 @@ class GameSettings(NamedTuple):
         return cls(*(type(default)(content.get(name) or default) for name, default in defaults))
 
     def make(self, sticky_actions: float = 0.0, microrts_path: str = "") -> Game:
-        options = self._asdict() | {
-            "sticky_actions": sticky_actions,
-            "microrts_path": microrts_path,
-        }
-        return make(options.pop("game"), **options)
+        options = self._asdict()
+        name = options.pop("game")
+        return make(name, sticky_actions=sticky_actions, microrts_path=microrts_path, **options)
 
 
 def named(tree: Any, separator: str) -> dict[str, Any]:

@@ -90,11 +90,8 @@ class MicroRTS:
         """For a batch of players: their progress, observations, legal orders and potentials."""
 
         def show(progress: Progress, rows: jax.Array, numbers: jax.Array) -> tuple:
-            facts, (first, guided, seed, made), place = (
-                Facts(*numbers[:5]),
-                numbers[5:9],
-                numbers[9:],
-            )
+            facts, place = Facts(*numbers[:5]), numbers[9:]
+            first, guided, seed, made = numbers[5:9]
             sign = jnp.asarray(self.board.signs)[facts.seat]
             place = jnp.where(sign < 0, self.board.size - 1 - place, place) + 0.5
             races, key = jnp.zeros(2, int), jax.random.key(seed)
@@ -176,12 +173,12 @@ class MatchPool:
                 rewards.append(0 if winner < 0 else 1 if winner == seat else -1)
         room = self._game.board.entities * _ROW.size
         room *= -(-max(1, *map(len, units)) // room)
-        rows = np.frombuffer(b"".join(each.ljust(room, b"\0") for each in units), np.int32)
-        rows = rows.reshape(len(units), -1, len(Unit._fields))
-        self._progress, *shown = self._game._show(self._progress, rows, np.int32(numbers))
+        packed = b"".join(each.ljust(room, b"\0") for each in units)
+        rows = np.frombuffer(packed, np.int32).reshape(len(units), -1, len(Unit._fields))
+        self._progress, *shown = self._game._show(self._progress, rows, np.array(numbers, np.int32))
         observation, legal, potential, reward = jax.tree.map(
             lambda x: np.asarray(x).reshape(len(valid), -1, *x.shape[1:]),
-            (*shown, np.float32(rewards)),
+            (*shown, np.array(rewards, np.float32)),
         )
         broken = np.array([match.broken for match in self._matches])
         ended = np.array([match.ended for match in self._matches]) & ~broken

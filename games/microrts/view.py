@@ -87,10 +87,10 @@ def observe(board: Board, units: Any, facts: Facts) -> tuple[dict[str, Any], dic
     walks = _walks(jnp.stack([grid[name] for name in ("enemy", "resource", "base")]), grid["free"])
     layers = jnp.stack([*grid.values(), *(walks / _FAR)], axis=-1, dtype=jnp.float16)
 
-    listed, *sides = jax.tree.map(lambda x: x[: board.entities], (units, own, enemy))
+    listed, ours, theirs = jax.tree.map(lambda x: x[: board.entities], (units, own, enemy))
     legal, targets = _offers(board, grid, units, facts)
     observation = {
-        "entities": _entities(board, listed, *sides, walks, facts.asked),
+        "entities": _entities(board, listed, ours, theirs, walks, facts.asked),
         "cells": jnp.int16(listed.y * walls.shape[1] + listed.x),
         "map": layers,
         "scalars": _scalars(units, own, enemy, facts),

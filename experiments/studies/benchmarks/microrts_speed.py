@@ -40,7 +40,7 @@ class Recording(NamedTuple):
 
 def record(steps: int, seed: int, count: int = GAMES) -> Recording:
     """Stops early if a game ends. No two orders conflict, since the client settles that its way."""
-    game, rng, actions = games.make("microrts"), np.random.default_rng(seed), []
+    game, rng, actions = games.make("microrts"), np.random.default_rng(seed), list[Action]()
     assert isinstance(game, MicroRTS)
     vectors, claimed = collections.defaultdict(list), set()
     with contextlib.closing(game.open(range(count))) as pool:
@@ -85,7 +85,9 @@ def client_ticks(recording: Recording) -> Iterator[Any]:
     jpype, engine = extras.load("jpype", "microrts"), recording.game.engine
     seats = [*np.ndindex(len(recording.ends), len(SEATS))]
     orders = [
-        jpype.JInt[:, :, :]([recording.vectors.get((tick, *seat), []) for seat in seats])
+        jpype.JInt[:, :, :](
+            [recording.vectors.get((tick, index, seat), []) for index, seat in seats]
+        )
         for tick in range(max(match.tick for match in recording.ends))
     ]
     rewards = [engine.java("ai.rewardfunction.WinLossRewardFunction")()] * 2  # its least
