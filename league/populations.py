@@ -67,6 +67,15 @@ def established(state: League) -> np.ndarray:
     return known
 
 
+def lags(state: League, known: np.ndarray) -> bool:
+    """Whether `known` has none of the newer half of the league's own frozen players.
+
+    An equilibrium of those would stand for the start of the run, or for its untrained first player.
+    """
+    own = np.flatnonzero(state.frozen & ~state.fixed)
+    return not known[own[len(own) // 2 :]].any()
+
+
 def most_needed(scheme: Scheme, state: League) -> np.ndarray:
     """`[K, 2]` unplayed pairs: those that the scheme wants, then the frozen ones, for ratings.
 

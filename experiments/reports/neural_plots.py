@@ -73,7 +73,7 @@ def family_tree(stored: SampledLeague, steps: float) -> bytes:
     axes.set(title="Family tree", xlabel="steps", ylim=(learners - 0.6, -0.7))
     axes.xaxis.set_major_formatter(_STEPS)
     keys = {
-        "a snapshot, larger with its share of the equilibrium": {"marker": "o", "lw": 0},
+        "a snapshot, larger with its share of the population": {"marker": "o", "lw": 0},
         "a start from new parameters": {"marker": "x", "lw": 0},
         "a start from others' parameters": {"lw": 1},
     }

@@ -65,7 +65,7 @@ def standings(stored: StoredLeague | SampledLeague, names: Any = None) -> Standi
             "Elo": round(elo.rating[index]),
             **({} if exact else {"95% interval": f"±{(elo.high - elo.rating)[index]:.0f}"}),
             "Nash average": f"{round(average[index], 4) + 0:.4f}",
-            "share of the equilibrium": f"{stored.mixture[player]:.3f}",
+            "share of the population": f"{stored.mixture[player]:.3f}",
         }
         for index, player in sorted(enumerate(rated), key=lambda pair: -elo.rating[pair[0]])
     ]

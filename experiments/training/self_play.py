@@ -27,7 +27,7 @@ from experiments.training.trainer import Metrics
 from games import JaxGame
 from league.lineage import Lineage
 from league.matchmaking import favour_fixed
-from league.populations import established, most_needed
+from league.populations import established, lags, most_needed
 
 MAX_PLAYERS = 2000
 
@@ -61,7 +61,8 @@ class SelfPlay(GameTrainer[State]):
         fixed_players: Outside players, such as bots, that join the league as frozen members.
             Anything will do that `evaluation.play` takes. The games then step from Python.
         fixed_share: This share of a main agent's matches is against them, whatever the scheme.
-        averaged: Whether `population` is the average policy, and not the equilibrium.
+        averaged: Whether `population` is the average policy, and not the equilibrium. It is also
+            the average while the payoff table has not reached the newer half of the players.
         stop_at: A `step` ends early once so many steps have been taken in all.
     """
 
@@ -175,9 +176,9 @@ class SelfPlay(GameTrainer[State]):
 
     def mixture(self, state: State, among: np.ndarray | bool = True) -> np.ndarray:
         """`[N]`: each player's share of its side's population."""
-        if self.averaged:
+        if self.averaged or lags(state.league, known := established(state.league)):
             return league.average(state.league, state.league.frozen & among)
-        return league.equilibrium(state.league, established(state.league) & among)
+        return league.equilibrium(state.league, known & among)
 
     def player(self, state: State, number: int) -> Agent:
         """One of the league's players. The learners come first."""

@@ -199,6 +199,18 @@ def test_evaluation_fills_cells_with_each_pairs_true_result(tmp_path):
     assert spent == 3 * 24 * 3  # as in training, the row that starts an episode is no step
 
 
+def test_the_population_is_the_average_while_the_table_lags_behind_the_players(tmp_path):
+    """Each of the frozen players 1 to 4 beats all those before it."""
+    trainer, state = founded(tmp_path, "psro")
+    table = state.league
+    for _ in range(3):
+        table, _ = league.state.snapshot(table, 0, with_results=False)
+    table = league.record(table, 2, 1, 1)
+    assert trainer.mixture(state._replace(league=table)) == pytest.approx([0, 0.1, 0.2, 0.3, 0.4])
+    table = league.record(table, 3, 2, 1)
+    assert trainer.mixture(state._replace(league=table)).tolist() == [0, 0, 0, 1, 0]
+
+
 def test_a_newcomer_stays_out_of_the_equilibrium_until_it_has_met_the_others():
     """Players 1 to 3 form a cycle, and player 4 beats them all."""
     state, _ = league.Hierarchy().init()
