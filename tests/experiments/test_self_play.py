@@ -22,6 +22,7 @@ from experiments.flags import leagues, parsing
 from experiments.flags.schemes import METHODS
 from experiments.runs import agent_files, league_files
 from experiments.runs.folder import RunFolder
+from experiments.runs.specs import GameSettings
 from experiments.training.actors import Request
 from experiments.training.outputs import outputs_of
 from experiments.training.pairings import Pairings, fill
@@ -347,7 +348,9 @@ def test_ministar_trains_is_measured_against_the_bot_and_filmed(tmp_path):
     summary = self_play.run(settings(tmp_path, "self_play", *small, "--measurements=1"))
     assert summary["win_rate"] + summary["draw_rate"] + summary["loss_rate"] == 1
     assert "<video" in (tmp_path / "report.html").read_text()
-    assert agent_files.load(tmp_path).settings == ("ministar_zerg", "", 1, 9, 0, 0, 0)
+    assert agent_files.load(tmp_path).settings == GameSettings(
+        "ministar_zerg", team_size=1, sight=9
+    )
 
 
 def test_psro_brings_kuhn_pokers_nash_conv_down(tmp_path):
