@@ -33,7 +33,7 @@ SCRIPTS = {
     **dict.fromkeys(["ministar_study*", "*_comparison"], "league_study"),
     **dict.fromkeys(["mini*", "*_league*", "kuhn_poker", "leduc*", "liars_dice"], "self_play"),
     **dict.fromkeys(["connect_four*", "othello", "slime_*", "roshambo*"], "self_play"),
-    "draft_*": "self_play",
+    **dict.fromkeys(["draft_*", "microrts_*"], "self_play"),
     **dict.fromkeys(["alphastar888", "mho_paper*", "po_psro"], "matrix_game"),
     "*": "reinforce",
 }
@@ -73,6 +73,7 @@ MORE = {
     "draft_[el]*": "--team_size=1 --num_envs=12",
     "microrts_tournament": "--agents=microrts/LightRush,microrts/WorkerRush",
     "microrts_demonstrate": "--demonstrator=microrts/WorkerRush --opponent=microrts/LightRush",
+    "microrts_[lm]*": "--num_envs=3 --pairings=3",
     "minicraft_demonstrate": "--game=minicraft_mixed --episodes=12 --max_actions=9",
     "minicraft_imitate": "--total_steps=0 --epochs=2",
     "minicraft_imitate_wins": "--min_rating=2",
