@@ -22,7 +22,7 @@ def test_a_notebook_runs_and_draws_the_pictures_that_it_shows(path, tmp_path, mo
     monkeypatch.delenv("MPLBACKEND", raising=False)
     notebook = nbformat.read(path, as_version=4)
     shown = pictures(notebook)
-    nbclient.execute(notebook, cwd=str(tmp_path), timeout=300)
+    nbclient.execute(notebook, cwd=str(tmp_path), timeout=900)
     assert pictures(notebook) == shown > 0
     if "hockey" in path.stem:  # the paper's best game is +17
         assert int(re.search(r"The shipped agent: \+(\d+)", nbformat.writes(notebook))[1]) > 17

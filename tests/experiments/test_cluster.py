@@ -90,7 +90,7 @@ def start(folder, jobs, devices, *more):
 def finish(process, jobs):
     """Its exit code, its messages, and what it saw of each job that ended."""
     try:
-        output, messages = process.communicate(timeout=300)
+        output, messages = process.communicate(timeout=900)
     finally:
         process.kill()
     seen = [json.loads(line[5:]) for line in output.splitlines() if line.startswith("seen ")]

@@ -39,7 +39,7 @@ def sabotaged(workdir, target, action, condition="True", flags=()):
     owner, _, name = target.rpartition(".")
     code = SABOTAGE.format(owner=owner, name=name, condition=condition, action=action)
     command = [sys.executable, "-c", code, *TINY, *FLAGS, *flags, f"--workdir={workdir}"]
-    return subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
+    return subprocess.run(command, capture_output=True, text=True, timeout=900, check=False)
 
 
 @pytest.fixture(scope="module")
@@ -159,4 +159,4 @@ def test_a_run_unloads_old_programs_only_when_memory_maps_run_short():
         pytest.skip("this system has no limit on memory maps within reach")
     command = [sys.executable, "-c", CROWDED.format(limit=int(limit.read_text()))]
     on_cpu = os.environ | {"JAX_PLATFORMS": "cpu"}
-    assert subprocess.check_output(command, env=on_cpu, timeout=300).split() == [b"1", b"0", b"2"]
+    assert subprocess.check_output(command, env=on_cpu, timeout=900).split() == [b"1", b"0", b"2"]

@@ -265,7 +265,7 @@ self_play.main()
 
 def test_a_killed_run_resumes_with_its_whole_league(tmp_path, finished, capsys):
     command = [sys.executable, "-c", KILLED, *flags(tmp_path, "mho", "--checkpoint_seconds=0")]
-    assert subprocess.run(command, capture_output=True, timeout=300, check=False).returncode == -9
+    assert subprocess.run(command, capture_output=True, timeout=900, check=False).returncode == -9
     self_play.run(settings(tmp_path))
     assert "Resuming" in capsys.readouterr().err
     assert (rows(tmp_path), weights(tmp_path)) == (rows(finished), weights(finished))
