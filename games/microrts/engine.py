@@ -30,6 +30,7 @@ BOTS = {
 
 _OPTIONS = (
     "-Xrs",  # leaves the signals to Python, which saves the run on one
+    "-Xss8m",  # Java cuts Python's own stack to this, and OpenBLAS overflows the default
     "-XX:+UseSerialGC",
     "-XX:-UsePerfData",
     "-Djava.awt.headless=true",

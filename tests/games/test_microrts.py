@@ -183,16 +183,17 @@ def test_a_closed_pool_leaves_no_thread():
     assert not {*threading.enumerate()} - before
 
 
-def test_java_prints_nothing_and_ends_with_its_process():
+def test_java_prints_nothing_leaves_numpy_its_stack_and_ends_with_its_process():
     code = (
         "from games.microrts import engine;"
         "java = engine.start().java;"
         "java('java.lang.System').out.println('noise');"
         "java('java.util.Timer')(False);"  # a thread that never ends, and is no daemon
+        "import numpy; numpy.linalg.inv(numpy.eye(1000));"
         "print('summary')"
     )
     ended = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, timeout=120, check=True
+        [sys.executable, "-c", code], capture_output=True, timeout=900, check=True
     )
     assert ended.stdout == b"summary\n"
 
