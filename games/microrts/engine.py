@@ -1,7 +1,10 @@
 """The Java side. A process starts one JVM, which ends with it."""
 
+import ctypes
 import difflib
 import functools
+import os
+import signal
 import threading
 from pathlib import Path
 from typing import Any
@@ -36,6 +39,7 @@ _OPTIONS = (
     "-Djava.awt.headless=true",
     "--enable-native-access=ALL-UNNAMED",
 )
+_FAULTS = (signal.SIGSEGV, signal.SIGFPE) if os.name == "posix" else ()
 _STARTING, _running = threading.Lock(), list["Engine"]()
 
 
@@ -50,6 +54,11 @@ def start(copy: str = "") -> "Engine":
             f"restarted. Use {copy} in a new process."
         )
     return _running[0]
+
+
+@functools.cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None)
 
 
 class Engine:
@@ -73,6 +82,9 @@ class Engine:
             # Java would otherwise wait at the exit for the threads that a bot has left running.
             extras.load("jpype.config", "microrts").destroy_jvm = False
             jpype.startJVM(str(library), *_OPTIONS, classpath=[*map(str, jars)], interrupt=False)
+        self._handlers = {fault: ctypes.create_string_buffer(256) for fault in _FAULTS}
+        for fault, handler in self._handlers.items():
+            _libc().sigaction(fault, None, handler)
         # The engine and some bots print warnings on every tick.
         silent = self.java("java.io.PrintStream")(
             self.java("java.io.OutputStream").nullOutputStream()
@@ -87,6 +99,14 @@ class Engine:
         if self._rules() != TYPES:
             raise GameError(f"The rules in {jars[0]} are not those of {archive.RELEASE}.")
 
+    def restore_handlers(self) -> None:
+        """Java handles faults as part of its work, and dies if a library has changed its handlers.
+
+        pygame changes them when it is imported and when it quits.
+        """
+        for fault, handler in self._handlers.items():
+            _libc().sigaction(fault, handler, None)
+
     def find_map(self, name: str) -> Path:
         """The file of a name such as `basesWorkers8x8` or `maps/8x8/basesWorkers8x8.xml`."""
         maps = {path.stem: path for path in self.folder.glob("maps/**/*.xml")}
@@ -97,6 +117,7 @@ class Engine:
 
     def new_state(self, path: Path) -> Any:
         """A `GameState` at the start of a map."""
+        self.restore_handlers()
         try:
             board = self.java("rts.PhysicalGameState").load(str(path), self.table)
         except Exception as error:

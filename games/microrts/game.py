@@ -123,6 +123,7 @@ class MatchPool:
         return self._shown(np.zeros(len(self._matches), bool))
 
     def step(self, action: Action) -> TimeStep:
+        self._game.engine.restore_handlers()
         heads, valid = sorted(action), ~self._step.last
         chosen = np.stack([action[head] for head in heads], axis=-1)
         legal = np.stack([self._step.legal[head] for head in heads], axis=-2)

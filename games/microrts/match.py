@@ -89,6 +89,7 @@ class Match:
             self._advice[seat] = snapshot.read_orders(text, self._seen[seat].units)
 
         if seat not in self._advice and self.sides[seat].asked:
+            self._engine.restore_handlers()
             self._watched(think)
         return [self._advice.get(seat, {}).get(u.id, Order()) for u in self.sides[seat].asked]
 

@@ -1,10 +1,12 @@
 """MicroRTS through our pool, with the engine's own rules and its vector client as the oracles."""
 
 import contextlib
+import ctypes
 import dataclasses
 import functools
 import hashlib
 import io
+import signal
 import subprocess
 import sys
 import tarfile
@@ -196,6 +198,27 @@ def test_java_prints_nothing_leaves_numpy_its_stack_and_ends_with_its_process():
         [sys.executable, "-c", code], capture_output=True, timeout=900, check=True
     )
     assert ended.stdout == b"summary\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads Linux's struct sigaction")
+def test_a_game_mends_the_signal_handler_that_a_library_has_damaged():
+    libc, found = ctypes.CDLL(None), (ctypes.c_int * 38)()
+    libc.signal.restype = ctypes.c_void_p
+
+    def damage():  # as pygame does
+        libc.signal(signal.SIGSEGV, ctypes.c_void_p(libc.signal(signal.SIGSEGV, None)))
+
+    def gets_siginfo():
+        libc.sigaction(signal.SIGSEGV, None, found)
+        return bool(found[34] & 4)
+
+    with opened(make("microrts")) as pool:
+        step = pool.reset()
+        for use in (lambda: pool.step(waits(step)), pool.reset):
+            damage()
+            assert not gets_siginfo()
+            use()
+            assert gets_siginfo()
 
 
 @pytest.mark.parametrize(
