@@ -1,8 +1,10 @@
 """The Java side. A process starts one JVM, which ends with it."""
 
+import atexit
 import ctypes
 import difflib
 import functools
+import gc
 import os
 import signal
 import threading
@@ -82,6 +84,8 @@ class Engine:
             # Java would otherwise wait at the exit for the threads that a bot has left running.
             extras.load("jpype.config", "microrts").destroy_jvm = False
             jpype.startJVM(str(library), *_OPTIONS, classpath=[*map(str, jars)], interrupt=False)
+            # JPype ties Java's garbage collection to Python's. During the exit that can abort.
+            atexit.register(gc.callbacks.remove, extras.load("_jpype", "microrts")._collect)
         self._handlers = {fault: ctypes.create_string_buffer(256) for fault in _FAULTS}
         for fault, handler in self._handlers.items():
             _libc().sigaction(fault, None, handler)

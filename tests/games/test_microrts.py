@@ -200,6 +200,16 @@ def test_java_prints_nothing_leaves_numpy_its_stack_and_ends_with_its_process():
     assert ended.stdout == b"summary\n"
 
 
+def test_pythons_last_garbage_collection_does_not_call_java():
+    code = (
+        "import atexit, gc; from games.microrts import engine;"
+        "before = [*gc.callbacks];"
+        "atexit.register(lambda: print(gc.callbacks == before));"  # the first runs last
+        "engine.start(); print(gc.callbacks == before)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], timeout=120) == b"False\nTrue\n"
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads Linux's struct sigaction")
 def test_a_game_mends_the_signal_handler_that_a_library_has_damaged():
     libc, found = ctypes.CDLL(None), (ctypes.c_int * 38)()
