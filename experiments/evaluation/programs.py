@@ -11,7 +11,7 @@ from typing import Any
 
 from experiments.errors import UserError
 from experiments.evaluation.outside_bots import MakeBot, OutsideBot, twin_of
-from games import registry
+from games import patience, registry
 from games.adapters.open_spiel_reading import pyspiel
 from games.contract import Game
 
@@ -63,7 +63,7 @@ class _Process:
     def expect(self, *starts: str, seconds: float) -> str:
         """The next line with one of these starts."""
         try:
-            while (line := self._lines.get(timeout=seconds)) is not None:
+            while (line := patience.get(self._lines, seconds)) is not None:
                 if line.startswith(starts):
                     return line.strip()
         except queue.Empty:

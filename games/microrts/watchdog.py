@@ -2,10 +2,10 @@
 
 import queue
 import threading
-import time
 from collections.abc import Callable
 from typing import Any
 
+from games import patience
 from games.microrts.engine import Engine
 
 _PARTING_SECONDS = 5
@@ -16,27 +16,27 @@ class Watchdog:
 
     def __init__(self, engine: Engine, seconds: float) -> None:
         self._engine, self._seconds, self._worker = engine, seconds, list[_Worker]()
+        self._meals = 0
 
     def feed(self) -> None:
         """A long job calls this whenever it makes progress."""
-        self._fed = time.monotonic()
+        self._meals += 1
 
     def run[T](self, job: Callable[[], T]) -> T:
         """Gives what the job returns or raises, or `TimeoutError` if it stops making progress."""
         self._worker = self._worker or [_Worker(self._engine)]
-        self.feed()
         self._worker[0].jobs.put(job)
-        while (left := self._fed + self._seconds - time.monotonic()) > 0:
-            try:
-                result, error = self._worker[0].results.get(timeout=left)
-            except queue.Empty:
-                continue
-            if error:
-                raise error
-            return result
-        self._worker[0].in_java.interrupt()
-        self.close()
-        raise TimeoutError(f"it thought for more than {self._seconds:g} s")
+        try:
+            result, error = patience.get(
+                self._worker[0].results, self._seconds, lambda: self._meals
+            )
+        except queue.Empty:
+            self._worker[0].in_java.interrupt()
+            self.close()
+            raise TimeoutError(f"it thought for more than {self._seconds:g} s") from None
+        if error:
+            raise error
+        return result
 
     def close(self) -> None:
         """Waits a little for the thread. One that leaves Java while Python exits would abort it."""
