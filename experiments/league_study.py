@@ -25,7 +25,7 @@ from experiments.flags.options import option, redefault
 from experiments.flags.sweep import SweepFlags, grid
 from experiments.reports import comparison, heat_maps, page, records
 from experiments.studies import jobs
-from experiments.studies.sweep import EXACT
+from experiments.studies.sweep import EXACT, strengths
 from experiments.studies.variants import (
     StudyFlags,
     flags_of,
@@ -112,7 +112,7 @@ def run(config: Config) -> script.Summary:
         against_others = (cross.sum(axis=2) - 0.5) / (len(names) - 1)
         groups = {n: records.read([Path(runs[game, s, n].workdir) for s in seeds]) for n in names}
         results = tables[f"{stem}-results"] = {
-            name: records.last_values(groups[name], EXACT)
+            name: records.last_values(groups[name], EXACT | strengths(groups[name]))
             | _by_figure([scores[game, seed, name] for seed in seeds], with_bot[game])
             | {"cross_play": against_others[:, index].tolist()}
             for index, name in enumerate(names)
@@ -176,7 +176,7 @@ def _settings(
         "sweep": (),
         "seeds": None,
     }
-    return self_play.Config(**overridden(variant, flags | {**swept}, **fixed)).resolved()
+    return self_play.Config(**overridden(name_of(variant), flags | {**swept}, **fixed)).resolved()
 
 
 def _agent(config: Config, run: self_play.Config) -> str:

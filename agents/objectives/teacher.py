@@ -27,21 +27,24 @@ class Teacher(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TeacherKL(Wrapper):
-    """Adds KL(teacher ‖ learner) to an objective. The teacher is the learner as it started.
+    """Adds KL(teacher ‖ learner) to an objective.
 
     Attributes:
         weight: The weight of the KL.
         opening_weight: The weight of a further KL on the action type, or on units' orders, in the
             opening of an episode with a z.
+        teacher: The teacher's parameters. By default it is the learner as it started.
     """
 
     objective: Objective
     weight: float
     opening_weight: float = 0.0
+    teacher: Params | None = dataclasses.field(default=None, hash=False, repr=False)
 
     def init(self, network: Network, params: Params, players: int) -> Any:
         memory = network.initial_memory(players)
-        return Teacher(params, memory, memory), self.inner.init(network, params, players)
+        teacher = params if self.teacher is None else self.teacher
+        return Teacher(teacher, memory, memory), self.inner.init(network, params, players)
 
     def begin(self, state: Any, steps: float | jax.Array) -> Any:
         teacher, inner = state

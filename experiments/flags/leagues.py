@@ -127,7 +127,7 @@ def make_trainer(config: LeagueFlags, path: Path) -> tuple[SelfPlay, Game]:
     if config.z_from:
         library = strategies.library(config.z_from, game.spec)
         guided = strategies.guided(game, library, config.z_share, whole=False)
-    trainer = _trainer(config, guided, stored, config.scheme())
+    trainer = _trainer(config, guided, stored, config.scheme(), path)
     if not inspected(game, config.game).zero_sum and game.spec.players == 2:
         script.note(
             f"Warning: the rewards of {config.game} do not sum to zero, and the scheme assumes "
@@ -146,7 +146,7 @@ def make_exploiter(flagfile: str, name: str, game: Game, target: Agent, steps: i
         raise UserError("An exploiter needs an agent with a policy, and this one is ε-greedy.")
     flags = parsing.given(LeagueFlags, [f"--flagfile={flagfile}"] * bool(flagfile))
     others = {*SchemeFlags.__annotations__, "torso", "width", "lstm", "inventory_heads", "critic"}
-    others |= {"init_from", "teacher_weight", "opening_weight", "z_from", "z_share"}
+    others |= {"init_from", "teacher_from", "teacher_weight", "opening_weight", "z_from", "z_share"}
     others |= {"fixed_players", "fixed_share"}
     flags = {flag: value for flag, value in flags.items() if flag not in others}
     flags.setdefault("learning_rate_decay", 1.0)
@@ -163,10 +163,14 @@ def make_exploiter(flagfile: str, name: str, game: Game, target: Agent, steps: i
 
 
 def _trainer(
-    config: LeagueFlags, game: Game, stored: Agent | None, scheme: league.Scheme
+    config: LeagueFlags,
+    game: Game,
+    stored: Agent | None,
+    scheme: league.Scheme,
+    path: Path | None = None,
 ) -> SelfPlay:
     parts = network_parts(config, game.spec, stored)
-    parts |= learning_parts(config, game, parts["network"])
+    parts |= learning_parts(config, game, parts["network"], path)
     names = ["round_iterations", "evaluation_games", "evaluation_share", "count_evaluation"]
     names += ["max_episode_steps", "per_seat", "fixed_share"]
     parts |= {name: getattr(config, name) for name in names}

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, Self
 
 import agents
@@ -9,8 +10,9 @@ from agents.networks.alphastar.sizes import SIZES
 from agents.networks.architecture import CRITICS
 from experiments.errors import UserError
 from experiments.flags import script
-from experiments.flags.network import NetworkFlags
+from experiments.flags.network import NetworkFlags, teacher_params
 from experiments.flags.options import option
+from experiments.runs import folder
 from games import factories
 from games.capabilities import HasSymmetries
 from games.contract import Game
@@ -127,9 +129,8 @@ class LearningFlags(ObjectiveFlags):
     minibatches: int | None = option(
         None, "An epoch has so many updates: 4 for ppo, 8 for mappo and alphazero, else 1.", low=1
     )
-    teacher_weight: float = option(
-        0.0, "The KL to the agent in --init_from has this weight.", low=0
-    )
+    teacher_from: str = option("", "This stored agent is the teacher; by default --init_from is.")
+    teacher_weight: float = option(0.0, "The KL to the teacher has this weight.", low=0)
     opening_weight: float = option(0.0, "alphastar adds this much KL on early action types.", low=0)
 
     magnet_weight: float | None = option(
@@ -178,8 +179,10 @@ class LearningFlags(ObjectiveFlags):
                     f"--{name} has no effect on --algorithm={self.algorithm}; it is for "
                     f"{' and '.join(users)}."
                 )
-        if self.teacher_weight and not self.init_from:
-            raise UserError("--teacher_weight needs a teacher; set --init_from.")
+        if self.teacher_weight and not (self.init_from or self.teacher_from):
+            raise UserError("--teacher_weight needs a teacher; set --init_from or --teacher_from.")
+        if self.teacher_from and not self.teacher_weight:
+            raise UserError("--teacher_from has no effect without --teacher_weight.")
         if self.opening_weight and not self.teacher_weight:
             raise UserError("--opening_weight adds to the KL to a teacher; set --teacher_weight.")
         defaults = ALGORITHMS.get(self.algorithm) or ALGORITHMS[type(self).algorithm] | {
@@ -227,8 +230,13 @@ _OBJECTIVES: dict[str, tuple[Any, dict[str, Any]]] = {
 }
 
 
-def learning_parts(config: LearningFlags, game: Game, network: agents.Network) -> dict[str, Any]:
-    """The objective and the sizes that `Reinforce` and `SelfPlay` take, for resolved settings."""
+def learning_parts(
+    config: LearningFlags, game: Game, network: agents.Network, path: Path | None = None
+) -> dict[str, Any]:
+    """The objective and the sizes that `Reinforce` and `SelfPlay` take, for resolved settings.
+
+    A run that has begun in `path` has the teacher in its checkpoint.
+    """
     commands = network.architecture.built_in in SIZES
     if config.algorithm == "alphastar" and not commands:
         raise UserError(
@@ -251,8 +259,15 @@ def learning_parts(config: LearningFlags, game: Game, network: agents.Network) -
             raise UserError("--target_period needs an objective that has no state of its own.")
         objective = agents.TargetNetwork(objective=objective, period=period)
     if config.teacher_weight:
-        weights = {"weight": config.teacher_weight, "opening_weight": config.opening_weight}
-        objective = agents.TeacherKL(objective=objective, **weights)
+        is_needed = config.teacher_from and not (path and folder.has_begun(path))
+        objective = agents.TeacherKL(
+            objective=objective,
+            weight=config.teacher_weight,
+            opening_weight=config.opening_weight,
+            teacher=teacher_params(config, config.teacher_from, game.spec, network)
+            if is_needed
+            else None,
+        )
     sizes: tuple[str, ...] = ("num_envs", "unroll_length", "epochs", "minibatches", "synchronous")
     sizes += ("replay_ratio", "replay_capacity", "opening_moves")
     parts = {"objective": objective} | {name: getattr(config, name) for name in sizes}

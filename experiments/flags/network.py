@@ -2,14 +2,18 @@
 
 import contextlib
 import dataclasses
+import operator
 from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 import optax
 
 from agents import Agent, Architecture, Network, Population, make_network
+from agents.agent import warm_start
 from agents.networks.architecture import TORSO_NAMES, usual_torso
+from agents.networks.network import Params
 from agents.networks.precision import DTYPES
 from experiments.errors import UserError
 from experiments.flags import script
@@ -111,15 +115,35 @@ def origin(config: NetworkFlags, path: Path) -> Agent | None:
 
     A run that has begun has its own, and no longer needs the one in `--init_from`.
     """
-    named = [config.torso] * factories.is_factory(config.torso)
     with contextlib.suppress(UserError):  # a damaged agent is made again from the checkpoint
         if folder.has_begun(path):
-            return agent_files.load(path / "agent", named).agent
-    agent = agent_files.load(config.init_from, named).agent if config.init_from else None
-    if isinstance(agent, Population):
-        raise UserError("--init_from needs one network. Name the run, or one of its players/N.")
-    if agent and agent.is_per_seat and not getattr(config, "per_seat", False):
-        script.note(f"{config.init_from} has a network for each seat. This run takes the first's.")
+            return _load(config, path / "agent")
+    if not config.init_from:
+        return None
+    return _one_network(config, "init_from", config.init_from, getattr(config, "per_seat", False))
+
+
+def teacher_params(config: NetworkFlags, name: str, spec: Spec, network: Network) -> Params:
+    """Those of the agent in `--teacher_from`, as parameters of the learner's network."""
+    teacher = _one_network(config, "teacher_from", name, per_seat=False)
+    agent_files.check_fits(teacher, spec, name)
+    key = jax.random.key(0)
+    params = warm_start(teacher, network, key)
+    shapes = (jax.tree.map(np.shape, each) for each in (params, jax.eval_shape(network.init, key)))
+    if operator.ne(*shapes) or teacher.architecture.torso != network.architecture.torso:
+        raise UserError(f"--teacher_from needs the learner's network, and {name} has another.")
+    return params
+
+
+def _load(config: NetworkFlags, name: str | Path) -> Agent:
+    return agent_files.load(name, [config.torso] * factories.is_factory(config.torso)).agent
+
+
+def _one_network(config: NetworkFlags, flag: str, name: str, per_seat: bool) -> Agent:
+    if isinstance(agent := _load(config, name), Population):
+        raise UserError(f"--{flag} needs one network. Name the run, or one of its players/N.")
+    if agent.is_per_seat and not per_seat:
+        script.note(f"{name} has a network for each seat. This run takes the first's.")
     return agent
 
 

@@ -70,7 +70,7 @@ def make_trainer(config: ReinforceFlags, path: Path) -> Reinforce:
     if (config.seeds or 1) > 1 and config.total_steps > 2e9:
         raise UserError("With --seeds, steps are counted in 32 bits: --total_steps is at most 2e9.")
     parts = network_parts(config, game.spec, stored)
-    parts |= learning_parts(config, game, parts["network"])
+    parts |= learning_parts(config, game, parts["network"], path)
     parts["epsilon"] = _exploration(config, parts["objective"])
     if warm_up := config.critic_warmup_steps:
         if parts["network"].architecture.critic == "shared":

@@ -104,7 +104,7 @@ def _inputs(config: Options) -> str:
             yield [(path.name, path.stat().st_size) for path in sets.paths(Path(name).expanduser())]
         elif factories.is_factory(name):
             yield factories.source(name)
-        elif flag in ("init_from", "agent", "agents", "opponent"):
+        elif flag in ("init_from", "teacher_from", "agent", "agents", "opponent"):
             with contextlib.suppress(agent_files.NoAgent):
                 folder = agent_files.find(Path(name).expanduser())
                 yield from (path.read_bytes() for path in sorted(folder.glob("*.safetensors")))

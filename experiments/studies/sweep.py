@@ -2,6 +2,7 @@
 
 import dataclasses
 import importlib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,12 @@ from experiments.studies.variants import places
 
 EXACT = {"population_nash_conv": "nash_conv", "final_policy_nash_conv": "final_policy_nash_conv"}
 """A league's exact figures, and the metrics that log them."""
+
+
+def strengths(runs: Iterable[records.Record]) -> dict[str, str]:
+    """The metrics that hold the last results against fixed opponents, each under its own name."""
+    logged = {name: name for run in runs for name in run.rows[-1]}
+    return {name: name for name in logged if name.startswith(PREFIX) and f"{name}/low" in logged}
 
 
 def run(config: Any, module: str) -> script.Summary:
@@ -44,8 +51,7 @@ def run(config: Any, module: str) -> script.Summary:
     jobs.run([[run.resolved()] for run in runs.values()], workdir / "results", config.workers)
 
     groups = {v: records.read([Path(runs[v, seed].workdir) for seed in seeds]) for v in variants}
-    logged = {name: name for group in groups.values() for name in group[0].rows[-1]}
-    metrics = {name: name for name in logged if name.startswith(PREFIX) and f"{name}/low" in logged}
+    metrics = strengths(group[0] for group in groups.values())
     metrics = EXACT | (metrics or {"mean_return": "mean_return"})
     results = {label: records.last_values(group, metrics) for label, group in groups.items()}
     summary = {"seeds": seeds, "variants": results}

@@ -29,15 +29,19 @@ class StudyFlags(Options):
         return range(self.seed, self.seed + self.seeds)
 
 
-def split(variant: str) -> tuple[str, list[str]]:
-    """A variant such as `psro+width=32+lstm=8`, as its first part and its own flags."""
-    first, *flags = [variant] if os.path.isfile(variant) else re.split(r"\+(?=\w+=)", variant)  # noqa: PTH113
-    return first, [f"--{flag}" for flag in flags]
+def split(variant: str) -> tuple[str, str, list[str]]:
+    """A variant such as `wide=psro+width=32+lstm=8`: its name, its first part and its own flags."""
+    if os.path.isfile(variant):  # noqa: PTH113
+        return Path(variant).stem, variant, []
+    first, *flags = re.split(r"\+(?=\w+=)", variant)
+    name = first if factories.is_factory(first) else Path(first).stem
+    if not os.path.isfile(first) and (named := re.fullmatch(r"(\w+)=(.+)", first)):  # noqa: PTH113
+        name, first = named.groups()
+    return name, first, [f"--{flag}" for flag in flags]
 
 
 def name_of(variant: str) -> str:
-    variant = split(variant)[0]
-    return variant if factories.is_factory(variant) else Path(variant).stem
+    return split(variant)[0]
 
 
 def places(names: Iterable[str]) -> dict[str, str]:
@@ -52,7 +56,7 @@ def places(names: Iterable[str]) -> dict[str, str]:
 
 def flags_of(config_type: type, variant: str, is_scheme: bool = False) -> dict[str, Any]:
     """What a flagfile sets. A variant that `is_scheme` may also be a method or a module:factory."""
-    variant, own = split(variant)
+    _, variant, own = split(variant)
     if is_scheme and (variant in METHODS or factories.is_factory(variant)):
         return {"method": variant} | parsing.given(config_type, own)
     try:

@@ -13,8 +13,9 @@ import jax
 import numpy as np
 import pytest
 
-from experiments import demonstrate, reinforce, report, self_play
+from experiments import demonstrate, league_study, reinforce, report, self_play
 from experiments.flags import flagfile, leagues, network, parsing, reinforcement
+from experiments.flags.schemes import METHODS
 from experiments.runs import agent_files
 from experiments.training import actors, trainer
 from games import JaxGame, matrix
@@ -30,7 +31,7 @@ SCRIPTS = {
     "diamond_study*": "imitation_study",
     "*_distil": "distil",
     "*_tournament": "evaluate",
-    **dict.fromkeys(["ministar_study*", "*_comparison"], "league_study"),
+    **dict.fromkeys(["ministar_study*", "*_comparison", "*_ablation"], "league_study"),
     **dict.fromkeys(["mini*", "*_league*", "kuhn_poker", "leduc*", "liars_dice"], "self_play"),
     **dict.fromkeys(["connect_four*", "othello", "slime_*", "roshambo*"], "self_play"),
     **dict.fromkeys(["draft_*", "microrts_*"], "self_play"),
@@ -73,7 +74,9 @@ MORE = {
     "draft_[el]*": "--team_size=1 --num_envs=12",
     "microrts_tournament": "--agents=microrts/LightRush,microrts/WorkerRush",
     "microrts_demonstrate": "--demonstrator=microrts/WorkerRush --opponent=microrts/LightRush",
-    "microrts_[lm]*": "--num_envs=3 --pairings=3",
+    "microrts_[lms]*": "--num_envs=3 --pairings=3",
+    "microrts_short": "--opening_weight=0.02",  # so that it shares the main stage's program
+    "microrts_ablation": "--games=tests.toy_games:HighCard --total_steps=40",
     "minicraft_demonstrate": "--game=minicraft_mixed --episodes=12 --max_actions=9",
     "minicraft_imitate": "--total_steps=0 --epochs=2",
     "minicraft_imitate_wins": "--min_rating=2",
@@ -101,7 +104,8 @@ def shrunk(config):
     if type(config).__module__ == "experiments.imitate" and not config.total_steps:
         return dataclasses.replace(config, batch_size=4, epochs=min(config.epochs, 2), held_out=0)
     if type(config).__module__ == "experiments.league_study" and config.common:
-        kept = tuple(each.partition("+")[0] for each in config.variant[:2])
+        own = [each.partition("+")[0] for each in config.variant]
+        kept = (*(each for each in own if each in METHODS), "named=pfsp")[-2:]
         return dataclasses.replace(config, common="", variant=kept)
     return config
 
@@ -204,6 +208,14 @@ def test_a_league_is_consistent_at_its_own_size(name, tmp_path):
     untaught = dataclasses.replace(config, init_from="", z_from=(), teacher_weight=0)
     assert leagues.make_trainer(untaught, tmp_path)[0].num_envs == config.num_envs
     assert parsing.parse(self_play.Config, flagfile.dumps(config).split()) == config
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if script_of(name) == "league_study"])
+def test_each_variant_of_a_study_has_settings_that_agree(name):
+    config = parsing.parse(league_study.Config, [f"--flagfile={name}"])
+    variants = league_study._variants(config).values()
+    settings = [league_study._settings(config, config.games[0], *each) for each in variants]
+    assert len({*settings}) == len(config.variant or config.variants)
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if script_of(name) == "reinforce"])

@@ -100,6 +100,23 @@ def test_against_a_frozen_rock_a_league_stays_with_paper_and_self_play_cycles(tm
         assert paper[-10:].min() > 0.65
 
 
+def test_a_teacher_may_be_another_agent_than_the_start_and_outlives_its_folder(
+    tmp_path, fails, no_reports
+):
+    start, teacher = [0.8, 0.1, 0.1], [0.1, 0.1, 0.8]
+    argv = [f"--game={THROWS}", f"--init_from={fixed(tmp_path / 'a', start)}", "--learning_rate=0"]
+    argv += [f"--teacher_from={fixed(tmp_path / 'b', teacher)}", "--teacher_weight=1"]
+    argv += ["--method=self_play"]
+    for steps in (100, 400):
+        self_play.run(settings(tmp_path / "run", *argv, f"--total_steps={steps}"))
+        shutil.rmtree(tmp_path / "b", ignore_errors=True)
+        assert rows(tmp_path / "run")[-1]["teacher_kl"] == pytest.approx(0.7 * np.log(8), rel=1e-4)
+    other = [*TINY, f"--game={THROWS}", "--width=5", f"--teacher_from={tmp_path / 'a'}"]
+    other += [f"--workdir={tmp_path / 'other'}"]
+    assert "no effect without --teacher_weight" in fails(self_play, *other)
+    assert "needs the learner's network" in fails(self_play, *other, "--teacher_weight=1")
+
+
 def test_each_seats_teacher_is_that_seats_own_start(tmp_path):
     agent = runs.load_agent(fixed(tmp_path / "a", [0.8, 0.1, 0.1]))
     other = runs.load_agent(fixed(tmp_path / "b", [0.1, 0.1, 0.8]))

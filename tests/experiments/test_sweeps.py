@@ -16,7 +16,7 @@ from experiments.evaluation.estimates import estimate
 from experiments.flags import flagfile, parsing
 from experiments.flags.sweep import grid
 from experiments.reports import comparison, records, tables
-from experiments.studies.variants import places
+from experiments.studies.variants import places, split
 from tests.experiments.test_self_play import TINY
 
 pytestmark = pytest.mark.all_cores
@@ -48,6 +48,20 @@ def test_a_sweep_runs_each_value_and_seed_in_one_process_and_ranks_them(tmp_path
     assert [float(last["value_1"]), float(last["value_2"])] == learning
     assert last["low_to_high"] == "range"
     assert "95%" not in (tmp_path / "sweep" / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("variant", "parts"),
+    [
+        ("psro+width=8", ("psro", "psro", ["--width=8"])),
+        ("wide=psro+width=8+lstm=2", ("wide", "psro", ["--width=8", "--lstm=2"])),
+        ("my:scheme(size=2)", ("my:scheme(size=2)", "my:scheme(size=2)", [])),
+        ("own=my:scheme(size=2)+init_from=", ("own", "my:scheme(size=2)", ["--init_from="])),
+        ("runs/lr=3/flags.cfg", ("flags", "runs/lr=3/flags.cfg", [])),
+    ],
+)
+def test_a_variant_has_a_name_a_first_part_and_flags(variant, parts):
+    assert split(variant) == parts
 
 
 def test_a_run_that_fails_gives_its_reason(fails, tmp_path):
