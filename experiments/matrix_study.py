@@ -24,7 +24,7 @@ from experiments.evaluation.estimates import estimate
 from experiments.flags import matrix_source, script
 from experiments.flags.options import option, redefault
 from experiments.reports import league_plots, page
-from experiments.reports.league_plots import Curve
+from experiments.reports.records import Curve
 from experiments.studies import jobs
 from experiments.studies.variants import StudyFlags, flags_of
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 import league
 from experiments.data.tables.game import MatrixGame
@@ -99,7 +99,7 @@ def _elo(game: MatrixGame, rates: np.ndarray, games_per_pair: int, notes: list[s
     counted = game.games.dtype != bool
     if counted and games_per_pair:
         raise UserError("The table counts its games, so --games_per_pair has no effect.")
-    if (groups := connected_components(game.games)[0]) > 1:
+    if (groups := scipy.sparse.csgraph.connected_components(game.games)[0]) > 1:
         notes.append(f"No games link {groups} groups of players, so compare only within a group.")
     if counted or games_per_pair:
         return league.elo(game.games * rates * (games_per_pair or 1))

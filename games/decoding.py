@@ -3,13 +3,13 @@
 import re
 from pathlib import Path
 
-import chardet
-
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 
 
 def read_text(path: Path, max_bytes: int, kind: str, error: type[Exception]) -> str:
     """Reads UTF-8, UTF-16 or Windows-1252, with or without a byte-order mark."""
+    import chardet
+
     with path.open("rb") as file:
         data = file.read(max_bytes + 1)
     if len(data) > max_bytes:

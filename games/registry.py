@@ -10,15 +10,8 @@ from games import factories
 from games.adapters import pgx_games
 from games.catch import Catch
 from games.contract import Game, GameError
-from games.microrts import engine
-from games.microrts.game import DEFAULT_MAP, MicroRTS
-from games.minicraft.game import Minicraft
-from games.minicraft.interface import Limits
-from games.ministar.draft import Draft
-from games.ministar.game import MiniStar
 from games.ministar.units import RACES
 from games.roshambo.game import RoShamBo
-from games.slime_volley.game import SlimeVolley
 
 _DRAFT = "ministar_draft"
 _MINISTAR = {"ministar": "terran", _DRAFT: "terran"} | {f"ministar_{race}": race for race in RACES}
@@ -122,18 +115,18 @@ def _make(
     if is_factory(name):
         game = _from_factory(name)
     elif _is_microrts(name):
-        game = MicroRTS(
-            engine.start(microrts_path), map or DEFAULT_MAP, fog, name.partition("/")[2]
-        )
+        game = _microrts(microrts_path, map, fog, name.partition("/")[2])
     elif name == "catch":
         game = Catch()
     elif name in _MINISTAR:
-        game = (Draft if name == _DRAFT else MiniStar)(_MINISTAR[name], team_size or 5, sight)
+        game = _ministar(name, team_size or 5, sight)
     elif name in _MINICRAFT:
-        game = Minicraft(_MINICRAFT[name], Limits(reaction, max_actions, camera))
+        game = _minicraft(name, reaction, max_actions, camera)
     elif name == "roshambo":
         game = RoShamBo()
     elif name == _SLIME_VOLLEY:
+        from games.slime_volley.game import SlimeVolley
+
         game = SlimeVolley()
     elif name == _SLIME_ORIGINAL:
         from games.slime_volley import original
@@ -208,6 +201,24 @@ def _is_file(name: str) -> bool:
 
 def _plain(name: str) -> str:
     return re.sub(r"^ale/|-v5$|[-_ ]", "", name.lower())
+
+
+def _microrts(path: str, map: str, fog: bool, bots: str) -> Game:
+    from games.microrts import engine, game
+
+    return game.MicroRTS(engine.start(path), map or game.DEFAULT_MAP, fog, bots)
+
+
+def _ministar(name: str, team_size: int, sight: float) -> Game:
+    from games.ministar import draft, game
+
+    return (draft.Draft if name == _DRAFT else game.MiniStar)(_MINISTAR[name], team_size, sight)
+
+
+def _minicraft(name: str, *limits: int) -> Game:
+    from games.minicraft import game, interface
+
+    return game.Minicraft(_MINICRAFT[name], interface.Limits(*limits))
 
 
 def _atari_names() -> dict[str, str]:

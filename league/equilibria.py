@@ -1,7 +1,7 @@
 """Nash equilibria of zero-sum matrix games. The row player maximises `payoff`."""
 
 import numpy as np
-import scipy.optimize
+import scipy
 from numpy.typing import ArrayLike
 
 from league import checks

@@ -7,8 +7,7 @@ relaxed by a hair. Every step stays inside them, so the result is always an equi
 """
 
 import numpy as np
-import scipy.linalg
-import scipy.special
+import scipy
 
 _RELAXATION = 2e-10
 _BARRIERS = 10.0 ** -np.arange(2, 13, 2)

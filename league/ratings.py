@@ -4,7 +4,7 @@ import heapq
 from typing import NamedTuple
 
 import numpy as np
-import scipy.special
+import scipy
 from numpy.typing import ArrayLike
 
 from league import checks

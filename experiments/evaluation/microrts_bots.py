@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,9 +10,10 @@ from experiments.errors import UserError
 from experiments.evaluation.situation import Choose, Insider, Situation, waiting
 from games import TimeStep, registry
 from games.contract import Action, Game
-from games.microrts.engine import BOTS
-from games.microrts.game import MicroRTS
-from games.microrts.match import Bot
+from games.microrts.bots import BOTS, Bot
+
+if TYPE_CHECKING:  # every script imports this module, and few need the game
+    from games.microrts.game import MicroRTS
 
 PREFIX = "microrts/"
 _ALL = [PREFIX + bot for bot in BOTS]
@@ -25,6 +27,8 @@ def groups() -> dict[str, list[str]]:
 
 def player(name: str, game: Game) -> "MicroRTSBot":
     """The bot of a name such as `microrts/Coac`. A group, or `microrts/Coac+Mayari`, is a mix."""
+    from games.microrts.game import MicroRTS
+
     if not isinstance(game, MicroRTS):
         raise UserError(f"{name} plays --game=microrts, and not {registry.name_of(game)}.")
     parts = (PREFIX + part for part in name.removeprefix(PREFIX).split("+"))
@@ -54,6 +58,8 @@ class MicroRTSBot(Insider):
         return dataclasses.replace(self, ratings=ratings)
 
     def sit(self, situation: Situation, seats: np.ndarray, seed: int) -> Choose:
+        from games.microrts.game import MicroRTS
+
         if not isinstance(game := situation.game, MicroRTS) or game.opponent:
             raise UserError(
                 f"{self.names[0]} needs --game=microrts itself, for two and without wrappers."
@@ -63,7 +69,7 @@ class MicroRTSBot(Insider):
 
 class _Seated:
     def __init__(
-        self, who: MicroRTSBot, game: MicroRTS, situation: Situation, seats: np.ndarray, seed: int
+        self, who: MicroRTSBot, game: "MicroRTS", situation: Situation, seats: np.ndarray, seed: int
     ) -> None:
         self._who, self._game, self._situation = who, game, situation
         self._seats, self._rng = seats.tolist(), np.random.default_rng(seed)

@@ -1,6 +1,8 @@
 """What every script's `main` does: parse, run, print the summary, and explain a failure."""
 
+import atexit
 import functools
+import gc
 import json
 import sys
 from collections.abc import Callable, Sequence
@@ -39,7 +41,9 @@ def execute[C](
     positional: str = "",
 ) -> None:
     """Runs a script on `argv`, which leaves out the program's name and defaults to `sys.argv`."""
-    argv = sys.argv[1:] if argv is None else argv
+    if argv is None:
+        argv = sys.argv[1:]
+        atexit.register(gc.freeze)  # a last search for garbage would delay the exit
     if {"-h", "-help", "--help", "--helpshort", "--helpfull"} & set(argv):
         print(f"{about}{parsing.usage(config_type)}")
         return

@@ -11,15 +11,13 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 from experiments.evaluation.estimates import iqm
 from experiments.reports import heat_maps
 from experiments.reports.canvas import png, styled
+from experiments.reports.records import Curve
 from experiments.runs.league_files import StoredLeague
 
 FLOOR = 1e-6
 """Smaller NashConv is drawn at this value, because a logarithmic axis has no 0."""
 
 _NAMED_STRATEGIES = 9
-
-type Curve = Mapping[str, Sequence[float]]
-"""One run's `iterations`, `updates` and `nash_conv`."""
 
 
 @styled

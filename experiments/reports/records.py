@@ -15,6 +15,9 @@ from experiments.runs import files, folder, league_files, metrics
 _NOT_SETTINGS = ("seed", "seeds", "workdir")
 _COMPARED = ("mean_return", "win_rate", "held_out_loss", "nash_conv")
 
+type Curve = Mapping[str, Sequence[float]]
+"""The `iterations`, `updates` and `nash_conv` of one run on a matrix game."""
+
 
 @dataclasses.dataclass(frozen=True)
 class Record:

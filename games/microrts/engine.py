@@ -16,22 +16,8 @@ import msgspec
 from games import extras
 from games.errors import GameError
 from games.microrts import archive
+from games.microrts.bots import BOTS
 from games.microrts.rules import DIRECTIONS, NAMES, TYPES, Do, Order, UnitType
-
-BOTS = {
-    "RandomBiasedAI": "ai.RandomBiasedAI",
-    "LightRush": "ai.abstraction.LightRush",
-    "WorkerRush": "ai.abstraction.WorkerRush",
-    "Rojo": "ai.competition.rojobot.Rojo",
-    "Coac": "ai.coac.CoacAI",
-    "Mayari": "mayariBot.mayari",
-    "NaiveMCTS": "ai.mcts.naivemcts.NaiveMCTS",
-    "MixedBot": "ai.JZ.MixedBot",
-    "Droplet": "GNS.Droplet",
-    "Izanagi": "ai.competition.IzanagiBot.Izanagi",
-    "Tiamat": "ai.competition.tiamat.Tiamat",
-}
-"""The classes of the bots that have short names."""
 
 _OPTIONS = (
     "-Xrs",  # leaves the signals to Python, which saves the run on one

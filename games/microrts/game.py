@@ -15,8 +15,9 @@ from games import orders
 from games.coach import Coach, Progress
 from games.contract import Action, Cast, Spec, TimeStep
 from games.microrts import build_order, picture, snapshot, view
+from games.microrts.bots import Bot
 from games.microrts.engine import Engine
-from games.microrts.match import SEATS, Bot, Match
+from games.microrts.match import SEATS, Match
 from games.microrts.rules import ORDERS, Order
 from games.microrts.snapshot import Unit
 from games.microrts.view import Board, Facts

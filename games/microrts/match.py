@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from games.microrts import snapshot
+from games.microrts.bots import Bot
 from games.microrts.engine import Engine
 from games.microrts.rules import MAX_TICKS, TYPES, Do, Kind, Order
 from games.microrts.snapshot import Snapshot, Unit
@@ -19,13 +20,6 @@ SEATS = (0, 1)
 # In fog, the end of an enemy's order must not wake a player, so it looks more often.
 _PATIENCE, _PATIENCE_IN_FOG = 10, 5
 _CHEAPEST = [min((TYPES[made].cost for made in each.produces), default=0) for each in TYPES]
-
-
-class Bot(NamedTuple):
-    """A name, and the Java object that plays one episode."""
-
-    name: str
-    ai: Any
 
 
 class Side(NamedTuple):

@@ -3,7 +3,6 @@
 import collections
 from pathlib import Path
 
-import av
 import numpy as np
 
 from games.episodes import Damaged, Episode, integers, numbers, read_arrays
@@ -104,6 +103,8 @@ def _belongings(arrays: _Arrays, rows: int) -> tuple[np.ndarray, np.ndarray, np.
 
 def _frames(path: Path, count: int) -> np.ndarray:
     """The last `count` frames: a video starts before its episode, and misstates its length."""
+    import av
+
     kept = collections.deque[np.ndarray](maxlen=count)
     try:
         # With the format named, a playlist in disguise cannot make FFmpeg open other files.

@@ -20,7 +20,7 @@ from experiments import evaluation
 from experiments.studies.benchmarks import microrts_speed
 from games import GameError, conformance, orders
 from games.microrts import archive, snapshot
-from games.microrts.match import Bot
+from games.microrts.bots import Bot
 from games.microrts.rules import Do, Kind
 
 pytestmark = pytest.mark.all_cores

@@ -8,7 +8,7 @@ from pathlib import Path
 import jax
 import numpy as np
 import psutil
-import scipy.special
+import scipy
 
 import league
 from experiments import reinforce, self_play
