@@ -1,7 +1,10 @@
-"""What a run needs of its process: a compilation cache, and room for its programs."""
+"""What a run needs of its process: a compilation cache, room for its programs, and memory."""
 
 import contextlib
+import ctypes
 import gc
+import os
+import platform
 from pathlib import Path
 
 import jax
@@ -9,6 +12,7 @@ import jax
 from games import extras
 
 _MAPS, _MAX_MAPS = Path("/proc/self/maps"), Path("/proc/sys/vm/max_map_count")
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
 
 
 def cache_compilations() -> None:
@@ -17,6 +21,7 @@ def cache_compilations() -> None:
     A cache that JAX has been given already is left as it is.
     """
     make_room()
+    keep_freed_memory()
     if jax.config.jax_compilation_cache_dir:
         return
     folder = extras.cache()
@@ -24,6 +29,17 @@ def cache_compilations() -> None:
         folder.mkdir(parents=True, exist_ok=True)
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
+def keep_freed_memory() -> None:
+    """Has glibc reuse large buffers, where it would return each to the kernel and fault it in anew.
+
+    XLA allocates its scratch memory in every call. The user's own settings of malloc hold.
+    """
+    is_set = any(name.startswith(("MALLOC_", "GLIBC_TUNABLES")) for name in os.environ)
+    if platform.libc_ver()[0] == "glibc" and not is_set:
+        for setting in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 2**30)):
+            ctypes.CDLL(None).mallopt(*setting)
 
 
 def make_room() -> None:

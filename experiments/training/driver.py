@@ -54,6 +54,7 @@ def run[State](
         RunError: A reward, the loss or a parameter is not finite, or the folder cannot be written.
     """
     process.make_room()
+    process.keep_freed_memory()
     with contextlib.ExitStack() as stack:
         outputs, log, notes, callbacks = None, None, dict[str, Any](), [*callbacks]
         stack.callback(trainer.close)
