@@ -10,7 +10,8 @@ import numpy as np
 import optax
 
 import losses
-from agents.networks.network import Network, Params
+from agents.networks.architecture import DENSE_TORSOS
+from agents.networks.network import Network, Output, Params
 from agents.objectives.base import Metrics, Objective, StatefulObjective, acting_logits, stateful
 from agents.objectives.target_network import TargetNetwork
 from agents.unroll import Unroll, forward, select
@@ -89,7 +90,7 @@ class Learner:
         reference, kept = objective.reference(self.network, state.reference, batch, columns)
 
         def loss_fn(params: Params) -> tuple[jax.Array, Metrics]:
-            output, _ = forward(self.network, params, batch)
+            output = self._output(params, batch)
             loss, metrics = objective(output, batch, advice if reference is None else reference)
             if entropy_bonus is None:
                 return loss, metrics
@@ -111,25 +112,44 @@ class Learner:
         batches: Array,
         learning_rate: Any,
         entropy_bonus: float | None = None,
+        count: int | None = None,
     ) -> tuple[LearnerState, Metrics]:
-        """A step on each row of `[K, M]` columns, and the mean of the metrics.
+        """A step on each row of `[K, M]` columns, or on the first `count`, and the mean metrics.
 
-        On a CPU, a convolution inside a scan is many times slower. So the loop stays in Python
-        unless it is traced, and even then it is unrolled for images.
+        All the steps are one compiled loop, unless the network may have a convolution: on a CPU,
+        that is many times slower inside a loop.
         """
-
-        def step(state: LearnerState, columns: Array) -> tuple[LearnerState, Metrics]:
-            return self.step(state, unroll, learning_rate, entropy_bonus, None, columns)
-
-        if is_traced((state, unroll, batches)):
-            images = any(x.ndim == 5 for x in jax.tree.leaves(unroll.steps.observation))
-            state, stacked = jax.lax.scan(step, state, batches, unroll=images)
-            return state, jax.tree.map(jnp.mean, stacked)
-        history = []
-        for columns in np.asarray(batches):
-            state, metrics = step(state, columns)
+        traced = is_traced((state, unroll, batches))
+        images = any(x.ndim == 5 for x in jax.tree.leaves(unroll.steps.observation))
+        if self.network.architecture.built_in in DENSE_TORSOS or (traced and not images):
+            return self._loop(state, unroll, batches, learning_rate, entropy_bonus, count)
+        history, xp = [], jnp if traced else np
+        for columns in xp.asarray(batches)[:count]:
+            state, metrics = self.step(state, unroll, learning_rate, entropy_bonus, None, columns)
             history.append(metrics)
-        return state, jax.tree.map(lambda *values: np.mean(values, dtype=float), *history)
+        return state, jax.tree.map(lambda *values: xp.asarray(values).mean(), *history)
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def _loop(
+        self, state: LearnerState, unroll: Unroll, batches: Array, rate: Any, bonus: Any, count: Any
+    ) -> tuple[LearnerState, Metrics]:
+        def step(row: Any, state: LearnerState) -> tuple[LearnerState, Metrics]:
+            return self.step(state, unroll, rate, bonus, None, batches[row])
+
+        def add(row: Any, before: Any) -> Any:
+            state, metrics = step(row, before[0])
+            return state, jax.tree.map(lambda total, x: total + jnp.mean(x), before[1], metrics)
+
+        rows = len(batches) if count is None else count
+        zeros = jax.tree.map(lambda _: jnp.zeros(()), jax.eval_shape(step, 0, state)[1])
+        state, totals = jax.lax.fori_loop(0, rows, add, (state, zeros))
+        return state, jax.tree.map(lambda total: total / rows, totals)
+
+    def _output(self, params: Params, batch: Unroll) -> Output:
+        if getattr(self.objective, "reads_last_step", True):
+            return forward(self.network, params, batch)[0]
+        output, _ = forward(self.network, params, batch, last_step=False)
+        return jax.tree.map(lambda x: jnp.concatenate([x, jnp.zeros_like(x[:1])]), output)
 
     @property
     def _objective(self) -> StatefulObjective:

@@ -19,6 +19,7 @@ class Objective(Protocol):
     """A loss and some figures to log, from the network's output on the T + 1 steps of an unroll.
 
     Any such function will do. `reference` is None, unless the objective has state of its own.
+    One whose attribute `reads_last_step` is false is given zeros there, which saves their cost.
     """
 
     def __call__(

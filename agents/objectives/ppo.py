@@ -26,6 +26,11 @@ class PPO(PolicyAndValue):
     epsilon: float = 0.2
     per_head: bool = False
 
+    @property
+    def reads_last_step(self) -> bool:
+        """The returns come from the actor's values, but a subclass's may not."""
+        return type(self) is not PPO
+
     def __call__(
         self, output: Output, unroll: Unroll, reference: Output | None
     ) -> tuple[jax.Array, Metrics]:

@@ -296,10 +296,11 @@ class SelfPlay(GameTrainer[State]):
             own, bonus = owners == index, float(state.league.learners.entropy[index])
             buffer, batch = self._batch_from(buffer, unroll, key, own)
             own = np.tile(own, copies)
-            order = np.asarray(minibatches(key, own, size, self.epochs))
-            order = order[: math.ceil(self.epochs * own.sum() / size)]
+            order = minibatches(key, own, size, self.epochs)
+            count = math.ceil(self.epochs * own.sum() / size)
             learner = self._learner.begin(learner, 1.0 * state.steps)
-            outcomes.append((*self._learner.learn(learner, batch, order, rate, bonus), buffer))
+            learnt = self._learner.learn(learner, batch, order, rate, bonus, count)
+            outcomes.append((*learnt, buffer))
         learners, each, replays = zip(*outcomes, strict=True)
         metrics = jax.tree.map(lambda *values: float(np.mean(values)), *each)
         return state._replace(learners=learners, replays=replays), metrics | logged

@@ -194,3 +194,30 @@ def test_scaled_rewards_are_learnt_as_smaller_ones():
     scaled = updater(agents.Impala(rewards=agents.Rewards(scale=0.25)), network, params)
     smaller = with_steps(unroll, reward=unroll.steps.reward / 4)
     np.testing.assert_allclose(scaled(unroll), updater(agents.Impala(), network, params)(smaller))
+
+
+def test_ppo_learns_the_same_without_the_last_step_and_a_subclass_still_gets_it():
+    class Bootstrapping(agents.PPO):
+        def __call__(self, output, unroll, reference):
+            return super().__call__(output, unroll, reference)[0], {"last": output.value[-1].sum()}
+
+    network, params, _, unroll = setup("catch", lstm=4)
+    short, whole = (updater(kind(), network, params) for kind in (agents.PPO, Bootstrapping))
+    np.testing.assert_allclose(short(unroll), whole(unroll), atol=1e-5)
+    learner = agents.Learner(network=network, objective=Bootstrapping(), optimiser=optax.sgd(1.0))
+    last = learner.step(learner.init(params), unroll, 1.0)[1]["last"]
+    assert last == pytest.approx(float(unroll.value[-1].sum()), rel=1e-4)
+
+
+@pytest.mark.parametrize("count", [None, 1, 2])
+def test_the_compiled_loop_takes_the_steps_of_a_plain_one(count):
+    network, params, unroll, _ = setup("catch")
+    learner = agents.Learner(network=network, objective=agents.PPO(), optimiser=optax.sgd(0.1))
+    batches, state, losses = np.array([[0, 1], [2, 3], [3, 0]]), learner.init(params), []
+    looped, metrics = learner.learn(state, unroll, batches, 0.5, None, count)
+    for columns in batches[:count]:
+        state, each = learner.step(state, unroll, 0.5, columns=columns)
+        losses.append(each["loss"])
+    assert looped.updates == len(losses)
+    assert metrics["loss"] == pytest.approx(np.mean(losses), rel=1e-4)
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), looped, state)
