@@ -122,7 +122,7 @@ class LeagueFlags(SweepFlags, LearningFlags, SchemeFlags, GameFlags):
 
 def make_trainer(config: LeagueFlags, path: Path) -> tuple[SelfPlay, Game]:
     """For resolved settings. The trainer's game is guided by any z, and the other is plain."""
-    game, stored = config.make_game(), origin(config, path)
+    stored, game = origin(config, path), config.make_game()
     game = guided = wrappers.for_agent(game, stored.spec) if stored else game
     if config.z_from:
         library = strategies.library(config.z_from, game.spec)

@@ -26,7 +26,7 @@ class Progress:
     def __init__(
         self, trainer: Trainer, state: Any, total: int, notes: Metrics, show: bool
     ) -> None:
-        self._trainer, self._total = trainer, total
+        self._trainer, self._total, self._has_moved = trainer, total, False
         self.state, self.steps = state, trainer.steps(state)
         self.seconds = notes.get("seconds", 0.0)
         self._measured = notes.get("results", {}) if self.finished else {}
@@ -56,7 +56,9 @@ class Progress:
         elif rivals := strength.curves([figures | {"steps": self.steps}]):
             name, curve = rivals.popitem()
             self.bar.set_postfix_str(f"{curve['value'][0]:.2f} against {name}", refresh=False)
-        self.bar.update(min(self.steps, self._total) - self.bar.n)
+        if not self.bar.update(min(self.steps, self._total) - self.bar.n) and not self._has_moved:
+            self.bar.refresh()
+        self._has_moved = True
 
     def row(self, figures: Metrics) -> Metrics:
         """Its speed is that since the row before."""

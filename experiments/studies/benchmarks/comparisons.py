@@ -13,10 +13,13 @@ from experiments.flags.script import Summary
 from experiments.studies.benchmarks import (
     alphastar_speed,
     combat_speed,
+    fused_ppo,
+    fused_speed,
     league_speed,
     microrts_speed,
     n64_speed,
     neural_speed,
+    start_speed,
     training_speed,
 )
 from games.ministar.units import RACES
@@ -46,9 +49,10 @@ _PACES = {
 _LEAGUES = ("mho", "alphastar")
 NAMES: tuple[str, ...] = ("losses", *_RACES, *_PACES, "ministar", "league_training", "league_size")
 NAMES += ("minicraft", "microrts", "alphastar_small", "alphastar_paper", "n64")
+NAMES += ("fused", "help", "first_progress")
 # The optional library that a benchmark needs.
 NEEDS = {name: "stable_baselines3" for name, race in _RACES.items() if race.peer != "envpool"}
-NEEDS |= {"ministar": "jaxmarl", "microrts": "jpype", "n64": "stable_retro"}
+NEEDS |= {"ministar": "jaxmarl", "microrts": "jpype", "n64": "stable_retro", "fused": "pgx"}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -155,7 +159,41 @@ def _league_size(config: Turns) -> Summary:
     return {"peer": "10 frozen players, against 500", "memory_mb": max(memory)} | _worst(each)
 
 
+def _fused(config: Turns) -> Summary:
+    """The ratio is that of self-play. All speeds are moves per second."""
+    size = max(round(48 * config.length), 1), config.seed
+    each, peer = {}, fused_ppo.timer("connect_four", *size)
+    for method in fused_speed.LEARNERS:
+        ours = functools.partial(fused_speed.in_league, "connect_four", method, *size)
+        each[method] = _compare(ours, peer, config.rounds)
+    size = max(size[0] // 3, 1), config.seed
+    ours = functools.partial(fused_speed.alone, "2048", *size)
+    each["reinforce"] = _compare(ours, fused_ppo.timer("2048", *size), config.rounds)
+    return {"peer": "PPO as one jitted function"} | each["self_play"] | {"each": each}
+
+
+def _help(config: Turns) -> Summary:
+    each = {
+        name: _compare(
+            functools.partial(start_speed.answer, flags),
+            functools.partial(start_speed.import_jax, allowance=0.5),
+            config.rounds,
+        )
+        for name, flags in start_speed.MISTAKES.items()
+    }
+    return {"peer": "import jax, and half a second"} | _worst(each)
+
+
+def _first_progress(config: Turns) -> Summary:
+    ours = functools.partial(start_speed.first_progress, config.seed)
+    ours()  # warms the cache
+    return {"peer": "import jax"} | _compare(ours, start_speed.import_jax, config.rounds)
+
+
 _OTHERS: dict[str, Callable[[Turns], Summary]] = {
+    "fused": _fused,
+    "help": _help,
+    "first_progress": _first_progress,
     "losses": _losses,
     "ministar": _ministar,
     "league_training": _league_training,
