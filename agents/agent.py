@@ -8,6 +8,7 @@ from typing import Any, Protocol, Self, runtime_checkable
 import chex
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from agents.networks.alphastar.sizes import SIZES
 from agents.networks.architecture import OWN_NETWORK, Architecture
@@ -135,14 +136,13 @@ class Agent:
             legal = {next(iter(spec.actions)): legal}
         try:
             seen = jax.tree.map(
-                lambda like, x: jnp.asarray(x, like.dtype), spec.observation, observation
+                lambda like, x: _array(x, like.dtype), spec.observation, observation
             )
             batch = len(jax.tree.leaves(seen)[0])
-            masks = {head: jnp.asarray(mask, bool) for head, mask in (legal or {}).items()}
-            for like, part in zip(*map(jax.tree.leaves, (spec.observation, seen)), strict=True):
-                chex.assert_shape(part, (batch, *like.shape))
-            for head, mask in masks.items():
-                chex.assert_shape(mask, (batch, spec.actions[head]))
+            masks = {head: _array(mask, bool) for head, mask in (legal or {}).items()}
+            shapes = [(batch, *like.shape) for like in jax.tree.leaves(spec.observation)]
+            shapes += [(batch, spec.actions[head]) for head in masks]
+            chex.assert_shape([*jax.tree.leaves(seen), *masks.values()], shapes)
         except (AssertionError, KeyError, TypeError, ValueError) as error:
             shapes = jax.tree.map(lambda like: str(list(like.shape)), spec.observation)
             raise ValueError(
@@ -151,6 +151,11 @@ class Agent:
             ) from None
         rest = {head: size for head, size in spec.actions.items() if head not in masks}
         return seen, masks | {head: jnp.ones((batch, size), bool) for head, size in rest.items()}
+
+
+def _array(x: Any, dtype: Any) -> Any:
+    """NumPy's arrays stay NumPy's, which a compiled call takes in far faster than `jnp` does."""
+    return np.asarray(x, dtype) if isinstance(x, np.ndarray) else jnp.asarray(x, dtype)
 
 
 def warm_start(agent: Agent, network: Network, key: jax.Array, seat: int = 0) -> Params:

@@ -38,6 +38,7 @@ __all__ = [
     "MayHideNothing",
     "Renders",
     "Restarts",
+    "Retires",
     "SavesStates",
     "ShowsPositions",
     "SpreadsActions",
@@ -279,6 +280,14 @@ class StepsSeparately(Protocol):
 
     def step_only(self, action: "Action", moving: np.ndarray) -> "TimeStep":
         """Steps the games where `moving` is true. The other rows of the result are not read."""
+
+
+@runtime_checkable
+class Retires(Protocol):
+    """A pool that can stop some games for good, so that evaluation need not step finished ones."""
+
+    def retire(self, games: np.ndarray) -> None:
+        """The rows of these `[N]` games, which have ended an episode, are not read again."""
 
 
 @runtime_checkable

@@ -185,6 +185,13 @@ def step_batch(
     game: JaxGame, state: Any, last: Array, action: Action, key: jax.Array
 ) -> tuple[Any, TimeStep]:
     """Steps a batch of JAX games, and restarts those whose previous step was their `last`."""
+    return step_each(game, state, last, action, jax.random.split(key, len(last)))
+
+
+def step_each(
+    game: JaxGame, state: Any, last: Array, action: Action, keys: jax.Array
+) -> tuple[Any, TimeStep]:
+    """The same with a key for each game."""
 
     def step(state: Any, last: Array, action: Action, key: jax.Array) -> tuple[Any, TimeStep]:
         return jax.tree.map(
@@ -194,4 +201,4 @@ def step_batch(
         )
 
     one = game.step_or_restart if isinstance(game, Restarts) else step
-    return jax.vmap(one)(state, last, action, jax.random.split(key, len(last)))
+    return jax.vmap(one)(state, last, action, keys)

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from games.capabilities import HasRaces, Renders, StepsSeparately
-from games.contract import Action, Cast, Game, JaxGame, Pool, TimeStep, init_batch, step_batch
+from games.contract import Action, Cast, Game, JaxGame, Pool, TimeStep, init_batch, step_each
 
 
 def open_pool(game: Game, count: int, seed: int | Sequence[int]) -> Pool:
@@ -45,6 +45,11 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def part_size(games: int) -> int:
+    """So many games are computed at once, by one compiled program, if only some are needed."""
+    return min(max(-(-games // 4), 16), games)
+
+
 class JaxPool:
     """Holds the state of JAX games, for callers that step from Python.
 
@@ -58,7 +63,7 @@ class JaxPool:
         self._game = game
         self._init = jax.jit(functools.partial(init_batch, game, count=len(seeds)))
         self._key = jax.random.key(seeds[0])
-        self._step = jax.jit(functools.partial(step_batch, game))
+        self._step = jax.jit(functools.partial(_step_some, game))
 
     def reseed(self, seed: int) -> None:
         """From the next `reset` on, it plays as a new pool with this seed would."""
@@ -68,20 +73,19 @@ class JaxPool:
         if self.cast is not None:
             return self._reset_as_cast()
         self._key, key = jax.random.split(self._key)
-        self._state, step = self._init(key)
-        self._last = step.last
-        return jax.device_get(step)
+        self._state, self._shown = self._init(key)
+        self._last = self._shown.last
+        return jax.device_get(self._shown)
 
     def step(self, action: Action) -> TimeStep:
-        self._key, key = jax.random.split(self._key)
-        self._state, step = self._step(self._state, self._last, action, key)
-        self._last = step.last
-        return jax.device_get(step)
+        return self.step_only(action, np.ones(len(self._last), bool))
 
     def step_only(self, action: Action, moving: np.ndarray) -> TimeStep:
-        before, step = (self._state, self._last), self.step(action)
-        self._state, self._last = _choose(moving, (self._state, self._last), before)
-        return step
+        games = self._state, self._last, self._shown
+        self._key, (self._state, self._last, self._shown) = self._step(
+            games, action, moving, self._key
+        )
+        return jax.device_get(self._shown)
 
     def cut(self, games: np.ndarray, cast: Cast | None = None) -> None:
         """The next step restarts these `[N]` games. A game with races takes the `cast` for that."""
@@ -113,10 +117,10 @@ class JaxPool:
 
     def _reset_as_cast(self) -> TimeStep:
         """A restart keeps nothing of a state but its cast, so `init` need not be compiled."""
-        state, step = jax.eval_shape(self._init, self._key)
-        blank = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), state)
+        shapes = jax.eval_shape(self._init, self._key)
+        blank, step = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes)
         self._state = jax.vmap(self._game.recast)(blank, self.cast)  # type: ignore[attr-defined]
-        self._last = np.ones(step.valid.shape, bool)
+        self._last, self._shown = np.ones(step.valid.shape, bool), step
         return self.step(dict.fromkeys(step.legal, np.zeros(step.reward.shape, np.int32)))
 
 
@@ -145,10 +149,21 @@ class _Singles:
         return jax.tree.map(lambda *leaves: np.concatenate(leaves), *self._rows)
 
 
-@jax.jit
-@jax.vmap
-def _choose(moved: jax.Array, new: Any, old: Any) -> Any:
-    return jax.tree.map(functools.partial(jnp.where, moved), new, old)
+def _step_some(game: JaxGame, games: Any, action: Action, moving: jax.Array, key: jax.Array) -> Any:
+    """The next key, and the games' states, ends and steps. Only parts that move are computed."""
+    count, size = len(moving), part_size(len(moving))
+    key, subkey = jax.random.split(key)
+    keys = jax.random.split(subkey, count)
+    order = jnp.flatnonzero(moving, size=count + -count % size, fill_value=count).reshape(-1, size)
+
+    def step(part: jax.Array, games: Any) -> Any:
+        rows = order[part]
+        own = jax.tree.map(lambda x: x[rows.clip(max=count - 1)], (*games[:2], action, keys))
+        state, shown = step_each(game, *own)
+        after = state, shown.last, shown
+        return jax.tree.map(lambda x, new: x.at[rows].set(new, mode="drop"), games, after)
+
+    return key, jax.lax.fori_loop(0, -(-moving.sum() // size), step, games)
 
 
 @jax.jit

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -18,7 +18,15 @@ from experiments.evaluation.outside_bots import is_bot
 from experiments.evaluation.players import SCRIPTED, Contestant, Players, resolved
 from experiments.evaluation.situation import Rated, Situation
 from games import GameError, JaxGame, Pool, TimeStep, open_pool, registry
-from games.capabilities import CostlyToOpen, HasBotView, HasRaces, HasSolo, TakesCast
+from games.capabilities import (
+    CostlyToOpen,
+    HasBotView,
+    HasRaces,
+    HasSolo,
+    Retires,
+    StepsSeparately,
+    TakesCast,
+)
 from games.conformance import random_action
 from games.contract import Action, Cast, Game
 from games.pools import JaxPool
@@ -176,7 +184,7 @@ class Engine(contextlib.ExitStack):
             pool.recast(cast)
         rated = sides[0] if isinstance(sides[0], Rated) else None
         owed = (self._episodes + np.arange(self._count)[::-1]) // self._count
-        state = MatchState.start(game, owed)
+        state, advance = MatchState.start(game, owed), _only_unfinished(pool)
         with explained("The game crashed"):
             step = pool.reset()
             while True:
@@ -186,7 +194,8 @@ class Engine(contextlib.ExitStack):
                     for index in np.flatnonzero(ends).tolist()
                 }
                 opening = openings.advance(step)
-                situation.open = (state.owed > 0) & ~step.last & ~opening
+                situation.unfinished = state.owed > 0
+                situation.open = situation.unfinished & ~step.last & ~opening
                 chosen = [choose(step) for choose in sides]
                 played = meant = jax.tree.map(lambda *each: np.choose(places, each), *chosen)
                 if opening.any():
@@ -199,7 +208,7 @@ class Engine(contextlib.ExitStack):
                 if not state.owed.any():
                     return
                 situation.note(step, played)
-                step = pool.step(played)
+                step = advance(played, state.owed > 0)
 
     def _close_pools(self) -> None:
         for pool in self._pools.values():
@@ -284,6 +293,20 @@ def film(
 def seed_for(*numbers: int) -> int:
     """A seed for one of many matches, which shares no games with the others'."""
     return int(np.random.SeedSequence(numbers).generate_state(1)[0]) >> 1
+
+
+def _only_unfinished(pool: Pool) -> Callable[[Action, np.ndarray], TimeStep]:
+    """Steps the `[N]` games that are unfinished. The others go on only if the pool cannot stop."""
+    if isinstance(pool, StepsSeparately):
+        return pool.step_only
+    retire = pool.retire if isinstance(pool, Retires) else None
+
+    def advance(action: Action, unfinished: np.ndarray) -> TimeStep:
+        if retire:
+            retire(~unfinished)
+        return pool.step(action)
+
+    return advance
 
 
 def _where(condition: np.ndarray, first: Action, second: Action) -> Action:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -9,14 +10,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from agents import Agent, Player
+from agents import Agent, Player, Population
 from agents.acting import by_player
+from agents.turn_taking import is_memoryless
 from experiments.errors import UserError, explained
 from experiments.evaluation import microrts_bots, outside_bots, programs, roshambo_bots
-from experiments.evaluation.situation import Choose, Insider, Situation
+from experiments.evaluation.situation import Choose, Insider, Situation, waiting
 from games.capabilities import HasBot, HasBots, HasOutsideBot, HasSolo
 from games.conformance import random_action
 from games.contract import Action, Game, TimeStep
+from games.pools import part_size
 
 SCRIPTED = "scripted"
 _OUTSIDE: dict[str, Callable[[str, Game], Insider]] = {
@@ -83,9 +86,9 @@ class Players:
             return contestant.choose
         if isinstance(contestant, str):
             bot = self._bot(contestant)
-            return Personas(bot[0], bot[1], seed) if isinstance(self._game, HasBots) else bot
+            return Personas(bot[0], bot[1], seats, seed) if isinstance(self._game, HasBots) else bot
         player = contestant if isinstance(contestant, Player) else _Function(contestant)
-        return _Seated(player, seats, seed)
+        return _Seated(player, seats, seed, situation)
 
     def _compiled(self, name: str) -> Any:
         if isinstance(self._game, HasBots) and is_scripted(name):
@@ -100,16 +103,15 @@ class Players:
 class Personas:
     """Plays the bots of a game that has several, and draws a new persona for each episode."""
 
-    def __init__(self, redraw: Callable, act: Callable, seed: int) -> None:
-        self._redraw, self._act, self._key = redraw, act, jax.random.key(seed)
+    def __init__(self, redraw: Callable, act: Callable, seats: np.ndarray, seed: int) -> None:
+        self._redraw, self._act, self._seats = redraw, act, seats
+        self._key, self.ratings = jax.random.key(seed), np.empty(0)
         self._who: Any = None
-        self.ratings = np.empty(0)
 
     def __call__(self, step: TimeStep) -> Action:
-        valid = step.valid.repeat(step.reward.shape[1])
-        self._who, self._key, key = self._redraw(self._who, valid, self._key)
-        self.ratings = np.asarray(self._who.rating).reshape(step.reward.shape)
-        return self._act(step, self._who, key)
+        self._who, self._key, key = self._redraw(self._who, step.valid, self._key)
+        self.ratings = np.broadcast_to(np.asarray(self._who.rating)[:, None], step.reward.shape)
+        return self._act(step, self._seats, self._who, key)
 
 
 def _redraw(bot: Any, who: Any, valid: jax.Array, key: jax.Array) -> tuple[Any, ...]:
@@ -118,9 +120,11 @@ def _redraw(bot: Any, who: Any, valid: jax.Array, key: jax.Array) -> tuple[Any, 
     return _keep(valid, who or new, new), key, act_key
 
 
-def _act(bot: Any, step: TimeStep, who: Any, key: jax.Array) -> Action:
-    action = jax.vmap(bot.act)(by_player(step), who, jax.random.split(key, step.reward.size))
-    return {head: each.reshape(step.reward.shape) for head, each in action.items()}
+def _act(bot: Any, step: TimeStep, seats: jax.Array, who: Any, key: jax.Array) -> Action:
+    games, players = step.reward.shape
+    own = jax.tree.map(lambda x: x[players * jnp.arange(games) + seats], by_player(step))
+    action = jax.vmap(bot.act)(own, who, jax.random.split(key, games))
+    return {head: each[:, None].repeat(players, axis=1) for head, each in action.items()}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -135,33 +139,64 @@ class _Function:
 
 
 class _Seated:
-    """Shows a player its own seats alone, and renews its memory when an episode starts."""
+    """Shows a player its own seats alone, and renews its memory when an episode starts.
 
-    def __init__(self, player: Player, seats: np.ndarray, seed: int) -> None:
+    An agent skips the games that are finished, and if it has no memory, those in which it waits.
+    Any other player may count on always getting the same batch.
+    """
+
+    def __init__(self, player: Player, seats: np.ndarray, seed: int, situation: Situation) -> None:
         self._player, self._seats, self._key = player, seats, jax.random.key(seed)
         asked_as = 0 * seats if type(player) is Agent and player.second_seat is None else seats
         self._games = {int(seat): np.flatnonzero(asked_as == seat) for seat in np.unique(asked_as)}
-        self._memories: dict[int, Any] = {}
+        self._situation, self._memories = situation, dict[int, Any]()
+        self._skips = type(player) in (Agent, Population)
+        self._watches = not (isinstance(player, Agent) and is_memoryless(player.network))
 
     def __call__(self, step: TimeStep) -> Action:
-        action = {head: np.zeros(step.reward.shape, np.int32) for head in step.legal}
-        for seat, games in self._games.items():
-            own, (self._key, key, memory_key) = (games, self._seats[games]), _split(self._key)
-            observation, legal = jax.tree.map(lambda x, i=own: x[i], (step.observation, step.legal))
-            with explained("A player crashed"):
+        action, situation = waiting(step), self._situation
+        needed = situation.unfinished & (self._watches | situation.to_move(step, self._seats))
+        with explained("A player crashed"):
+            for seat, games in self._games.items():
+                self._key, key, memory_key = _split(self._key)
                 if not step.valid[games].all():
                     new = self._player.initial_memory(len(games), memory_key)
-                    self._memories[seat] = _keep(
-                        step.valid[games], self._memories.get(seat, new), new
-                    )
-                chosen, self._memories[seat] = self._player.act(
-                    observation, self._memories[seat], key, legal=legal, seat=seat
-                )
-            if not isinstance(self._player, Agent):
-                chosen = _checked(chosen, legal, step.last[games])
-            for head, choice in chosen.items():
-                action[head][own] = choice
+                    kept = self._memories.get(seat, new)
+                    self._memories[seat] = _keep(step.valid[games], kept, new)
+                if self._skips:
+                    self._ask_in_parts(step, seat, np.flatnonzero(needed[games]), key, action)
+                else:
+                    memory = self._memories[seat]
+                    self._memories[seat] = self._ask(step, seat, games, memory, key, action)
         return action
+
+    def _ask_in_parts(
+        self, step: TimeStep, seat: int, rows: np.ndarray, key: jax.Array, action: Action
+    ) -> None:
+        games = self._games[seat]
+        size, memory = part_size(len(games)), jax.tree.map(np.array, self._memories[seat])
+        # Copies fill up the last part. Of a game's copies, the last one's answer and memory hold.
+        for part in np.pad(rows, (0, -len(rows) % size), "edge").reshape(-1, size):
+            key, own_key, _ = _split(key)
+            own = jax.tree.map(operator.itemgetter(part), memory)
+            own = self._ask(step, seat, games[part], own, own_key, action)
+            for whole, new in zip(*map(jax.tree.leaves, (memory, own)), strict=True):
+                whole[part] = new
+        self._memories[seat] = memory
+
+    def _ask(
+        self, step: TimeStep, seat: int, games: np.ndarray, memory: Any, key: Any, action: Action
+    ) -> Any:
+        """Writes the player's choices in these games into `action`, and returns its memory."""
+        own = games, self._seats[games]
+        observation, legal = jax.tree.map(operator.itemgetter(own), (step.observation, step.legal))
+        chosen, memory = self._player.act(observation, memory, key, legal=legal, seat=seat)
+        if not isinstance(self._player, Agent):
+            ignored = (step.last | np.logical_not(self._situation.unfinished))[games]
+            chosen = _checked(chosen, legal, ignored)
+        for head, choice in chosen.items():
+            np.asarray(action[head])[own] = choice
+        return memory
 
 
 def _checked(chosen: Any, legal: Action, ignored: np.ndarray) -> Action:

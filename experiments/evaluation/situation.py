@@ -3,6 +3,7 @@
 import abc
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol, runtime_checkable
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from games import TimeStep
 from games.capabilities import ShowsPositions, TakesTurns
-from games.contract import Action, Game
+from games.contract import Action
 
 type Choose = Callable[[TimeStep], Action]
 """From a step of N games, an action `{head: [N, P]}`. Only the player's own seats are read."""
@@ -24,25 +25,34 @@ class Situation:
         moves: In a turn-based game, those of each game's episode so far.
         open: `[N]`, the games in which the players' next answer will be used.
         cleanup: Is closed when the match ends.
+        unfinished: `[N]`, the games that still owe an episode.
     """
 
-    game: Game
+    game: Any
     pool: Any
     moves: list[list[int]]
     open: np.ndarray
     cleanup: contextlib.ExitStack
+    unfinished: np.ndarray | bool = True
 
     def asked(self, step: TimeStep, seats: np.ndarray) -> np.ndarray:
         """The games that wait for a player who has these `[N]` seats."""
-        to_move = self.game.mover(step) == seats if isinstance(self.game, TakesTurns) else True
-        return np.flatnonzero(self.open & to_move)
+        return np.flatnonzero(self.open & self.to_move(step, seats))
+
+    def to_move(self, step: TimeStep, seats: np.ndarray) -> np.ndarray:
+        """`[N]`: where it is the turn of these seats."""
+        return np.asarray(self.game.mover(step)) == seats if self._takes_turns else seats >= 0
+
+    @functools.cached_property
+    def _takes_turns(self) -> bool:
+        return isinstance(self.game, TakesTurns)
 
     def position(self, index: int) -> Any:
         return self.pool.position(index) if isinstance(self.pool, ShowsPositions) else None
 
     def note(self, step: TimeStep, action: Action) -> None:
         """Adds the moves that are about to be played."""
-        if isinstance(self.game, TakesTurns):
+        if self._takes_turns:
             chosen = next(iter(action.values()))[np.arange(len(self.moves)), self.game.mover(step)]
             for moves, move, last in zip(self.moves, chosen.tolist(), step.last, strict=True):
                 moves[:] = [] if last else [*moves, move]

@@ -72,6 +72,7 @@ class _AtariPool:
         self._potential = game.potential or (lambda ram: np.zeros(len(ram), np.float32))
         self._legal = {"action": np.ones((len(seeds), 1, game.spec.actions["action"]), bool)}
         self._ids = np.arange(len(seeds), dtype=np.int32)
+        self._rows: slice | np.ndarray = slice(None)
         self._envs = emulators(
             game.name,
             seeds,
@@ -82,14 +83,19 @@ class _AtariPool:
 
     def reset(self) -> TimeStep:
         frames, info = self._envs.reset()
-        no = np.zeros(len(self._ids), bool)
+        no = np.zeros(len(frames), bool)
         return self._time_step(frames, np.zeros(len(no), np.float32), no, no, info)
 
     def step(self, action: Action) -> TimeStep:
-        return self._time_step(*self._envs.step(np.asarray(action["action"], np.int32)[:, 0]))
+        joysticks = np.asarray(action["action"], np.int32)[self._ids, 0]
+        return self._time_step(*self._envs.step(joysticks, self._ids))
+
+    def retire(self, games: np.ndarray) -> None:
+        """The row of a retired game repeats that of one in play."""
+        self._ids, self._rows = np.flatnonzero(~games).astype(np.int32), np.cumsum(~games) - 1
 
     def render(self) -> np.ndarray:
-        return self._envs.render(env_ids=self._ids[:1])[0]
+        return self._envs.render(env_ids=np.zeros(1, np.int32))[0]
 
     def close(self) -> None:
         self._envs.close()
@@ -102,17 +108,22 @@ class _AtariPool:
         truncated: np.ndarray,
         info: dict[str, np.ndarray],
     ) -> TimeStep:
-        if not np.array_equal(info["env_id"], self._ids):
-            raise RuntimeError("envpool returned its games out of order.")
-        first = info["elapsed_step"] == 0
-        screens = functools.partial(self._envs.render, env_ids=self._ids)
-        observation = self._observe(Emulated(frames, info["ram"], reward, first, screens))
+        order = np.argsort(info["env_id"])[self._rows]
+        whole = frames, reward, terminated, truncated, info["ram"], info["elapsed_step"] == 0
+        is_whole = np.array_equal(order, np.arange(len(order)))
+        frames, reward, terminated, truncated, ram, first = (
+            whole if is_whole else (part[order] for part in whole)
+        )
+
+        def screens() -> np.ndarray:
+            return self._envs.render(env_ids=self._ids)[self._rows]
+
         return TimeStep(
-            observation=observation[:, None],
+            observation=self._observe(Emulated(frames, ram, reward, first, screens))[:, None],
             reward=reward[:, None],
             terminated=terminated,
             truncated=truncated,
             legal=self._legal,
             valid=~first,
-            potential=self._potential(info["ram"])[:, None],
+            potential=self._potential(ram)[:, None],
         )

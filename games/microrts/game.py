@@ -114,7 +114,10 @@ class MatchPool:
         self._game, self._rngs = game, [np.random.default_rng(seed) for seed in seeds]
         self._dog = Watchdog(game.engine, game.hang_seconds)
         self._guided = np.ones((len(seeds), game.spec.players), bool)
-        self._progress = _no_progress(self._guided.size)
+        self._progress, self._retired = _no_progress(self._guided.size), np.zeros(len(seeds), bool)
+
+    def retire(self, games: np.ndarray) -> None:
+        self._retired = games
 
     def recast(self, cast: Cast) -> None:
         self._guided = np.asarray(cast.guided)
@@ -130,6 +133,8 @@ class MatchPool:
         legal = np.stack([self._step.legal[head] for head in heads], axis=-2)
         chosen = chosen * np.take_along_axis(legal, chosen[..., None], axis=-1)[..., 0]
         for index, (match, choices) in enumerate(zip(self._matches, chosen.tolist(), strict=True)):
+            if self._retired[index]:
+                continue
             if not valid[index]:
                 self._matches[index] = self._new(self._rngs[index])
                 continue

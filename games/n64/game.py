@@ -73,6 +73,7 @@ class _Pool:
         self._rngs, self._losses = [random.Random(seed) for seed in seeds], [0] * count
         self._has_spare_core = count < cores()
         self._rows: list[Any] = [None] * count
+        self._playing = [*range(count)]
         seats = (count, game.spec.players)
         self._legal = {head: np.ones((*seats, n), bool) for head, n in game.spec.actions.items()}
         self._new_worker = functools.partial(Worker, game.description, game.pixels)
@@ -92,6 +93,9 @@ class _Pool:
         ended = [row.terminated or row.truncated for row in self._rows]
         choices = [[*zip(*game, strict=True)] for game in zip(*heads, strict=True)]
         return self._play([None if end else own for end, own in zip(ended, choices, strict=True)])
+
+    def retire(self, games: np.ndarray) -> None:
+        self._playing = np.flatnonzero(~games).tolist()
 
     def save(self, index: int) -> Any:
         return self._ask(self.workers[index], "save"), self._rows[index]
@@ -117,9 +121,11 @@ class _Pool:
 
     def _play(self, choices: Sequence[Any]) -> TimeStep:
         """None starts an episode. All are sent before any is awaited, so they run side by side."""
-        for worker, rng, own in zip(self.workers, self._rngs, choices, strict=True):
+        for index in self._playing:
+            worker, rng, own = self.workers[index], self._rngs[index], choices[index]
             worker.send(*(("reset", rng.getrandbits(63)) if own is None else ("step", own)))
-        self._rows = [self._receive(index, own is None) for index, own in enumerate(choices)]
+        for index in self._playing:
+            self._rows[index] = self._receive(index, choices[index] is None)
         seen, rewards, leads, terminated, truncated = zip(*self._rows, strict=True)
         return TimeStep(
             observation=self._observation(b"".join(seen)),

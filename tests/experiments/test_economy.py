@@ -1,0 +1,131 @@
+"""Work that is left out for speed changes no result, and really is left out."""
+
+import contextlib
+import os
+import platform
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import agents
+import games
+from experiments.evaluation import matches
+from experiments.studies.benchmarks import fused_ppo, start_speed
+from games import pools
+from tests.toy_games import Uneven
+
+
+def test_evaluation_steps_an_environment_only_for_the_episodes_that_count(monkeypatch):
+    calls, step = [], Uneven.step
+    monkeypatch.setattr(Uneven, "step", lambda *given: calls.append(1) or step(*given))
+    game = games.make("tests.toy_games:Uneven")
+    calls.clear()
+    found = matches.play(game, None, episodes=12)
+    assert 12 < len(calls) == found["steps"] < 12 * 20
+
+
+def test_an_agent_without_memory_is_asked_little_more_than_for_its_own_moves(monkeypatch):
+    game, rows, act = games.make("tic_tac_toe"), [], agents.Agent.act
+
+    def counted(agent, observation, *rest, **named):
+        rows.append(len(observation["board"]))
+        return act(agent, observation, *rest, **named)
+
+    monkeypatch.setattr(agents.Agent, "act", counted)
+    network = agents.make_network(game.spec, agents.Architecture(width=4))
+    agent = agents.Agent.of(game.spec, network, network.init(jax.random.key(0)))
+    moves = matches.play(game, agent, agent, episodes=64)["steps"]
+    assert moves <= sum(rows) < 1.4 * moves
+
+
+@pytest.fixture(scope="module")
+def twins():
+    return [pools.open_pool(games.make("catch"), 37, 0) for _ in range(2)]
+
+
+@settings(max_examples=10)
+@given(st.lists(st.booleans(), min_size=37, max_size=37).map(np.array))
+def test_a_jax_pool_steps_the_moving_games_as_it_would_step_all(twins, moving):
+    some, whole = twins
+    for pool in twins:
+        pool.reseed(1)
+        first = pool.reset()
+    action = {"action": np.arange(37, dtype=np.int32)[:, None] % 3}
+    before = jax.tree.leaves((first, some.states))
+    steps = some.step_only(action, moving), whole.step(action)
+    after = (jax.tree.leaves((step, pool.states)) for step, pool in zip(steps, twins, strict=True))
+    for old, ours, new in zip(before, *after, strict=True):
+        np.testing.assert_array_equal(ours[moving], new[moving])
+        np.testing.assert_array_equal(ours[~moving], old[~moving])
+
+
+@pytest.mark.parametrize("observation", ["detector", "pixels"])
+def test_retiring_an_atari_game_leaves_the_others_as_they_were(observation):
+    game, seen = games.make("ice_hockey", observation=observation), []
+    for retired in ([False] * 3, [True, False, False], [False, True, False]):
+        with contextlib.closing(pools.open_pool(game, 3, 0)) as pool:
+            pool.reset()
+            for time in range(50):
+                pool.retire(np.array(retired) & (time > 4))
+                step = pool.step({"action": np.array([[2], [3], [4]])})
+            seen.append(step.observation)
+    np.testing.assert_array_equal(seen[1][1:], seen[0][1:])
+    np.testing.assert_array_equal(seen[2][::2], seen[0][::2])
+    assert not np.array_equal(seen[1][0], seen[0][0])
+
+
+def test_the_fused_baseline_learns(monkeypatch):
+    pgx = pytest.importorskip("pgx")
+    for name, value in {"GAMES": 64, "WIDTH": 32, "EPOCHS": 1}.items():
+        monkeypatch.setattr(fused_ppo, name, value)
+    env = pgx.make("tic_tac_toe")
+    runner = fused_ppo.train(env, 100, fused_ppo.start(env, jax.random.key(0)))
+    keys = jax.random.split(jax.random.key(1), 256)
+    state, step, earned = jax.vmap(env.init)(keys), jax.jit(jax.vmap(env.step)), 0
+    for noise in np.random.default_rng(0).random((9, 256, 9)):
+        legal = state.legal_action_mask
+        log_p, _ = fused_ppo.ActorCritic().apply(runner.params, state.observation, legal)
+        wishes = np.where(state.current_player[:, None] == 0, log_p, noise + legal)
+        state = step(state, wishes.argmax(axis=1))
+        earned += state.rewards[:, 0].mean()
+    assert earned > 0.4
+
+
+def python(code, **environment):
+    plain = {name: x for name, x in os.environ.items() if not name.startswith("MALLOC_")}
+    command = [sys.executable, "-c", code]
+    return subprocess.check_output(command, env=plain | environment, text=True, timeout=600)
+
+
+def test_a_mistake_is_answered_without_the_heavy_libraries():
+    code = f"""
+import contextlib, io, sys
+from experiments import demonstrate, distil, evaluate, imitate, reinforce, self_play
+for flags in {[*start_speed.MISTAKES.values()]}:
+    with contextlib.suppress(SystemExit), contextlib.redirect_stdout(io.StringIO()):
+        self_play.main(list(flags))
+print(*sys.modules)
+"""
+    heavy = {"matplotlib", "scipy.optimize", "scipy.stats", "av", "rlax", "envpool", "pgx", "jpype"}
+    loaded = set(python(code).split())
+    assert "experiments.self_play" in loaded
+    assert not heavy & loaded
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the settings are glibc's")
+def test_large_buffers_are_reused_unless_the_user_has_set_malloc_up():
+    code = """
+import resource
+from experiments.runs import process
+process.keep_freed_memory()
+for _ in range(2):
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    bytearray(b"x") * 2**27
+print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+"""
+    assert 10 * int(python(code)) < int(python(code, MALLOC_ARENA_MAX="2"))
