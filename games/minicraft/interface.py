@@ -73,6 +73,8 @@ def offer(me: Side, foe: Side, limits: Limits) -> tuple[jax.Array, dict[str, jax
     types = select.any(axis=1) | (_TYPES <= Do.CAMERA)
     types &= point.any(axis=1) | ~(goes[:, 0] | _BUILDS | (_TYPES == Do.CAMERA))
     types &= target.any(axis=1) | (_TYPES != Do.ATTACK)
+    # Fused with the padding, each mask would be computed again, and one entry at a time.
+    select, target = jax.lax.optimization_barrier((select, target))
     return types, {
         "select": jnp.pad(select, [(0, 0), (0, SLOTS)]),
         "target": jnp.pad(target, [(0, 0), (SLOTS, 0)]),

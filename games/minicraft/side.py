@@ -100,8 +100,8 @@ class Side(NamedTuple):
 
 
 def tally(things: Array, where: Array) -> jax.Array:
-    """`[11]`: how often each `Thing` occurs."""
-    return ((things == np.arange(len(Thing))[:, None]) & where).sum(axis=1)
+    """`[11]`: how often each `Thing` occurs. −1 is none."""
+    return jnp.zeros(len(Thing), jnp.int32).at[things].add(where & (things >= 0))
 
 
 def choose[T](where: Array, new: T, old: T) -> T:
