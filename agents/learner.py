@@ -10,7 +10,7 @@ import numpy as np
 import optax
 
 import losses
-from agents.networks.architecture import DENSE_TORSOS
+from agents.networks.architecture import WITHOUT_CONVOLUTIONS
 from agents.networks.network import Network, Output, Params
 from agents.objectives.base import Metrics, Objective, StatefulObjective, acting_logits, stateful
 from agents.objectives.target_network import TargetNetwork
@@ -121,7 +121,7 @@ class Learner:
         """
         traced = is_traced((state, unroll, batches))
         images = any(x.ndim == 5 for x in jax.tree.leaves(unroll.steps.observation))
-        if self.network.architecture.built_in in DENSE_TORSOS or (traced and not images):
+        if self.network.architecture.built_in in WITHOUT_CONVOLUTIONS or (traced and not images):
             return self._loop(state, unroll, batches, learning_rate, entropy_bonus, count)
         history, xp = [], jnp if traced else np
         for columns in xp.asarray(batches)[:count]:

@@ -12,7 +12,7 @@ from games import commands
 from games.contract import Spec
 
 TORSO_NAMES = (*TORSOS, "team", *SIZES)
-DENSE_TORSOS = ("mlp", "residual_mlp", "team")
+WITHOUT_CONVOLUTIONS = ("mlp", "residual_mlp", "team", *SIZES)
 CRITICS = ("shared", "separate", "opponent")
 
 
@@ -96,7 +96,7 @@ def check(spec: Spec, architecture: Architecture) -> None:
         raise ValueError(f"{torso} needs a game of commands, such as microrts or minicraft.")
     if torso in SIZES and architecture.critic == "separate":
         raise ValueError(f"The values of {torso} share its core: the critic is shared or opponent.")
-    if torso not in ("", *DENSE_TORSOS) and not has_images(spec):
+    if torso not in ("", "mlp", "residual_mlp", "team") and not has_images(spec):
         raise ValueError(f"The {torso} needs images, but this game shows vectors.")
     if architecture.inventory_heads:
         parts = spec.observation if isinstance(spec.observation, dict) else {}

@@ -1,12 +1,13 @@
 """The parts of a network that see one observation at a time: `[B, ...]` to `[B, features]`."""
 
 import functools
-from collections.abc import Sequence
 from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+
+from agents.networks.convolution import folded_conv
 
 _INIT = nn.initializers.he_normal()
 _GENTLE = nn.initializers.variance_scaling(0.3, "fan_in", "normal")
@@ -85,26 +86,6 @@ class ImpalaResNet(nn.Module):
                 inner = nn.Conv(channels, (3, 3))(nn.relu(x))
                 x = x + nn.Conv(channels, (3, 3))(nn.relu(inner))
         return nn.relu(nn.Dense(self.width)(nn.relu(x).reshape(len(x), -1)))
-
-
-def folded_conv(
-    x: jax.Array, kernel: jax.Array, strides: Sequence[int], padding: str, **options: Any
-) -> jax.Array:
-    """An unpadded convolution whose strides divide its kernel, computed at stride 1.
-
-    Each stride's block of pixels becomes channels. On a CPU, a strided gradient is much slower.
-    """
-    assert padding == "VALID"
-    down, across = strides
-
-    def fold(images: jax.Array) -> jax.Array:
-        rows, columns = images.shape[1] // down, images.shape[2] // across
-        whole = images[:, : rows * down, : columns * across]
-        blocks = whole.reshape(len(images), rows, down, columns, -1).swapaxes(2, 3)
-        return blocks.reshape(len(images), rows, columns, -1)
-
-    kernel = jnp.moveaxis(fold(jnp.moveaxis(kernel, -1, 0)), 0, -1)
-    return jax.lax.conv_general_dilated(fold(x), kernel, (1, 1), padding, **options)
 
 
 def max_pool(x: jax.Array) -> jax.Array:
