@@ -229,7 +229,7 @@ def _atari_names() -> dict[str, str]:
 
 def _atari(name: str, observation: str, sticky_actions: float) -> Game:
     from games import atari
-    from games.ice_hockey import detector, features, two_players
+    from games.ice_hockey import bot, detector, features, two_players
 
     if not 0 <= sticky_actions <= 1:
         raise GameError(f"sticky_actions is a chance from 0 to 1, not {sticky_actions}.")
@@ -249,7 +249,8 @@ def _atari(name: str, observation: str, sticky_actions: float) -> Game:
             f"{name} has no observation {observation!r}.{_hint(observation, list(observers))} "
             f"It has {', '.join(observers)}."
         )
-    return atari.Atari(name, observers[observation], sticky_actions, potential=potential)
+    kind = bot.DetectedIceHockey if observation == "detector" else atari.Atari
+    return kind(name, observers[observation], sticky_actions, potential=potential)
 
 
 def _diamond(observation: str) -> Game:

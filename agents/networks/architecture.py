@@ -5,14 +5,14 @@ import dataclasses
 import flax.linen as nn
 import jax
 
-from agents.networks import precision, team
+from agents.networks import precision, rink, team
 from agents.networks.alphastar.sizes import SIZES
 from agents.networks.torsos import TORSOS
 from games import commands
 from games.contract import Spec
 
 TORSO_NAMES = (*TORSOS, "team", *SIZES)
-WITHOUT_CONVOLUTIONS = ("mlp", "residual_mlp", "team", *SIZES)
+WITHOUT_CONVOLUTIONS = ("mlp", "residual_mlp", "rink", "team", *SIZES)
 CRITICS = ("shared", "separate", "opponent")
 
 
@@ -24,7 +24,7 @@ class Architecture:
         torso: `mlp`, `residual_mlp`, `nature_cnn`, `impala_resnet`, `minerl`, or `team` for one
             actor shared by many units. Beside a convolutional torso, the parts of an observation
             that are not images go through an `mlp`. `minerl` is the ResNet with layers of 256 and
-            64 for those.
+            64 for those. `rink` is an `mlp` on features of Ice Hockey's detector.
             `alphastar_small`, `alphastar_medium` and `alphastar_paper` are whole networks, for
             `games.commands` and `games.orders`.
             A torso of your own is a Linen module from observations `[N, ...]` to features
@@ -96,7 +96,9 @@ def check(spec: Spec, architecture: Architecture) -> None:
         raise ValueError(f"{torso} needs a game of commands, such as microrts or minicraft.")
     if torso in SIZES and architecture.critic == "separate":
         raise ValueError(f"The values of {torso} share its core: the critic is shared or opponent.")
-    if torso not in ("", "mlp", "residual_mlp", "team") and not has_images(spec):
+    if torso == "rink" and jax.tree.leaves(spec.observation)[0].shape != (rink.INPUTS,):
+        raise ValueError("The rink torso needs Ice Hockey with --observation=detector.")
+    if torso not in ("", "mlp", "residual_mlp", "rink", "team") and not has_images(spec):
         raise ValueError(f"The {torso} needs images, but this game shows vectors.")
     if architecture.inventory_heads:
         parts = spec.observation if isinstance(spec.observation, dict) else {}

@@ -7,6 +7,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from agents.networks import rink
 from agents.networks.convolution import folded_conv
 
 _INIT = nn.initializers.he_normal()
@@ -26,6 +27,16 @@ class Mlp(nn.Module):
         for _ in range(2):
             x = nn.PReLU()(nn.Dense(self.width, kernel_init=_INIT)(x))
         return x
+
+
+class Rink(nn.Module):
+    """An `Mlp` on the motion and the distances in what Ice Hockey's detector has found."""
+
+    width: int
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        return Mlp(self.width)(rink.features(x))
 
 
 class ResidualMlp(nn.Module):
@@ -103,6 +114,7 @@ def max_pool(x: jax.Array) -> jax.Array:
 TORSOS: dict[str, tuple[Any, Any, int]] = {
     "mlp": (None, Mlp, 512),
     "residual_mlp": (None, ResidualMlp, 256),
+    "rink": (None, Rink, 256),
     "nature_cnn": (NatureCnn, Mlp, 512),
     "impala_resnet": (ImpalaResNet, Mlp, 256),
     "minerl": (ImpalaResNet, Funnel, 256),

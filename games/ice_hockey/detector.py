@@ -11,15 +11,15 @@ import numpy as np
 
 from games.atari import Emulated
 from games.ice_hockey import ram
+from games.ice_hockey.scale import GAME_STEPS, HISTORY, MIDDLE, UNIT
 
-HISTORY = 4
 FACE_OFF = np.array([[75, 40], [64, 88], [95, 110], [75, 160], [79.5, 114.5]], np.float32)
 
 # The red channel alone tells the game's colours apart.
 _BLUE_JERSEY, _YELLOW_JERSEY, _YELLOW_COLLAR, _BLACK = 45, 232, 210, 0
 _TOP, _BOTTOM, _LEFT, _RIGHT = 30, 187, 32, 128  # all that a jersey or the puck can reach
 _JERSEY_ROWS = 8
-_GAME_STEPS, _PAUSE_STEPS = 2700, 32
+_PAUSE_STEPS = 32
 
 # Where black can only be the puck: the ice without the two goal mouths.
 _ICE = np.zeros((210, 160), bool)
@@ -76,8 +76,8 @@ class Detector:
 
         now = np.column_stack(
             [
-                ((self._positions - (80, 105)) / (24, 40)).reshape(len(first), -1),
-                self._since_start / _GAME_STEPS,
+                ((self._positions - MIDDLE) / UNIT).reshape(len(first), -1),
+                self._since_start / GAME_STEPS,
                 np.minimum(self._since_goal / _PAUSE_STEPS, 1),
             ]
         )[:, None]
