@@ -1,11 +1,15 @@
-"""Distils a league's population into one network. The same command again resumes the run.
+"""Distils a league's population into one network, or an agent into one that sees less.
 
-python experiments/distil.py --agent=runs/leduc_poker/population --width=128 --total_steps=2e7
+    python experiments/distil.py --agent=runs/leduc_poker/population --width=128 --total_steps=2e7
+    python experiments/distil.py --flagfile=ice_hockey_pixels
+
+The same command again resumes the run.
 """
 
 import dataclasses
 import hashlib
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import numpy as np
@@ -22,6 +26,7 @@ from experiments.flags.network import NetworkFlags, network_parts, origin
 from experiments.flags.options import option, redefault
 from experiments.reports import clips, page
 from experiments.runs import agent_files
+from experiments.training.dagger import DAgger
 from experiments.training.distil import State
 from games import factories, wrappers
 from games.contract import Game
@@ -40,21 +45,26 @@ class Config(NetworkFlags):
     learning_rate_decay: float = redefault(NetworkFlags, "learning_rate_decay", 1.0)
     agent: str = option("", "This stored agent teaches, such as RUN/population.", free=True)
     game: str = option("", "The game is the agent's. Name a module:factory here.", free=True)
+    observation: str = option(
+        "", "On Atari, the student sees this and not its teacher's observation."
+    )
+    replay_ratio: int = option(
+        0, "With --observation, so many unrolls are replayed for each fresh one.", low=0, high=255
+    )
     num_envs: int = option(1024, "So many games are in play at once.", low=1, high=65_536)
     pairings: int = option(32, "So many draws of its members share the games.", low=1, high=256)
     unroll_length: int = option(32, "A batch has so many steps of each game.", low=1, high=10_000)
     minibatches: int = option(8, "A batch gives so many updates.", low=1)
     measurements: int = option(10, "NashConv is measured so many times.", low=0, free=True)
-    episodes: int = option(
-        200, "At the end the student plays its teacher so many times.", low=1, free=True
-    )
+    episodes: int = option(200, "At the end the student plays so many episodes.", low=1, free=True)
 
 
 @script.on_all_hosts
 def run(config: Config) -> script.Summary:
     """Trains, or resumes. The summary has the student's results `against_teacher`.
 
-    In a small game it also has the exact `nash_conv` and `teacher_nash_conv`.
+    In a small game it also has the exact `nash_conv` and `teacher_nash_conv`. With
+    `--observation`, the student's scores are under `student`.
     """
     if not config.agent:
         raise UserError("--agent is required: a league's RUN/population, or any stored agent.")
@@ -64,9 +74,18 @@ def run(config: Config) -> script.Summary:
     settings = settings._replace(game=config.game or settings.game)
     game = wrappers.for_agent(settings.make(), teacher.spec)
     agent_files.check_fits(teacher, game.spec, config.agent)
+    if config.observation:
+        settings = settings._replace(observation=config.observation)
+    elif config.replay_ratio:
+        raise UserError("--replay_ratio has no effect without --observation.")
     config, folder = folders.prepare(config, "distil", settings.game, "distilled")
     folder = dataclasses.replace(folder, settings=settings, fingerprint=_fingerprint(teacher))
-    trainer = _trainer(config, game, teacher, origin(config, folder.path))
+    trainer: Any
+    if config.observation:
+        its, game = wrappers.unwrapped(game), settings.make()
+        trainer = _dagger(config, teacher, its, game, origin(config, folder.path))
+    else:
+        trainer = _trainer(config, game, teacher, origin(config, folder.path))
     exact = NashConv(game) if is_listable(game) else None
 
     def measure(state: State) -> script.Summary:
@@ -81,8 +100,9 @@ def run(config: Config) -> script.Summary:
         summary |= {"teacher_nash_conv": exact(teacher)} if exact else {}
         if hosts.leads():
             match = {"episodes": config.episodes, "seed": config.seed}
-            summary["against_teacher"] = matches.play(game, student, teacher, **match)
-            clips.write(folder.path, game, student, teacher, config.seed, config.clip_seconds)
+            name, rival = ("student", None) if config.observation else ("against_teacher", teacher)
+            summary[name] = matches.play(game, student, rival, **match)
+            clips.write(folder.path, game, student, rival, config.seed, config.clip_seconds)
             page.conclude(folder.path, summary)
     return summary
 
@@ -97,6 +117,16 @@ def _trainer(config: Config, game: Game, teacher: Agent, stored: Agent | None) -
     steps = 2 * config.num_envs * (config.unroll_length + 1) / jax.process_count()
     copies = 1 + config.pairings // 4
     checks.check_memory(trainer, game.spec, steps, steps / config.minibatches, copies)
+    return trainer
+
+
+def _dagger(config: Config, teacher: Agent, its: Game, game: Game, stored: Agent | None) -> DAgger:
+    parts = network_parts(config, game.spec, stored)
+    names = ("num_envs", "unroll_length", "minibatches", "replay_ratio")
+    trainer = DAgger.of(teacher, its, game, **parts, **{name: vars(config)[name] for name in names})
+    batch, rows = config.num_envs * (1 + config.replay_ratio), config.unroll_length + 1
+    held = rows * (batch + trainer.replay_capacity * bool(config.replay_ratio))
+    checks.check_memory(trainer, trainer.game.spec, held, rows * batch / config.minibatches)
     return trainer
 
 

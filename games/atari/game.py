@@ -2,11 +2,12 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
+import jax
 import numpy as np
 
-from games.atari.observers import Emulated, Observer, Pixels
+from games.atari.observers import Emulated, Observer, Pixels, Several
 from games.atari.protocol import FRAME_SKIP, MAX_STEPS, action_count, emulators
 from games.atari.savable import SavableAtari
 from games.contract import Action, GameError, HostGame, Spec, TimeStep
@@ -54,6 +55,11 @@ class Atari:
         return SavableAtari(
             self.spec, self.name, self.observer, self.sticky_actions, self.max_steps, self.potential
         )
+
+    def showing(self, observers: Mapping[str, Callable[[], Observer]]) -> "Atari":
+        """The same game, whose observation is a dict with a part for each observer."""
+        several = functools.partial(Several, observers)
+        return Atari(self.name, several, self.sticky_actions, self.max_steps)
 
     def open(self, seeds: Sequence[int]) -> "_AtariPool":
         return _AtariPool(self, seeds)
@@ -118,8 +124,9 @@ class _AtariPool:
         def screens() -> np.ndarray:
             return self._envs.render(env_ids=self._ids)[self._rows]
 
+        seen = self._observe(Emulated(frames, ram, reward, first, screens))
         return TimeStep(
-            observation=self._observe(Emulated(frames, ram, reward, first, screens))[:, None],
+            observation=jax.tree.map(lambda x: x[:, None], seen),
             reward=reward[:, None],
             terminated=terminated,
             truncated=truncated,

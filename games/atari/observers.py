@@ -1,7 +1,7 @@
 """What an agent is shown of an Atari emulator."""
 
-from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import numpy as np
@@ -29,10 +29,10 @@ class Emulated(NamedTuple):
 class Observer(Protocol):
     """Turns a pool's emulator output into observations, and may remember earlier steps."""
 
-    shape: jax.ShapeDtypeStruct
+    shape: Any
     needs_frames: bool
 
-    def __call__(self, emulated: Emulated) -> np.ndarray: ...
+    def __call__(self, emulated: Emulated) -> Any: ...
 
 
 class Pixels:
@@ -53,3 +53,15 @@ class Ram:
 
     def __call__(self, emulated: Emulated) -> np.ndarray:
         return emulated.ram
+
+
+class Several:
+    """A dict with what each of some observers shows."""
+
+    def __init__(self, observers: Mapping[str, Callable[[], Observer]]) -> None:
+        self._observers = {name: make() for name, make in observers.items()}
+        self.shape = {name: each.shape for name, each in self._observers.items()}
+        self.needs_frames = any(each.needs_frames for each in self._observers.values())
+
+    def __call__(self, emulated: Emulated) -> dict[str, Any]:
+        return {name: observe(emulated) for name, observe in self._observers.items()}

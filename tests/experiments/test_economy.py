@@ -84,7 +84,7 @@ def test_the_fused_baseline_learns(monkeypatch):
     for name, value in {"GAMES": 64, "WIDTH": 32, "EPOCHS": 1}.items():
         monkeypatch.setattr(fused_ppo, name, value)
     env = pgx.make("tic_tac_toe")
-    runner = fused_ppo.train(env, 100, fused_ppo.start(env, jax.random.key(0)))
+    runner = fused_ppo.train(env, 400, fused_ppo.start(env, jax.random.key(0)))
     keys = jax.random.split(jax.random.key(1), 256)
     state, step, earned = jax.vmap(env.init)(keys), jax.jit(jax.vmap(env.step)), 0
     for noise in np.random.default_rng(0).random((9, 256, 9)):

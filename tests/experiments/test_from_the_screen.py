@@ -1,0 +1,70 @@
+"""Ice Hockey without RAM: the scripted player, the torso `rink`, and a student on other inputs."""
+
+import jax
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import agents
+import games
+from agents.networks import rink
+from experiments import distil, runs
+from experiments.flags import parsing
+from experiments.runs import agent_files
+from experiments.runs.specs import GameSettings
+from games.ice_hockey import detector, scale
+
+GAME = games.make("ice_hockey", observation="detector")
+FIRE, UP, RIGHT, DOWN_LEFT = 1, 2, 3, 9
+
+
+def seen(puck, time=0):
+    """The face-off's skaters, who stand still, and a puck at this pixel."""
+    positions = (np.vstack([detector.FACE_OFF[:4], puck]) - scale.MIDDLE) / scale.UNIT
+    return np.tile(np.float32([*positions.ravel(), time / scale.GAME_STEPS, 1]), 4)[None]
+
+
+@pytest.mark.parametrize(
+    ("puck", "time", "action"),
+    [
+        ((70, 105), 2100, FIRE),
+        ((70, 105), 2101, RIGHT),
+        ((40, 150), 0, DOWN_LEFT),
+        ((75, 47), 0, UP),
+    ],
+)
+def test_the_bot_takes_the_nearer_skater_to_the_puck_and_shoots(puck, time, action):
+    step = games.TimeStep.of(GAME.spec, seen(puck, time))
+    assert GAME.scripted(step)["action"].tolist() == [action]
+
+
+@given(st.integers(32, 126), st.integers(42, 186), st.integers(1, 2700))
+def test_the_rink_features_show_a_pixel_clearly_and_the_clock_not_at_all(column, row, time):
+    inputs = [seen((column, row)), seen((column, row), time), seen((column + 1, row))]
+    now, later, moved = jax.jit(rink.features)(np.concatenate(inputs))
+    np.testing.assert_array_equal(now, later)
+    assert np.abs(moved - now).max() > 2 / scale.UNIT[0]
+
+
+def test_the_rink_torso_refuses_another_game():
+    with pytest.raises(ValueError, match="observation=detector"):
+        agents.make_network(games.make("catch").spec, agents.Architecture(torso="rink"))
+
+
+def test_a_student_learns_its_teachers_action_from_another_observation(tmp_path, fails):
+    network = agents.make_network(GAME.spec, agents.Architecture(width=4))
+    params = network.init(jax.random.key(0))
+    params["policy_action"]["bias"] = 9.0 * (np.arange(18, dtype=np.float32) == RIGHT)
+    teacher = agents.Agent.of(GAME.spec, network, params)
+    agent_files.save(tmp_path / "teacher", teacher, GameSettings("ice_hockey", "detector"), 0)
+    flags = [f"--agent={tmp_path / 'teacher'}", "--total_steps=160", "--num_envs=2", "--width=8"]
+    flags += ["--unroll_length=2", "--minibatches=1", "--learning_rate=0.05", "--episodes=1"]
+    flags += [f"--workdir={tmp_path / 'run'}", "--clip_seconds=0"]
+    assert "game for two" in fails(distil, *flags)
+    assert "without --observation" in fails(distil, *flags, "--replay_ratio=1")
+    summary = distil.run(parsing.parse(distil.Config, [*flags, "--observation=ram"]))
+    student, ram = runs.load_agent(tmp_path / "run"), np.full((1, 128), 100, np.uint8)
+    assert student.policy(ram, student.initial_memory(1))[0]["action"][0, RIGHT] > 0.9
+    assert summary["student"]["episodes"] == 1
+    assert "Atari" in fails(distil, "--agent=leduc_poker", "--observation=ram")
