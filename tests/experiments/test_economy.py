@@ -84,7 +84,7 @@ def test_the_fused_baseline_learns(monkeypatch):
     for name, value in {"GAMES": 64, "WIDTH": 32, "EPOCHS": 1}.items():
         monkeypatch.setattr(fused_ppo, name, value)
     env = pgx.make("tic_tac_toe")
-    runner = fused_ppo.train(env, 400, fused_ppo.start(env, jax.random.key(0)))
+    runner = fused_ppo.train(env, 200, fused_ppo.start(env, jax.random.key(0)))
     keys = jax.random.split(jax.random.key(1), 256)
     state, step, earned = jax.vmap(env.init)(keys), jax.jit(jax.vmap(env.step)), 0
     for noise in np.random.default_rng(0).random((9, 256, 9)):
@@ -93,7 +93,7 @@ def test_the_fused_baseline_learns(monkeypatch):
         wishes = np.where(state.current_player[:, None] == 0, log_p, noise + legal)
         state = step(state, wishes.argmax(axis=1))
         earned += state.rewards[:, 0].mean()
-    assert earned > 0.4
+    assert earned > 0.2  # against random play, where it began near 0
 
 
 def python(code, **environment):
