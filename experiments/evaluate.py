@@ -68,7 +68,7 @@ class Config(StoredGameFlags):
     )
     exploiter_flagfile: str = option("", "These flags of self_play.py say how that network learns.")
     z_from: tuple[str, ...] = option((), "The wins of each of these sets in turn give --agent a z.")
-    video: str = option("", "One more episode is filmed into this .mp4 file.")
+    video: str = option("", "One more episode, of the first two players, goes into this .mp4 file.")
     workdir: str = option("", "The summary, and a tournament's page, go into this folder.")
 
 
@@ -120,7 +120,7 @@ def run(config: Config) -> script.Summary:
             )
             script.note(f"The exploiter's verdict: {summary['verdict']}.")
     if config.workdir:
-        _store(Path(config.workdir).expanduser(), summary)
+        _store(Path(config.workdir).expanduser(), summary, config.video)
     return summary
 
 
@@ -150,15 +150,8 @@ def _check(config: Config) -> None:
         raise UserError("--opponents takes the place of --opponent, and does not go with --z_from.")
     if not config.agents:
         return
-    for flag in (
-        "agent",
-        "opponent",
-        "opponents",
-        "opponent_simulations",
-        "exploiter_steps",
-        "video",
-        "z_from",
-    ):
+    pairs = ("agent", "opponent", "opponents", "opponent_simulations")
+    for flag in (*pairs, "exploiter_steps", "z_from"):
         if getattr(config, flag):
             raise UserError(f"--{flag} has no place in a tournament of --agents.")
     repeats = len(set(config.agents)) < len(config.agents)
@@ -166,13 +159,14 @@ def _check(config: Config) -> None:
         raise UserError(f"--agents takes from 2 to {tournament.MAX_ENTRANTS} different names.")
 
 
-def _store(workdir: Path, summary: script.Summary) -> None:
+def _store(workdir: Path, summary: script.Summary, film: str) -> None:
     folder.write_summary(workdir, summary, "evaluate")
     if "win_rates" in summary:
         caption = "Each row's win rate in percent"
         picture = heat_maps.win_rates(caption, summary["win_rates"], summary["agents"])
         path, title = workdir / "tournament.html", f"Tournament on {summary['game']}"
-        page.render(path, "tournament.html", title=title, picture=picture, **summary)
+        clip = Path(film).expanduser().read_bytes() if film else None
+        page.render(path, "tournament.html", title=title, picture=picture, clip=clip, **summary)
         print(f"Report: {path}", file=sys.stderr)
 
 

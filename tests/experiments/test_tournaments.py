@@ -1,5 +1,6 @@
 """Tournaments, exploiters and the study, on games whose answers are known."""
 
+import base64
 import json
 import os
 import subprocess
@@ -108,7 +109,7 @@ def test_a_poker_agent_gets_its_exact_nash_conv(tmp_path):
         (["--agents=random"], "from 2 to 64 different"),
         (["--agents=ice_hockey,ice_hockey"], "from 2 to 64 different"),
         (["--agents=ice_hockey,random"], "one seat"),
-        (["--agents=ice_hockey,random", "--video=a.mp4"], "no place in a tournament"),
+        (["--agents=ice_hockey,random", "--z_from=a"], "no place in a tournament"),
         (["--agents=scripted,ice_hockey", "--game=ice_hockey_2p"], "name it last"),
         (["--agent=random", "--opponent=scripted", f"--game={THROWS}"], "no scripted player"),
         (["--agent=scripted", "--game=ministar", "--exploiter_steps=9"], "has none"),
@@ -245,3 +246,13 @@ def test_the_shipped_studies_name_real_variants(recipe):
 def test_a_benchmark_without_its_peer_says_how_to_get_it(fails, monkeypatch):
     monkeypatch.setattr(benchmark.importlib.util, "find_spec", lambda name: None)
     assert "--group peers" in fails(benchmark, "--only=ministar")
+
+
+def test_a_tournaments_page_has_the_nash_averages_and_the_video(tmp_path):
+    film, names = tmp_path / "game.mp4", ("scripted", "random")
+    options = {"game": "ministar_terran", "team_size": 1, "episodes": 8, "workdir": str(tmp_path)}
+    summary = evaluate.run(evaluate.Config(agents=names, video=str(film), **options))
+    page = (tmp_path / "tournament.html").read_text()
+    assert base64.b64encode(film.read_bytes()).decode() in page
+    assert summary["nash_averages"][1] < 0
+    assert f"<td>{summary['nash_averages'][1]:.2f}</td>" in page
