@@ -1,6 +1,5 @@
 """The Nature CNN's convolutions, in the forms in which a CPU computes their gradients fastest."""
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -27,10 +26,10 @@ def folded_conv(
         blocks = whole.reshape(len(images), rows, down, columns, -1).swapaxes(2, 3)
         return blocks.reshape(len(images), rows, columns, -1)
 
+    def plain(images: jax.Array, weights: jax.Array) -> jax.Array:
+        return jax.lax.conv_general_dilated(images, weights, (1, 1), padding, **options)
+
     kernel = jnp.moveaxis(fold(jnp.moveaxis(kernel, -1, 0)), 0, -1)
-    plain = functools.partial(
-        jax.lax.conv_general_dilated, window_strides=(1, 1), padding=padding, **options
-    )
     if jax.default_backend() != "cpu" or x.dtype != jnp.float32:
         return plain(fold(x), kernel)
     conv = jax.custom_jvp(plain)

@@ -4,9 +4,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from games.ice_hockey import scale
-
-INPUTS = scale.HISTORY * 12
+# Stored agents depend on these. A unit of the input is so many columns and rows of the screen,
+# and a held puck is so many from its skater's neck.
+HISTORY, INPUTS, UNIT, STICK = 4, 48, np.array([24, 40]), np.array([0, 17])
 
 
 def features(seen: jax.Array) -> jax.Array:
@@ -15,10 +15,10 @@ def features(seen: jax.Array) -> jax.Array:
     A pixel decides a shot, but is a twenty-fourth of the detector's unit, and motion is a small
     difference of large inputs. So this adds motion, the way to the puck, and fine codes of both.
     """
-    history = seen[:, :INPUTS].reshape(len(seen), scale.HISTORY, -1)
-    pixels = history[..., :10].reshape(*history.shape[:2], 5, 2) * scale.UNIT
+    history = seen[:, :INPUTS].reshape(len(seen), HISTORY, -1)
+    pixels = history[..., :10].reshape(*history.shape[:2], 5, 2) * UNIT
     now, motion = pixels[:, -1], jnp.diff(pixels, axis=1).clip(-12, 12)  # a face-off is no speed
-    to_puck = now[:, 4:] - now[:, :4] - scale.STICK
+    to_puck = now[:, 4:] - now[:, :4] - STICK
     is_forward = jnp.abs(to_puck[:, 1]).sum(axis=1) < jnp.abs(to_puck[:, 0]).sum(axis=1)
 
     def of_nearer(x: jax.Array) -> jax.Array:

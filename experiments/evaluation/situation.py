@@ -11,7 +11,7 @@ import numpy as np
 
 from games import TimeStep
 from games.capabilities import ShowsPositions, TakesTurns
-from games.contract import Action
+from games.contract import Action, Game
 
 type Choose = Callable[[TimeStep], Action]
 """From a step of N games, an action `{head: [N, P]}`. Only the player's own seats are read."""
@@ -28,7 +28,7 @@ class Situation:
         unfinished: `[N]`, the games that still owe an episode.
     """
 
-    game: Any
+    game: Game
     pool: Any
     moves: list[list[int]]
     open: np.ndarray
@@ -41,19 +41,19 @@ class Situation:
 
     def to_move(self, step: TimeStep, seats: np.ndarray) -> np.ndarray:
         """`[N]`: where it is the turn of these seats."""
-        return np.asarray(self.game.mover(step)) == seats if self._takes_turns else seats >= 0
+        return np.asarray(self._mover(step)) == seats if self._mover else seats >= 0
 
     @functools.cached_property
-    def _takes_turns(self) -> bool:
-        return isinstance(self.game, TakesTurns)
+    def _mover(self) -> Callable[[TimeStep], Any] | None:
+        return self.game.mover if isinstance(self.game, TakesTurns) else None
 
     def position(self, index: int) -> Any:
         return self.pool.position(index) if isinstance(self.pool, ShowsPositions) else None
 
     def note(self, step: TimeStep, action: Action) -> None:
         """Adds the moves that are about to be played."""
-        if self._takes_turns:
-            chosen = next(iter(action.values()))[np.arange(len(self.moves)), self.game.mover(step)]
+        if self._mover:
+            chosen = next(iter(action.values()))[np.arange(len(self.moves)), self._mover(step)]
             for moves, move, last in zip(self.moves, chosen.tolist(), step.last, strict=True):
                 moves[:] = [] if last else [*moves, move]
 

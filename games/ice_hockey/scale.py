@@ -1,4 +1,4 @@
-"""The measures of the detector's observation, which its bot and the torso `rink` also need."""
+"""The measures of the detector's observation, which its bot also needs."""
 
 import numpy as np
 

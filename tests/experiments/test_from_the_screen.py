@@ -47,7 +47,9 @@ def test_the_rink_features_show_a_pixel_clearly_and_the_clock_not_at_all(column,
     assert np.abs(moved - now).max() > 2 / scale.UNIT[0]
 
 
-def test_the_rink_torso_refuses_another_game():
+def test_the_rink_torso_has_the_detectors_measures_and_refuses_another_game():
+    for name in ("HISTORY", "UNIT", "STICK"):
+        np.testing.assert_array_equal(getattr(rink, name), getattr(scale, name))
     with pytest.raises(ValueError, match="observation=detector"):
         agents.make_network(games.make("catch").spec, agents.Architecture(torso="rink"))
 

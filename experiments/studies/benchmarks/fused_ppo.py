@@ -72,7 +72,7 @@ def start(env: Any, key: jax.Array) -> Runner:
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def train(env: Any, iterations: int, runner: Runner) -> Runner:
-    def iteration(runner: Runner, _: None) -> tuple[Runner, None]:
+    def iteration(runner: Runner, _: Any) -> tuple[Runner, Any]:
         runner, (moves, *paid) = jax.lax.scan(functools.partial(_play, env), runner, length=MOVES)
         games, sign = runner.games, -1 if env.num_players == 2 else 1
         _, bootstrap = _apply(runner.params, games.observation, games.legal_action_mask)
