@@ -16,7 +16,6 @@ from agents.unroll import forward
 from experiments.errors import UserError
 from experiments.training.reinforce import Reinforce, State
 from games import Spec, TimeStep, wrappers
-from games.atari import Atari
 from games.contract import Game
 
 _TEACHERS, _STUDENTS = "observation", "student"
@@ -56,6 +55,8 @@ class DAgger(Reinforce):
     @classmethod
     def of(cls, teacher: Agent, its: Game, game: Game, network: Network, **parts: Any) -> "DAgger":
         """For a teacher and `its` game, and a student's `game` and `network`."""
+        from games.atari import Atari  # it loads envpool
+
         if not (isinstance(its, Atari) and isinstance(game, Atari)):
             raise UserError("--observation is for a teacher that plays an Atari game for one.")
         max_repeat, previous_action = wrappers.added(teacher.spec, its.spec)

@@ -180,6 +180,7 @@ def test_a_league_study_takes_every_kind_of_part(tmp_path, in_process):
     )
     [game] = summary["games"].values()
     assert set(game["variants"][f"{OWN}:Oldest"]) == {
+        "strength/random",
         "wins_against_random",
         "exploitability",
         "cross_play",
