@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import agents
 import games
 from agents.networks import rink
-from experiments import distil, runs
+from experiments import distil, evaluate, runs
 from experiments.flags import parsing
 from experiments.runs import agent_files
 from experiments.runs.specs import GameSettings
@@ -70,3 +70,8 @@ def test_a_student_learns_its_teachers_action_from_another_observation(tmp_path,
     assert student.policy(ram, student.initial_memory(1))[0]["action"][0, RIGHT] > 0.9
     assert summary["student"]["episodes"] == 1
     assert "Atari" in fails(distil, "--agent=leduc_poker", "--observation=ram")
+
+
+def test_the_shipped_agent_wins_from_the_detector():
+    summary = evaluate.run(evaluate.Config(agent="ice_hockey_detector", episodes=1))
+    assert summary["mean_return"] > 0
