@@ -77,7 +77,7 @@ MORE = {
     "microrts_[lms]*": "--num_envs=3 --pairings=3",
     "microrts_short": "--opening_weight=0.02",  # so that it shares the main stage's program
     "microrts_ablation": "--games=tests.toy_games:HighCard --total_steps=40",
-    "minicraft_demonstrate": "--game=minicraft_mixed --episodes=12 --max_actions=9",
+    "minicraft_demonstrate": "--game=minicraft_mixed --episodes=24 --max_actions=9",
     "minicraft_imitate": "--total_steps=0 --epochs=2",
     "minicraft_imitate_wins": "--min_rating=2",
     "minicraft_[lrs]*": "--game=minicraft_mixed --init_from=runs/minicraft_supervised --z_share=1 "
@@ -232,7 +232,7 @@ def test_alphastars_recipe_goes_from_imitation_to_a_league_of_three_races(ran):
     assert ran("minicraft_imitate")["filtered_episodes"] > 0
     assert agent_files.load(first).settings.max_actions == 9
     losses = [row["loss"] for row in rows(first)]
-    assert np.mean(losses[-10:]) < 0.6 * losses[0]
+    assert np.mean(losses[-10:]) < 0.7 * np.mean(losses[:10])
 
     assert ran("minicraft_races")["players"] == 12 + 3
     for name in ("teacher_kl", "opening_kl", "pseudo_value_loss", "value_loss"):

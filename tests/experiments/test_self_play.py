@@ -65,13 +65,14 @@ def finished(tmp_path_factory):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_every_scheme_grows_a_league_whose_champion_has_learnt(tmp_path, method, no_reports):
-    summary = self_play.run(settings(tmp_path, method, "--checkpoint_seconds=1e6"))
+    # In the shorter run, rectified PSRO's champion learns under some seeds only.
+    longer = ["--period=200", "--total_steps=7500"] * (method == "psro_rn")
+    summary = self_play.run(settings(tmp_path, method, "--checkpoint_seconds=1e6", *longer))
     stored = league_files.load_sampled(tmp_path)
     frozen = np.flatnonzero(stored.learner != np.arange(summary["players"]))
     assert len(frozen) >= 3
     assert sorted(int(path.name) for path in (tmp_path / "players").iterdir()) == frozen.tolist()
-    # At random it is 0, and at best 2. In so short a run, psro_rn ends between 0.5 and 1.5.
-    assert play(tmp_path, episodes=512)["mean_return"] > (0.3 if method == "psro_rn" else 1)
+    assert play(tmp_path, episodes=512)["mean_return"] > 1  # at random 0, and at best 2
 
 
 @pytest.mark.parametrize("method", METHODS)
