@@ -51,6 +51,7 @@ class Config(NetworkFlags):
     replay_ratio: int = option(
         0, "With --observation, so many unrolls are replayed for each fresh one.", low=0, high=255
     )
+    replay_capacity: int = option(2048, "The replay buffer holds so many unrolls.", low=1)
     num_envs: int = option(1024, "So many games are in play at once.", low=1, high=65_536)
     pairings: int = option(32, "So many draws of its members share the games.", low=1, high=256)
     unroll_length: int = option(32, "A batch has so many steps of each game.", low=1, high=10_000)
@@ -76,8 +77,8 @@ def run(config: Config) -> script.Summary:
     agent_files.check_fits(teacher, game.spec, config.agent)
     if config.observation:
         settings = settings._replace(observation=config.observation)
-    elif config.replay_ratio:
-        raise UserError("--replay_ratio has no effect without --observation.")
+    elif config.replay_ratio or config.replay_capacity != Config.replay_capacity:
+        raise UserError("--replay_ratio and its capacity have no effect without --observation.")
     config, folder = folders.prepare(config, "distil", settings.game, "distilled")
     folder = dataclasses.replace(folder, settings=settings, fingerprint=_fingerprint(teacher))
     trainer: Any
@@ -122,7 +123,7 @@ def _trainer(config: Config, game: Game, teacher: Agent, stored: Agent | None) -
 
 def _dagger(config: Config, teacher: Agent, its: Game, game: Game, stored: Agent | None) -> DAgger:
     parts = network_parts(config, game.spec, stored)
-    names = ("num_envs", "unroll_length", "minibatches", "replay_ratio")
+    names = ("num_envs", "unroll_length", "minibatches", "replay_ratio", "replay_capacity")
     trainer = DAgger.of(teacher, its, game, **parts, **{name: vars(config)[name] for name in names})
     batch, rows = config.num_envs * (1 + config.replay_ratio), config.unroll_length + 1
     held = rows * (batch + trainer.replay_capacity * bool(config.replay_ratio))

@@ -5,14 +5,14 @@ import dataclasses
 import flax.linen as nn
 import jax
 
-from agents.networks import precision, rink, team
+from agents.networks import compass, glimpse, precision, rink, team
 from agents.networks.alphastar.sizes import SIZES
 from agents.networks.torsos import TORSOS
 from games import commands
 from games.contract import Spec
 
-TORSO_NAMES = (*TORSOS, "team", *SIZES)
-WITHOUT_CONVOLUTIONS = ("mlp", "residual_mlp", "rink", "team", *SIZES)
+TORSO_NAMES = (*TORSOS, "compass", "team", *SIZES)
+WITHOUT_CONVOLUTIONS = ("mlp", "residual_mlp", "rink", "glimpses", "compass", "team", *SIZES)
 CRITICS = ("shared", "separate", "opponent")
 
 
@@ -24,7 +24,9 @@ class Architecture:
         torso: `mlp`, `residual_mlp`, `nature_cnn`, `impala_resnet`, `minerl`, or `team` for one
             actor shared by many units. Beside a convolutional torso, the parts of an observation
             that are not images go through an `mlp`. `minerl` is the ResNet with layers of 256 and
-            64 for those. `rink` is an `mlp` on features of Ice Hockey's detector.
+            64 for those. `rink` is an `mlp` on features of Ice Hockey's detector,
+            and `glimpses` looks around the skaters in its pixels.
+            `compass` reads the symbols of `obtain_diamond`, with one network for all directions.
             `alphastar_small`, `alphastar_medium` and `alphastar_paper` are whole networks, for
             `games.commands` and `games.orders`.
             A torso of your own is a Linen module from observations `[N, ...]` to features
@@ -98,6 +100,11 @@ def check(spec: Spec, architecture: Architecture) -> None:
         raise ValueError(f"The values of {torso} share its core: the critic is shared or opponent.")
     if torso == "rink" and jax.tree.leaves(spec.observation)[0].shape != (rink.INPUTS,):
         raise ValueError("The rink torso needs Ice Hockey with --observation=detector.")
+    shapes = {part.shape for part in jax.tree.leaves(spec.observation) if len(part.shape) == 3}
+    if torso == "glimpses" and shapes != {glimpse.PICTURE}:
+        raise ValueError("The glimpses torso needs Ice Hockey with --observation=pixels.")
+    if torso == "compass" and not compass.suits(spec.observation):
+        raise ValueError("The compass torso needs obtain_diamond with --observation=symbolic.")
     if torso not in ("", "mlp", "residual_mlp", "rink", "team") and not has_images(spec):
         raise ValueError(f"The {torso} needs images, but this game shows vectors.")
     if architecture.inventory_heads:

@@ -10,7 +10,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from agents.networks import precision, recurrent, team
+from agents.networks import compass, precision, recurrent, team
 from agents.networks.alphastar import core
 from agents.networks.alphastar.network import AlphaStarNetwork
 from agents.networks.alphastar.sizes import SIZES
@@ -168,9 +168,12 @@ class _Single(nn.Module):
     @nn.compact
     def __call__(self, views: tuple[Any, ...], first: jax.Array, memory: Memory) -> Any:
         # The torso sees [T·B] at once: on a CPU, a convolution inside a scan is many times slower.
-        flat = jax.tree.map(lambda x: _as_float(x.reshape(-1, *x.shape[2:])), views)
+        raw = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), views)
+        flat = jax.tree.map(_as_float, raw)
         if isinstance(torso := self.architecture.torso, nn.Module):
             x = _features(torso.copy(name="torso"), flat, first.size)
+        elif torso == "compass":
+            x = compass.Compass(self.architecture.width or compass.Compass.width)(raw[0])
         else:
             x = self._encode(jax.tree.leaves(flat))
         x = x.reshape(*first.shape, -1)

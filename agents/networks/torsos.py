@@ -7,7 +7,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from agents.networks import rink
+from agents.networks import glimpse, rink
 from agents.networks.convolution import folded_conv
 
 _INIT = nn.initializers.he_normal()
@@ -115,6 +115,7 @@ TORSOS: dict[str, tuple[Any, Any, int]] = {
     "mlp": (None, Mlp, 512),
     "residual_mlp": (None, ResidualMlp, 256),
     "rink": (None, Rink, 256),
+    "glimpses": (glimpse.Glimpses, Mlp, 256),
     "nature_cnn": (NatureCnn, Mlp, 512),
     "impala_resnet": (ImpalaResNet, Mlp, 256),
     "minerl": (ImpalaResNet, Funnel, 256),

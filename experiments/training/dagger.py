@@ -26,6 +26,7 @@ class _Labels(StatefulObjective):
     """KL(teacher ‖ student), on the student's own play."""
 
     teacher: Agent
+    reads_last_step = False
 
     def init(self, network: Network, params: Params, players: int) -> Params:
         return self.teacher.params

@@ -1,4 +1,6 @@
-"""Ice Hockey without RAM: the scripted player, the torso `rink`, and a student on other inputs."""
+"""Ice Hockey without RAM: the scripted player, two torsos, and a student on other inputs."""
+
+import contextlib
 
 import jax
 import numpy as np
@@ -8,7 +10,7 @@ from hypothesis import strategies as st
 
 import agents
 import games
-from agents.networks import rink
+from agents.networks import glimpse, rink
 from experiments import distil, evaluate, runs
 from experiments.flags import parsing
 from experiments.runs import agent_files
@@ -54,6 +56,32 @@ def test_the_rink_torso_has_the_detectors_measures_and_refuses_another_game():
         agents.make_network(games.make("catch").spec, agents.Architecture(torso="rink"))
 
 
+def test_the_empty_rink_is_the_games_and_the_glimpses_find_the_own_skaters():
+    with contextlib.closing(games.make("ice_hockey", observation="pixels").open([0])) as pool:
+        actions = np.random.default_rng(0).integers(18, size=(300, 1, 1))
+        steps = [pool.reset(), *(pool.step({"action": action}) for action in actions)]
+    shaded = glimpse.shade(np.stack([step.observation[0, 0] for step in steps]) / np.float32(255))
+    assert np.abs(shaded).min(axis=0).max() < 0.02  # each pixel is free at some time
+    necks = detector.FACE_OFF[:2, ::-1] * (84 / 210, 84 / 160) - (10, 16)
+    above, aside = (necks - jax.jit(glimpse.skaters)(shaded[:1])[0]).T
+    assert ((above > 0) & (above < 6) & (np.abs(aside) < 2)).all()  # on the head or the chest
+
+
+@given(st.integers(9, 25), st.integers(38, 58), st.integers(1, 48), st.integers(1, 48))
+def test_glimpses_go_to_the_upper_shape_first_and_not_to_the_puck(upper, lower, left, right):
+    shaded = np.zeros((1, 66, 52, 4), np.float32)
+    shaded[0, upper : upper + 3, left : left + 2] = 1.5
+    shaded[0, lower : lower + 3, right : right + 2] = 2
+    shaded[0, 33, 20] = 3
+    assert jax.jit(glimpse.skaters)(shaded).tolist() == [[[upper, left], [lower, right]]]
+
+
+def test_the_glimpses_torso_refuses_another_picture():
+    spec = games.make("obtain_diamond", observation="pixels").spec
+    with pytest.raises(ValueError, match="Ice Hockey with --observation=pixels"):
+        agents.make_network(spec, agents.Architecture(torso="glimpses"))
+
+
 def test_a_student_learns_its_teachers_action_from_another_observation(tmp_path, fails):
     network = agents.make_network(GAME.spec, agents.Architecture(width=4))
     params = network.init(jax.random.key(0))
@@ -65,7 +93,9 @@ def test_a_student_learns_its_teachers_action_from_another_observation(tmp_path,
     flags += [f"--workdir={tmp_path / 'run'}", "--clip_seconds=0"]
     assert "game for two" in fails(distil, *flags)
     assert "without --observation" in fails(distil, *flags, "--replay_ratio=1")
-    summary = distil.run(parsing.parse(distil.Config, [*flags, "--observation=ram"]))
+    replayed = ["--replay_ratio=1", "--replay_capacity=8", "--minibatches=4"]
+    summary = distil.run(parsing.parse(distil.Config, [*flags, *replayed, "--observation=ram"]))
+    assert summary["updates"] == 4 * 160 / 4  # the 2 fresh unrolls alone could not give 4 updates
     student, ram = runs.load_agent(tmp_path / "run"), np.full((1, 128), 100, np.uint8)
     assert student.policy(ram, student.initial_memory(1))[0]["action"][0, RIGHT] > 0.9
     assert summary["student"]["episodes"] == 1
