@@ -94,6 +94,14 @@ def test_the_engines_vector_client_plays_the_same_games():
         assert [unit[1:7] for unit in ours] == [unit[1:7] for unit in theirs[index]]
 
 
+def test_a_retired_game_stands_still_and_the_other_plays_on():
+    with opened(make("microrts")) as pool:
+        pool.reset()
+        pool.retire(np.array([True, False]))
+        assert len([*played(pool, 3)]) == 3
+        assert pool.position(0).state.getTime() == 0 < pool.position(1).state.getTime()
+
+
 def test_both_seats_see_the_same_start():
     with opened(make("microrts")) as pool:
         step = pool.reset()

@@ -122,6 +122,14 @@ def test_each_seat_has_its_pad_and_pictures_come_in_pairs():
     assert (later[..., :3] != later[..., 3:]).any()
 
 
+def test_a_retired_game_stands_still_and_the_other_plays_on():
+    with contextlib.closing(games.open_pool(games.make("n64_fighter"), 2, 0)) as pool:
+        first = pool.reset()
+        pool.retire(np.array([True, False]))
+        later = play(pool, first, 20)
+    assert [*map(np.array_equal, later.observation[-1], first.observation)] == [True, False]
+
+
 def test_only_the_fixed_opponent_repeats_itself():
     for name, repeats in (("n64_fighter_fixed", True), ("n64_fighter", False)):
         with opened(games.make(name)) as pool:

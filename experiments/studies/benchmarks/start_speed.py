@@ -16,12 +16,13 @@ MISTAKES = {
 
 def import_jax(allowance: float = 0.0) -> float:
     """With so many seconds added."""
-    return 1 / (_seconds(_IMPORT_JAX) + allowance)
+    return 1 / (_seconds(_IMPORT_JAX, "") + allowance)
 
 
 def answer(flags: tuple[str, ...]) -> float:
-    """Of `self_play.py`, on flags with which it does not train."""
-    return 1 / _seconds((*_SCRIPT, *flags))
+    """Of `self_play.py`, on flags with which it does not train. A wrong answer is an error."""
+    expected = "no/such/run" if flags == MISTAKES["wrong_path"] else "--total_steps"
+    return 1 / _seconds((*_SCRIPT, *flags), expected)
 
 
 def first_progress(seed: int) -> float:
@@ -39,7 +40,10 @@ def first_progress(seed: int) -> float:
     raise RuntimeError(f"self_play.py ended before it showed any progress:\n{shown}")
 
 
-def _seconds(arguments: tuple[str, ...]) -> float:
+def _seconds(arguments: tuple[str, ...], expected: str) -> float:
     start = time.perf_counter()
-    subprocess.run([sys.executable, *arguments], capture_output=True, check=False)
-    return time.perf_counter() - start
+    run = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, check=False)
+    seconds, said = time.perf_counter() - start, run.stdout + run.stderr
+    if expected not in said or "Traceback" in said:
+        raise RuntimeError(f"`python {' '.join(arguments)}` gave the wrong answer:\n{said}")
+    return seconds
