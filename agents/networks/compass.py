@@ -63,9 +63,9 @@ class Compass(nn.Module):
     def __call__(self, observation: dict[str, Any]) -> jax.Array:
         status, half = observation["status"], max(self.width // 2, 1)
         facing = status[:, FACING, None]
-        own = [observation["inventory"], status[:, : FACING.start], status[:, FACING.stop :]]
-        own += [observation[part] for part in sorted(observation) if part not in READS]
-        own = nn.relu(_dense(half)(jnp.concatenate(own, axis=-1)))
+        parts = [observation["inventory"], status[:, : FACING.start], status[:, FACING.stop :]]
+        parts += [observation[part] for part in sorted(observation) if part not in READS]
+        own = nn.relu(_dense(half)(jnp.concatenate(parts, axis=-1)))
 
         heading = jnp.concatenate([facing, facing[:, np.array([1, 0, 3, 2])]], axis=-1)
         sides = _dense(self.width)(survey(observation["view"])) + _dense(self.width)(heading) / 4
