@@ -10,7 +10,7 @@ import optax
 import agents
 from agents.objectives.critic_warmup import CriticWarmUp
 from experiments.errors import UserError
-from experiments.flags import checks
+from experiments.flags import checks, script
 from experiments.flags.game import GameFlags, inspected
 from experiments.flags.learning import ALGORITHMS, LearningFlags, learning_parts
 from experiments.flags.network import network_parts, origin
@@ -29,6 +29,9 @@ class ReinforceFlags(LearningFlags, GameFlags):
     )
     actors: int = option(2, "So many threads share the emulators.", low=1, high=256)
     critic_warmup_steps: int = option(0, "For so many steps only a separate critic learns.", low=0)
+    critic_step_scale: float = option(
+        1.0, "A separate critic's learning rate is so many times the policy's.", low=1e-9
+    )
     max_repeat: int = option(
         1,
         "The agent may hold an action for so many frames; steps then count frames.",
@@ -55,6 +58,12 @@ class ReinforceFlags(LearningFlags, GameFlags):
             raise UserError("CLEAR's cloning weights act on replayed play; set --replay_ratio.")
         return config
 
+    def optimiser(self) -> optax.GradientTransformation:
+        if self.critic_step_scale == 1:
+            return super().optimiser()
+        scale = optax.masked(optax.scale(self.critic_step_scale), _is_critic)
+        return optax.chain(super().optimiser(), scale)
+
     def epsilon_at(self, steps: int) -> float | None:
         """How often an actor explores; None if it samples from its policy."""
         schedule = _exploration(self, self.objective())
@@ -72,6 +81,8 @@ def make_trainer(config: ReinforceFlags, path: Path) -> Reinforce:
     parts = network_parts(config, game.spec, stored)
     parts |= learning_parts(config, game, parts["network"], path)
     parts["epsilon"] = _exploration(config, parts["objective"])
+    if config.critic_step_scale != 1 and not _has_own_critic(parts["network"]):
+        script.note("--critic_step_scale has no effect, since the value has no network of its own.")
     if warm_up := config.critic_warmup_steps:
         if parts["network"].architecture.critic == "shared":
             raise UserError(
@@ -94,6 +105,14 @@ def make_trainer(config: ReinforceFlags, path: Path) -> Reinforce:
     minibatch = batch / (trainer.minibatches or 1)
     checks.check_memory(trainer, game.spec, batch + replayed, minibatch, seeds)
     return trainer
+
+
+def _is_critic(params: dict[str, Any]) -> dict[str, bool]:
+    return {name: name == "critic" for name in params}
+
+
+def _has_own_critic(network: agents.Network) -> bool:
+    return network.architecture.critic != "shared" and not network.autoregressive
 
 
 def _wrapped(config: ReinforceFlags, game: Game, stored: agents.Agent | None) -> Game:

@@ -116,3 +116,10 @@ def test_a_new_critic_warms_up_beside_a_policy_that_stands_still(tmp_path, fails
     steps = rows(tmp_path / "b")[-1]["steps"]
     assert move(steps + 1) == pytest.approx(rows(tmp_path / "b")[-1]["learning_rate"], rel=0.02)
     assert ["policy_loss" in row for row in rows(tmp_path / "b")[-2:]] == [False, True]
+
+
+def test_only_the_critic_takes_longer_steps():
+    ones = {part: {"bias": np.ones(1, np.float32)} for part in ("actor", "critic")}
+    optimiser = reinforce.Config(critic_step_scale=3).optimiser()
+    steps, _ = optimiser.update(ones, optimiser.init(ones))
+    assert np.ravel(jax.tree.leaves(steps)) == pytest.approx([-1, -3], rel=1e-3)

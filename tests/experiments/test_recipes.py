@@ -83,7 +83,7 @@ MORE = {
     "minicraft_[lrs]*": "--game=minicraft_mixed --init_from=runs/minicraft_supervised --z_share=1 "
     "--pairings=12 --num_envs=12 --minibatches=2",
     "ice_hockey_demonstrate": "--search_width=2 --search_tries=1 --episodes=1",
-    "ice_hockey_pixels": "--episodes=1",
+    "ice_hockey_pixels": "--episodes=1 --replay_capacity=8",
     "ice_hockey_league": "--pairings=1 --num_envs=1",
     "n64_fighter_league": "--pairings=2 --num_envs=2 --unroll_length=8 --total_steps=500 "
     "--snapshot_steps=200",
