@@ -33,6 +33,8 @@ from games.contract import Game
 
 __all__ = ["Config", "main", "run"]
 
+_FOR_DAGGER = ("replay_ratio", "replay_capacity", "temperature")
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config(NetworkFlags):
@@ -52,6 +54,12 @@ class Config(NetworkFlags):
         0, "With --observation, so many unrolls are replayed for each fresh one.", low=0, high=255
     )
     replay_capacity: int = option(2048, "The replay buffer holds so many unrolls.", low=1)
+    temperature: float = option(
+        1.0,
+        "With --observation, the stored student's logits are divided by this.",
+        low=0.01,
+        free=True,
+    )
     num_envs: int = option(1024, "So many games are in play at once.", low=1, high=65_536)
     pairings: int = option(32, "So many draws of its members share the games.", low=1, high=256)
     unroll_length: int = option(32, "A batch has so many steps of each game.", low=1, high=10_000)
@@ -77,8 +85,8 @@ def run(config: Config) -> script.Summary:
     agent_files.check_fits(teacher, game.spec, config.agent)
     if config.observation:
         settings = settings._replace(observation=config.observation)
-    elif config.replay_ratio or config.replay_capacity != Config.replay_capacity:
-        raise UserError("--replay_ratio and its capacity have no effect without --observation.")
+    elif idle := [name for name in _FOR_DAGGER if vars(config)[name] != getattr(Config, name)]:
+        raise UserError(f"--{idle[0]} has no effect without --observation.")
     config, folder = folders.prepare(config, "distil", settings.game, "distilled")
     folder = dataclasses.replace(folder, settings=settings, fingerprint=_fingerprint(teacher))
     trainer: Any
@@ -123,7 +131,7 @@ def _trainer(config: Config, game: Game, teacher: Agent, stored: Agent | None) -
 
 def _dagger(config: Config, teacher: Agent, its: Game, game: Game, stored: Agent | None) -> DAgger:
     parts = network_parts(config, game.spec, stored)
-    names = ("num_envs", "unroll_length", "minibatches", "replay_ratio", "replay_capacity")
+    names = ("num_envs", "unroll_length", "minibatches", *_FOR_DAGGER)
     trainer = DAgger.of(teacher, its, game, **parts, **{name: vars(config)[name] for name in names})
     batch, rows = config.num_envs * (1 + config.replay_ratio), config.unroll_length + 1
     held = rows * (batch + trainer.replay_capacity * bool(config.replay_ratio))

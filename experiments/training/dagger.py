@@ -48,10 +48,16 @@ class _Labels(StatefulObjective):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class DAgger(Reinforce):
-    """Its game shows both observations. The scores are the student's, and teach it nothing."""
+    """Its game shows both observations. The scores are the student's, and teach it nothing.
+
+    Attributes:
+        temperature: Divides the logits of the `agent`, and not of the one that plays in training.
+            The loss makes a student hedge between all that its teacher may have seen.
+    """
 
     _: dataclasses.KW_ONLY
     student: tuple[Spec, Network]
+    temperature: float = 1.0
 
     @classmethod
     def of(cls, teacher: Agent, its: Game, game: Game, network: Network, **parts: Any) -> "DAgger":
@@ -79,4 +85,8 @@ class DAgger(Reinforce):
         )
 
     def agent(self, state: State) -> Agent:
-        return Agent.of(*self.student, self.devices.local(state.learner.params))
+        def cooled(path: Any, x: jax.Array) -> jax.Array:
+            return x / self.temperature if "'policy_action'" in jax.tree_util.keystr(path) else x
+
+        params = jax.tree.map_with_path(cooled, self.devices.local(state.learner.params))
+        return Agent.of(*self.student, params)

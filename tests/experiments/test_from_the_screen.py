@@ -1,7 +1,9 @@
 """Ice Hockey without RAM: the scripted player, two torsos, and a student on other inputs."""
 
 import contextlib
+import dataclasses
 
+import chex
 import jax
 import numpy as np
 import pytest
@@ -11,10 +13,11 @@ from hypothesis import strategies as st
 import agents
 import games
 from agents.networks import glimpse, rink
-from experiments import distil, evaluate, runs
+from experiments import distil, evaluation, runs
 from experiments.flags import parsing
 from experiments.runs import agent_files
 from experiments.runs.specs import GameSettings
+from games import wrappers
 from games.ice_hockey import detector, scale
 
 GAME = games.make("ice_hockey", observation="detector")
@@ -82,7 +85,9 @@ def test_the_glimpses_torso_refuses_another_picture():
         agents.make_network(spec, agents.Architecture(torso="glimpses"))
 
 
-def test_a_student_learns_its_teachers_action_from_another_observation(tmp_path, fails):
+def test_a_student_learns_its_teachers_action_from_another_observation(
+    tmp_path, fails, monkeypatch
+):
     network = agents.make_network(GAME.spec, agents.Architecture(width=4))
     params = network.init(jax.random.key(0))
     params["policy_action"]["bias"] = 9.0 * (np.arange(18, dtype=np.float32) == RIGHT)
@@ -99,9 +104,19 @@ def test_a_student_learns_its_teachers_action_from_another_observation(tmp_path,
     student, ram = runs.load_agent(tmp_path / "run"), np.full((1, 128), 100, np.uint8)
     assert student.policy(ram, student.initial_memory(1))[0]["action"][0, RIGHT] > 0.9
     assert summary["student"]["episodes"] == 1
+
+    monkeypatch.setattr(distil.matches, "play", lambda *_, **__: {})
+    distil.main([*flags, *replayed, "--observation=ram", "--temperature=0.5"])
+    colder = runs.load_agent(tmp_path / "run").params
+    for name, layers in student.params.items():
+        factor = 2 if name == "policy_action" else 1
+        chex.assert_trees_all_close(colder[name], jax.tree.map(lambda x, k=factor: k * x, layers))
     assert "Atari" in fails(distil, "--agent=leduc_poker", "--observation=ram")
 
 
-def test_the_shipped_agent_wins_from_the_detector():
-    summary = evaluate.run(evaluate.Config(agent="ice_hockey_detector", episodes=1))
-    assert summary["mean_return"] > 0
+@pytest.mark.parametrize("observation", ["detector", "pixels"])
+def test_the_shipped_agent_takes_the_lead(observation):
+    agent = agent_files.load(f"ice_hockey_{observation}").agent
+    game = dataclasses.replace(games.make("ice_hockey", observation=observation), max_steps=700)
+    summary = evaluation.play(wrappers.for_agent(game, agent.spec), agent, episodes=3, seed=0)
+    assert summary["mean_return"] > 1
