@@ -45,6 +45,9 @@ class Config(StudyFlags):
     total_steps: int = option(
         0, "So many steps replace the variants' own, and scale their warm-up.", low=0
     )
+    critic_warmup_steps: int | None = option(
+        None, "A variant that warms up its critic does so for so many steps, unscaled.", low=0
+    )
     episodes: int = option(100, "So many episodes score each run.", low=1)
     workers: int = option(0, "So many runs train at once; 0 is one for each core.", low=0, high=256)
 
@@ -102,6 +105,8 @@ def _variants(
         run.num_envs * (1 + (run.resolved().replay_ratio or 0)),
     )
     warm_up, name = run.critic_warmup_steps * steps // run.total_steps, name_of(file)
+    if run.critic_warmup_steps and config.critic_warmup_steps is not None:
+        warm_up = config.critic_warmup_steps
     run, swept = dataclasses.replace(run, total_steps=steps, critic_warmup_steps=warm_up), []
     for ratio in config.replay_ratios:
         if not ratio.isdecimal() or batch % (1 + int(ratio)):

@@ -12,6 +12,7 @@ from experiments import demonstrate, evaluate, imitate, imitation_study, reinfor
 from experiments.flags import parsing
 from experiments.runs import agent_files
 from experiments.runs.metrics import MetricsLog
+from experiments.runs.specs import GameSettings
 from tests.experiments.runs import rows, weights
 
 TINY = ["--width=16", "--batch_size=16", "--unroll_length=2", "--clip_seconds=0", "--episodes=0"]
@@ -123,3 +124,14 @@ def test_only_the_critic_takes_longer_steps():
     optimiser = reinforce.Config(critic_step_scale=3).optimiser()
     steps, _ = optimiser.update(ones, optimiser.init(ones))
     assert np.ravel(jax.tree.leaves(steps)) == pytest.approx([-1, -3], rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("variant", "given", "expected"),
+    [("diamond_both", None, 30_000), ("diamond_both", 7, 7), ("diamond_replay", 7, 0)],
+)
+def test_a_study_scales_a_warm_up_unless_it_has_its_own(variant, given, expected):
+    config = imitation_study.Config(total_steps=799_000, critic_warmup_steps=given)
+    settings, start = GameSettings("obtain_diamond"), imitate.Config()
+    [(_, run)] = imitation_study._variants(config, variant, settings, start)
+    assert run.critic_warmup_steps == expected

@@ -90,7 +90,7 @@ MORE = {
     "n64_fighter_pixels": "--width=8",
     **dict.fromkeys(["diamond_imitate", "diamond_*_plain"], "--torso=mlp --width=8"),
     "diamond_study*": "--variants=diamond_both --imitations=diamond_imitate_narrow",
-    "diamond_study_ratios": "--replay_ratios=1",
+    "diamond_study_ratios": "--replay_ratios=1 --critic_warmup_steps=1",
     "minerl_imitate": "--torso=mlp --width=8 --lstm=8 --unroll_length=2 --held_out=0.3",
     "minerl_finetune": "--game=tests.recordings:minecraft --critic=shared --critic_warmup_steps=0",
 }

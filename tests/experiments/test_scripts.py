@@ -158,4 +158,4 @@ def test_benchmarks_that_are_interrupted_keep_what_they_measured(tmp_path, monke
 def test_the_shipped_agent_gets_diamonds():
     summary = evaluate.run(evaluate.Config(agent="obtain_diamond", episodes=24))
     assert summary["diamond_rate"] > 0
-    assert summary["mean_return"] > 300
+    assert summary["mean_return"] > 450
