@@ -93,3 +93,11 @@ def published():
     if not folder.is_dir():
         pytest.skip("the published payoff tables are not beside the checkout")
     return folder
+
+
+def cut_atari_short(patch):
+    """For runs whose scores nobody reads: a whole game of Ice Hockey takes several seconds."""
+    from games.atari import game
+
+    whole = game.emulators
+    patch.setattr(game, "emulators", lambda *a, **named: whole(*a, **named | {"max_steps": 100}))

@@ -19,6 +19,7 @@ from experiments.runs import agent_files
 from experiments.runs.specs import GameSettings
 from games import wrappers
 from games.ice_hockey import detector, scale
+from tests.conftest import cut_atari_short
 
 GAME = games.make("ice_hockey", observation="detector")
 FIRE, UP, RIGHT, DOWN_LEFT = 1, 2, 3, 9
@@ -88,6 +89,7 @@ def test_the_glimpses_torso_refuses_another_picture():
 def test_a_student_learns_its_teachers_action_from_another_observation(
     tmp_path, fails, monkeypatch
 ):
+    cut_atari_short(monkeypatch)
     network = agents.make_network(GAME.spec, agents.Architecture(width=4))
     params = network.init(jax.random.key(0))
     params["policy_action"]["bias"] = 9.0 * (np.arange(18, dtype=np.float32) == RIGHT)
@@ -98,15 +100,14 @@ def test_a_student_learns_its_teachers_action_from_another_observation(
     flags += [f"--workdir={tmp_path / 'run'}", "--clip_seconds=0"]
     assert "game for two" in fails(distil, *flags)
     assert "without --observation" in fails(distil, *flags, "--replay_ratio=1")
-    replayed = ["--replay_ratio=1", "--replay_capacity=8", "--minibatches=4"]
-    summary = distil.run(parsing.parse(distil.Config, [*flags, *replayed, "--observation=ram"]))
-    assert summary["updates"] == 4 * 160 / 4  # the 2 fresh unrolls alone could not give 4 updates
+    replayed = ["--observation=ram", "--replay_ratio=1", "--replay_capacity=8", "--minibatches=4"]
+    summary = distil.run(parsing.parse(distil.Config, [*flags, *replayed]))
+    assert summary["updates"] == 160  # without replay, 2 unrolls could not give 4 updates
     student, ram = runs.load_agent(tmp_path / "run"), np.full((1, 128), 100, np.uint8)
     assert student.policy(ram, student.initial_memory(1))[0]["action"][0, RIGHT] > 0.9
     assert summary["student"]["episodes"] == 1
 
-    monkeypatch.setattr(distil.matches, "play", lambda *_, **__: {})
-    distil.main([*flags, *replayed, "--observation=ram", "--temperature=0.5"])
+    distil.run(parsing.parse(distil.Config, [*flags, *replayed, "--temperature=0.5"]))
     colder = runs.load_agent(tmp_path / "run").params
     for name, layers in student.params.items():
         factor = 2 if name == "policy_action" else 1

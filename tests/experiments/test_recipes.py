@@ -19,7 +19,7 @@ from experiments.flags.schemes import METHODS
 from experiments.runs import agent_files
 from experiments.training import actors, trainer
 from games import JaxGame, matrix
-from tests.conftest import needs_n64
+from tests.conftest import cut_atari_short, needs_n64
 from tests.experiments.runs import rows
 from tests.recordings import write_minerl
 
@@ -89,7 +89,7 @@ MORE = {
     "--snapshot_steps=200",
     "n64_fighter_pixels": "--width=8",
     **dict.fromkeys(["diamond_imitate", "diamond_*_plain"], "--torso=mlp --width=8"),
-    "diamond_study*": "--variants=diamond_both --imitations=diamond_imitate_narrow",
+    "diamond_study*": "--variants=diamond_both --imitations=diamond_imitate_narrow+torso=mlp",
     "diamond_study_ratios": "--replay_ratios=1 --critic_warmup_steps=1",
     "minerl_imitate": "--torso=mlp --width=8 --lstm=8 --unroll_length=2 --held_out=0.3",
     "minerl_finetune": "--game=tests.recordings:minecraft --critic=shared --critic_warmup_steps=0",
@@ -179,6 +179,7 @@ def ran(tmp_path_factory):
         shared = remembered(actors.Actors, same_actors)
         patch.setattr("experiments.training.game_trainer.Actors", shared)
         patch.setattr("experiments.reports.page.conclude", lambda *_: None)
+        cut_atari_short(patch)
         Path("download.pkl").write_bytes(pickle.dumps({"AlphaStar": matrix.disc(6)}))
         for index in range(3):
             write_minerl(Path("minerl") / f"v3_player-{index}")
