@@ -1,7 +1,7 @@
 """A torso for `obtain_diamond`'s symbols, which looks left, right, up and down with one network.
 
 A dense layer on the raw view has a weight for each tile in each place. It learns each direction
-anew, and with replay it learns the episodes by heart. This torso has a tenth of those weights.
+anew. This torso shares its weights between them, and has a twentieth as many as an `mlp` of 256.
 """
 
 import functools
