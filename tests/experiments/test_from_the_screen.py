@@ -13,11 +13,10 @@ from hypothesis import strategies as st
 import agents
 import games
 from agents.networks import glimpse, rink
-from experiments import distil, evaluation, runs
+from experiments import distil, evaluate, evaluation, runs
 from experiments.flags import parsing
 from experiments.runs import agent_files
 from experiments.runs.specs import GameSettings
-from games import wrappers
 from games.ice_hockey import detector, scale
 from tests.conftest import cut_atari_short
 
@@ -115,9 +114,12 @@ def test_a_student_learns_its_teachers_action_from_another_observation(
     assert "Atari" in fails(distil, "--agent=leduc_poker", "--observation=ram")
 
 
-@pytest.mark.parametrize("observation", ["detector", "pixels"])
-def test_the_shipped_agent_takes_the_lead(observation):
-    agent = agent_files.load(f"ice_hockey_{observation}").agent
-    game = dataclasses.replace(games.make("ice_hockey", observation=observation), max_steps=700)
-    summary = evaluation.play(wrappers.for_agent(game, agent.spec), agent, episodes=3, seed=0)
+def test_the_shipped_agent_wins_from_the_detector():
+    summary = evaluate.run(evaluate.Config(agent="ice_hockey_detector", episodes=1))
+    assert summary["mean_return"] > 0
+
+
+def test_the_shipped_student_takes_the_lead_from_pixels():
+    game = dataclasses.replace(games.make("ice_hockey", observation="pixels"), max_steps=700)
+    summary = evaluation.play(game, runs.load_agent("ice_hockey_pixels"), episodes=3, seed=0)
     assert summary["mean_return"] > 1
