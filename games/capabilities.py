@@ -40,6 +40,7 @@ __all__ = [
     "Restarts",
     "Retires",
     "SavesStates",
+    "ScriptsSeatsApart",
     "ShowsPositions",
     "SpreadsActions",
     "StepsSeparately",
@@ -192,6 +193,13 @@ class HasBot(Protocol):
 
     def scripted(self, step: "TimeStep") -> "Action":
         """The bot's action in every seat of one game, in JAX."""
+
+
+@runtime_checkable
+class ScriptsSeatsApart(Protocol):
+    """If `scripts_seats_apart`, evaluation gives `scripted` a step with the bot's seat alone."""
+
+    scripts_seats_apart: bool
 
 
 @runtime_checkable

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from games.capabilities import HasRaces, Renders, StepsSeparately
+from games.capabilities import HasRaces, Renders, Retires, StepsSeparately
 from games.contract import Action, Cast, Game, JaxGame, Pool, TimeStep, init_batch, step_each
 
 
@@ -38,6 +38,15 @@ def open_separable(game: Game, seeds: Sequence[int]) -> Any:
         return pool
     pool.close()
     return _Singles([open_with(game, [seed]) for seed in seeds])
+
+
+def step_unfinished(pool: Pool, action: Action, unfinished: np.ndarray) -> TimeStep:
+    """Steps these `[N]` games. The others, which have ended for good, go on only if they must."""
+    if isinstance(pool, StepsSeparately):
+        return pool.step_only(action, unfinished)
+    if isinstance(pool, Retires):
+        pool.retire(~unfinished)
+    return pool.step(action)
 
 
 def cores() -> int:

@@ -10,7 +10,7 @@ import numpy as np
 
 from games.capabilities import CountsRepeats, HasEarlierReading, SpreadsActions
 from games.contract import Action, Game, GameError, Pool, Spec, TimeStep
-from games.pools import open_separable, open_with
+from games.pools import open_separable, open_with, step_unfinished
 
 MULTIPLIER = "step_multiplier"
 """A head whose choice k plays the rest of the action for k + 1 frames."""
@@ -131,6 +131,10 @@ class _RepeatingPool:
         spreads = isinstance(game.game, SpreadsActions) and game.game.spreads_actions
         self._hidden = () if spreads else (MULTIPLIER,)
         self._legal = {MULTIPLIER: np.ones((len(seeds), 1, game.spec.actions[MULTIPLIER]), bool)}
+        self._unfinished = np.ones(len(seeds), bool)
+
+    def retire(self, games: np.ndarray) -> None:
+        self._unfinished = ~games
 
     def reset(self) -> TimeStep:
         step = self._pool.reset()
@@ -139,10 +143,10 @@ class _RepeatingPool:
     def step(self, action: Action) -> TimeStep:
         left, games = action[MULTIPLIER][:, 0], np.arange(len(action[MULTIPLIER]))
         action = {head: choice for head, choice in action.items() if head not in self._hidden}
-        step = self._pool.step(action)
+        step = self._pool.step_only(action, self._unfinished)
         while True:
             legal = [each[games, 0, action[head][:, 0]] for head, each in step.legal.items()]
-            moving = (left > 0) & step.valid & ~step.last & np.all(legal, axis=0)
+            moving = (left > 0) & step.valid & ~step.last & np.all(legal, axis=0) & self._unfinished
             if not moving.any():
                 return step._replace(legal=step.legal | self._legal)
             later = self._pool.step_only(action, moving)
@@ -152,7 +156,7 @@ class _RepeatingPool:
 
 class _RemindingPool:
     def __init__(self, pool: Pool, heads: Mapping[str, int]) -> None:
-        self._pool, self._heads = pool, heads
+        self._pool, self._heads, self._retired = pool, heads, np.zeros(0, bool)
         self.render, self.close = pool.render, pool.close
 
     @property
@@ -163,7 +167,12 @@ class _RemindingPool:
         return self._reminded(self._pool.reset(), dict.fromkeys(self._heads, -1))
 
     def step(self, action: Action) -> TimeStep:
+        if self._retired.any():
+            return self._reminded(step_unfinished(self._pool, action, ~self._retired), action)
         return self._reminded(self._pool.step(action), action)
+
+    def retire(self, games: np.ndarray) -> None:
+        self._retired = games
 
     def _reminded(self, step: TimeStep, action: Action) -> TimeStep:
         previous = {head: np.where(step.valid[:, None], a, -1) for head, a in action.items()}

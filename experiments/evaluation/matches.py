@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -18,18 +18,10 @@ from experiments.evaluation.outside_bots import is_bot
 from experiments.evaluation.players import SCRIPTED, Contestant, Players, resolved
 from experiments.evaluation.situation import Rated, Situation
 from games import GameError, JaxGame, Pool, TimeStep, open_pool, registry
-from games.capabilities import (
-    CostlyToOpen,
-    HasBotView,
-    HasRaces,
-    HasSolo,
-    Retires,
-    StepsSeparately,
-    TakesCast,
-)
+from games.capabilities import CostlyToOpen, HasBotView, HasRaces, HasSolo, TakesCast
 from games.conformance import random_action
 from games.contract import Action, Cast, Game
-from games.pools import JaxPool
+from games.pools import JaxPool, step_unfinished
 
 MAX_GAMES_AT_ONCE, _MAX_JAX_GAMES = 64, 2048
 MAX_EPISODE_STEPS = 100_000
@@ -184,7 +176,7 @@ class Engine(contextlib.ExitStack):
             pool.recast(cast)
         rated = sides[0] if isinstance(sides[0], Rated) else None
         owed = (self._episodes + np.arange(self._count)[::-1]) // self._count
-        state, advance = MatchState.start(game, owed), _only_unfinished(pool)
+        state = MatchState.start(game, owed)
         with explained("The game crashed"):
             step = pool.reset()
             while True:
@@ -208,7 +200,7 @@ class Engine(contextlib.ExitStack):
                 if not state.owed.any():
                     return
                 situation.note(step, played)
-                step = advance(played, state.owed > 0)
+                step = step_unfinished(pool, played, state.owed > 0)
 
     def _close_pools(self) -> None:
         for pool in self._pools.values():
@@ -293,20 +285,6 @@ def film(
 def seed_for(*numbers: int) -> int:
     """A seed for one of many matches, which shares no games with the others'."""
     return int(np.random.SeedSequence(numbers).generate_state(1)[0]) >> 1
-
-
-def _only_unfinished(pool: Pool) -> Callable[[Action, np.ndarray], TimeStep]:
-    """Steps the `[N]` games that are unfinished. The others go on only if the pool cannot stop."""
-    if isinstance(pool, StepsSeparately):
-        return pool.step_only
-    retire = pool.retire if isinstance(pool, Retires) else None
-
-    def advance(action: Action, unfinished: np.ndarray) -> TimeStep:
-        if retire:
-            retire(~unfinished)
-        return pool.step(action)
-
-    return advance
 
 
 def _where(condition: np.ndarray, first: Action, second: Action) -> Action:

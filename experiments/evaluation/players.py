@@ -12,11 +12,12 @@ import numpy as np
 
 from agents import Agent, Player, Population
 from agents.acting import by_player
+from agents.search import of_seat
 from agents.turn_taking import is_memoryless
 from experiments.errors import UserError, explained
 from experiments.evaluation import microrts_bots, outside_bots, programs, roshambo_bots
 from experiments.evaluation.situation import Choose, Insider, Situation, waiting
-from games.capabilities import HasBot, HasBots, HasOutsideBot, HasSolo
+from games.capabilities import HasBot, HasBots, HasOutsideBot, HasSolo, ScriptsSeatsApart
 from games.conformance import random_action
 from games.contract import Action, Game, TimeStep
 from games.pools import part_size
@@ -86,7 +87,9 @@ class Players:
             return contestant.choose
         if isinstance(contestant, str):
             bot = self._bot(contestant)
-            return Personas(bot[0], bot[1], seats, seed) if isinstance(self._game, HasBots) else bot
+            if isinstance(self._game, HasBots):
+                return Personas(bot[0], bot[1], seats, seed)
+            return functools.partial(bot, seats=seats)
         player = contestant if isinstance(contestant, Player) else _Function(contestant)
         return _Seated(player, seats, seed, situation)
 
@@ -96,7 +99,7 @@ class Players:
             # Apart, so that all of a game's bots share the large program.
             return tuple(jax.jit(functools.partial(f, bot)) for f in (_redraw, _act))
         if isinstance(self._game, HasBot) and name == SCRIPTED:
-            return jax.jit(jax.vmap(self._game.scripted))
+            return jax.jit(functools.partial(_scripted, self._game))
         raise UserError(f"This game has no bot {name!r} that can take this seat.")
 
 
@@ -112,6 +115,14 @@ class Personas:
         self._who, self._key, key = self._redraw(self._who, step.valid, self._key)
         self.ratings = np.broadcast_to(np.asarray(self._who.rating)[:, None], step.reward.shape)
         return self._act(step, self._seats, self._who, key)
+
+
+def _scripted(game: HasBot, step: TimeStep, seats: jax.Array) -> Action:
+    if not (isinstance(game, ScriptsSeatsApart) and game.scripts_seats_apart):
+        return jax.vmap(game.scripted)(step)
+    own = {name: getattr(step, name) for name in ("observation", "reward", "legal", "potential")}
+    action = jax.vmap(game.scripted)(step._replace(**of_seat(own, seats[:, None])))
+    return {head: jnp.broadcast_to(each, step.reward.shape) for head, each in action.items()}
 
 
 def _redraw(bot: Any, who: Any, valid: jax.Array, key: jax.Array) -> tuple[Any, ...]:

@@ -38,7 +38,7 @@ class Consoles:
         self._rngs = [np.random.default_rng(seed) for seed in seeds]
         self._shares = np.array_split(np.arange(len(seeds)), min(cores(), len(seeds)))
         self._threads = concurrent.futures.ThreadPoolExecutor(len(self._shares))
-        self._name = name
+        self._name, self._retired = name, np.zeros(len(seeds), bool)
 
     def joysticks(self, count: int) -> np.ndarray:
         """The joystick position that envpool means by each of the game's `count` actions.
@@ -64,6 +64,10 @@ class Consoles:
         rows = [row for share in self._threads.map(play, self._shares) for row in share]
         return tuple(map(np.array, zip(*rows, strict=True)))
 
+    def retire(self, games: np.ndarray) -> None:
+        """The consoles of these `[N]` games stand still."""
+        self._retired = games
+
     def save(self, index: int) -> Saved:
         return Saved(self._ales[index])
 
@@ -83,6 +87,8 @@ class Consoles:
 
     def _step(self, game: int, joysticks: np.ndarray, restart: bool) -> tuple[Any, Any, bool]:
         ale, reward = self._ales[game], np.zeros_like(joysticks)
+        if self._retired[game]:
+            return ale.getRAM(), reward, False
         if restart:
             ale.reset_game()
             for _ in range(self._rngs[game].integers(MAX_NOOPS // FRAME_SKIP + 1)):

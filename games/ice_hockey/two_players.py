@@ -54,7 +54,7 @@ class _Pool:
     def __init__(self, seeds: Sequence[int], sticky_actions: float) -> None:
         self._consoles = consoles.Consoles("IceHockey", seeds, sticky_actions, _MODE)
         self.render, self.close = self._consoles.render, self._consoles.close
-        self._observe = features.Features()
+        self.retire, self._observe = self._consoles.retire, features.Features()
         self._legal = {"action": np.ones((len(seeds), 2, len(UPSIDE_DOWN)), bool)}
 
     def reset(self) -> TimeStep:

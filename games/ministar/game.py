@@ -50,6 +50,8 @@ class MiniStar:
     team_size: int = 5
     sight: float = 0.0
 
+    scripts_seats_apart = True
+
     def __post_init__(self) -> None:
         if self.race not in RACES:
             raise GameError(f"MiniStar's races are {', '.join(RACES)}, not {self.race!r}.")

@@ -15,17 +15,23 @@ from hypothesis import strategies as st
 import agents
 import games
 from experiments.evaluation import matches
+from experiments.evaluation.players import Players
 from experiments.studies.benchmarks import fused_ppo, start_speed
-from games import pools
+from games import conformance, pools, wrappers
 from tests.toy_games import Uneven
 
 
-def test_evaluation_steps_an_environment_only_for_the_episodes_that_count(monkeypatch):
+@pytest.mark.parametrize("added", [{}, {"previous_action": True}, {"max_repeat": 2}])
+def test_evaluation_steps_an_environment_only_for_the_episodes_that_count(monkeypatch, added):
     calls, step = [], Uneven.step
     monkeypatch.setattr(Uneven, "step", lambda *given: calls.append(1) or step(*given))
-    game = games.make("tests.toy_games:Uneven")
+    game = wrappers.wrap(games.make("tests.toy_games:Uneven"), **added)
     calls.clear()
-    found = matches.play(game, None, episodes=12)
+
+    def once(observation, legal, key):
+        return {head: np.zeros(len(each), np.int32) for head, each in legal.items()}
+
+    found = matches.play(game, once if "max_repeat" in added else None, episodes=12)
     assert 12 < len(calls) == found["steps"] < 12 * 20
 
 
@@ -41,6 +47,22 @@ def test_an_agent_without_memory_is_asked_little_more_than_for_its_own_moves(mon
     agent = agents.Agent.of(game.spec, network, network.init(jax.random.key(0)))
     moves = matches.play(game, agent, agent, episodes=64)["steps"]
     assert moves <= sum(rows) < 1.4 * moves
+
+
+@pytest.mark.parametrize("name", ["ministar_terran", "ministar_draft"])
+def test_ministars_bot_is_shown_its_own_seat_alone_and_chooses_the_same(monkeypatch, name):
+    game, shown, rng = games.make(name, team_size=2), [], np.random.default_rng(0)
+    whole, scripted = jax.jit(jax.vmap(game.scripted)), type(game).scripted
+    monkeypatch.setattr(
+        type(game), "scripted", lambda _, x: shown.append(x.reward.shape) or scripted(game, x)
+    )
+    seats, pool = np.array([0, 1, 1, 0]), pools.open_pool(game, 4, 0)
+    choose, step = Players(game).seat("scripted", seats, 0, None), pool.reset()
+    for _ in range(20):
+        for head, choice in choose(step).items():
+            np.testing.assert_array_equal(choice[:, 0], whole(step)[head][np.arange(4), seats])
+        step = pool.step(conformance.random_action(step, rng))
+    assert shown == [(1,)]
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +99,15 @@ def test_retiring_an_atari_game_leaves_the_others_as_they_were(observation):
     np.testing.assert_array_equal(seen[1][1:], seen[0][1:])
     np.testing.assert_array_equal(seen[2][::2], seen[0][::2])
     assert not np.array_equal(seen[1][0], seen[0][0])
+
+
+def test_a_retired_game_of_ice_hockey_for_two_stands_still_and_the_other_plays_on():
+    pytest.importorskip("multi_agent_ale_py")
+    with contextlib.closing(pools.open_pool(games.make("ice_hockey_2p"), 2, 0)) as pool:
+        pool.reset()
+        pool.retire(np.array([True, False]))
+        seen = [pool.step({"action": np.full((2, 2), 3)}).observation for _ in range(50)]
+    assert [np.array_equal(*pair) for pair in zip(seen[10], seen[-1], strict=True)] == [True, False]
 
 
 def test_the_fused_baseline_learns(monkeypatch):
