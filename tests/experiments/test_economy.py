@@ -148,6 +148,15 @@ print(*sys.modules)
     assert not heavy & loaded
 
 
+def test_the_first_progress_is_seen_when_it_is_drawn_and_not_when_the_next_is(tmp_path):
+    draw = "import sys, time; print(end='\\r?step/s{}', file=sys.stderr, flush=True)"
+    waits = f"; time.sleep(60); open({str(tmp_path / 'next')!r}, 'w')"
+    start_speed.seconds_until_moved(("-c", draw.format("\\r9.1kstep/s") + waits))
+    assert not (tmp_path / "next").exists()
+    with pytest.raises(RuntimeError, match="before it showed any progress"):
+        start_speed.seconds_until_moved(("-c", draw.format("")))
+
+
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the settings are glibc's")
 def test_large_buffers_are_reused_unless_the_user_has_set_malloc_up():
     code = """

@@ -1,5 +1,6 @@
 """Starts a second of new processes, so that a ratio above 1 is faster here too."""
 
+import re
 import subprocess
 import sys
 import tempfile
@@ -29,15 +30,18 @@ def first_progress(seed: int) -> float:
     """Until the bar of a MiniStar league has moved."""
     with tempfile.TemporaryDirectory() as scratch:
         flags = ["--flagfile=ministar_quick", f"--workdir={scratch}", f"--seed={seed}"]
-        start, shown = time.perf_counter(), ""
-        command = [sys.executable, *_SCRIPT, *flags]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run:
-            for line in run.stderr or ():
-                if "step/s" in line and "?step/s" not in line:
-                    run.kill()
-                    return 1 / (time.perf_counter() - start)
-                shown += line
-    raise RuntimeError(f"self_play.py ended before it showed any progress:\n{shown}")
+        return 1 / seconds_until_moved((*_SCRIPT, *flags))
+
+
+def seconds_until_moved(arguments: tuple[str, ...]) -> float:
+    """Runs Python until a bar shows a speed. A bar ends no line, so its bytes are read at once."""
+    start, shown = time.perf_counter(), b""
+    with subprocess.Popen([sys.executable, *arguments], stderr=subprocess.PIPE, bufsize=0) as run:
+        while run.stderr and (more := run.stderr.read(4096)):
+            if re.search(rb"\d(k?step/s|s/step)", shown := shown + more):
+                run.kill()
+                return time.perf_counter() - start
+    raise RuntimeError(f"It ended before it showed any progress:\n{shown.decode(errors='replace')}")
 
 
 def _seconds(arguments: tuple[str, ...], expected: str) -> float:
