@@ -1,6 +1,7 @@
 """Finds a game by its name. A game's library is imported only when it is asked for."""
 
 import contextlib
+import dataclasses
 import difflib
 import re
 import weakref
@@ -40,6 +41,7 @@ def make(
     map: str = "",
     fog: bool = False,
     microrts_path: str = "",
+    time_limit: int = 0,
 ) -> Game:
     """Makes a game.
 
@@ -67,6 +69,7 @@ def make(
         map: For MicroRTS, one of the engine's maps; by default `basesWorkers8x8`.
         fog: For MicroRTS, whether a player sees only what its units see.
         microrts_path: A folder with the engine, in place of the one that is fetched.
+        time_limit: For Atari, the steps after which an episode is cut short; 0 plays whole games.
 
     Raises:
         GameError: There is no such game, or it lacks these options.
@@ -76,6 +79,8 @@ def make(
     settings |= {"reaction": reaction, "max_actions": max_actions, "camera": camera}
     settings |= {"map": map, "fog": fog}
     game = _make(name, microrts_path, **settings)
+    if time_limit:
+        game = _cut_short(game, name, time_limit)
     with contextlib.suppress(TypeError):  # a user's game may allow no weak reference
         weakref.finalize(game, _MADE.pop, id(game), None)
         _MADE[id(game)] = {"game": name} | settings
@@ -251,6 +256,16 @@ def _atari(name: str, observation: str, sticky_actions: float) -> Game:
         )
     kind = bot.DetectedIceHockey if observation == "detector" else atari.Atari
     return kind(name, observers[observation], sticky_actions, potential=potential)
+
+
+def _cut_short(game: Game, name: str, time_limit: int) -> Game:
+    from games import atari
+
+    if not isinstance(game, atari.Atari):
+        raise GameError(f"Only Atari games for one take time_limit; {name} does not.")
+    if not 0 < time_limit <= game.max_steps:
+        raise GameError(f"time_limit is from 0 to {game.max_steps:,} steps, not {time_limit:,}.")
+    return dataclasses.replace(game, max_steps=time_limit)
 
 
 def _diamond(observation: str) -> Game:

@@ -15,6 +15,7 @@ from experiments.flags.game import GameFlags, inspected
 from experiments.flags.learning import ALGORITHMS, LearningFlags, learning_parts
 from experiments.flags.network import network_parts, origin
 from experiments.flags.options import option
+from experiments.runs.specs import GameSettings
 from experiments.training import Reinforce
 from games import JaxGame, wrappers
 from games.contract import Game
@@ -38,6 +39,9 @@ class ReinforceFlags(LearningFlags, GameFlags):
         low=1,
         high=1000,
     )
+    time_limit: int = option(
+        0, "On Atari, training episodes are cut after so many steps; 0 plays whole games.", low=0
+    )
     previous_action: bool = option(False, "The network also sees its previous action.")
     policy_cloning_weight: float = option(0.0, "In impala, CLEAR's KL has this weight.", low=0)
     value_cloning_weight: float = option(
@@ -57,6 +61,10 @@ class ReinforceFlags(LearningFlags, GameFlags):
         if (self.policy_cloning_weight or self.value_cloning_weight) and not self.replay_ratio:
             raise UserError("CLEAR's cloning weights act on replayed play; set --replay_ratio.")
         return config
+
+    def make_game(self) -> Game:
+        settings = GameSettings.of(vars(self))
+        return settings.make(self.sticky_actions, self.microrts_path, self.time_limit)
 
     def optimiser(self) -> optax.GradientTransformation:
         if self.critic_step_scale == 1:

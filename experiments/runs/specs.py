@@ -29,8 +29,10 @@ class GameSettings(NamedTuple):
         defaults = cls._field_defaults.items()
         return cls(*(type(default)(content.get(name) or default) for name, default in defaults))
 
-    def make(self, sticky_actions: float = 0.0, microrts_path: str = "") -> Game:
-        options = self._asdict()
+    def make(
+        self, sticky_actions: float = 0.0, microrts_path: str = "", time_limit: int = 0
+    ) -> Game:
+        options = self._asdict() | {"time_limit": time_limit}
         name = options.pop("game")
         return make(name, sticky_actions=sticky_actions, microrts_path=microrts_path, **options)
 

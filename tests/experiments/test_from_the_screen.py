@@ -13,12 +13,13 @@ from hypothesis import strategies as st
 import agents
 import games
 from agents.networks import glimpse, rink
-from experiments import distil, evaluate, evaluation, runs
+from experiments import distil, evaluate, evaluation, reinforce, runs
 from experiments.flags import parsing
 from experiments.runs import agent_files
 from experiments.runs.specs import GameSettings
 from games.ice_hockey import detector, scale
 from tests.conftest import cut_atari_short
+from tests.experiments.runs import rows
 
 GAME = games.make("ice_hockey", observation="detector")
 FIRE, UP, RIGHT, DOWN_LEFT = 1, 2, 3, 9
@@ -123,3 +124,11 @@ def test_the_shipped_student_takes_the_lead_from_pixels():
     game = dataclasses.replace(games.make("ice_hockey", observation="pixels"), max_steps=700)
     summary = evaluation.play(game, runs.load_agent("ice_hockey_pixels"), episodes=3, seed=0)
     assert summary["mean_return"] > 1
+
+
+def test_a_time_limit_cuts_the_episodes_of_training_and_is_not_stored(tmp_path, no_reports):
+    flags = ["--flagfile=face_off_a2c", "--time_limit=5", "--unroll_length=6", "--num_envs=2"]
+    flags += ["--total_steps=30", "--torso=mlp", "--width=4", "--clip_seconds=0"]
+    reinforce.run(parsing.parse(reinforce.Config, [*flags, f"--workdir={tmp_path}"]))
+    assert (rows(tmp_path)[-1]["steps"], rows(tmp_path)[-1]["episodes"]) == (30, 6)
+    assert agent_files.load(tmp_path).settings.make() == GAME
