@@ -32,7 +32,7 @@ class GameSettings(NamedTuple):
     def make(
         self, sticky_actions: float = 0.0, microrts_path: str = "", time_limit: int = 0
     ) -> Game:
-        options = self._asdict() | {"time_limit": time_limit}
+        options: dict[str, Any] = self._asdict() | {"time_limit": time_limit}
         name = options.pop("game")
         return make(name, sticky_actions=sticky_actions, microrts_path=microrts_path, **options)
 
