@@ -5,6 +5,7 @@ Python, with one batched inference per step.
 """
 
 import functools
+import math
 from typing import Any, NamedTuple
 
 import jax
@@ -53,7 +54,7 @@ class Record(NamedTuple):
 def by_player(step: TimeStep, with_opponent: bool = False) -> TimeStep:
     """Turns N games of P players into N·P players, each with their own view, or with both."""
     if with_opponent:
-        theirs = jax.tree.map(lambda x: x[:, ::-1], step.observation)
+        theirs = jax.tree.map(_swap_seats, step.observation)
         step = step._replace(observation=(step.observation, theirs))
     players = step.reward.shape[1]
     flags = {
@@ -131,7 +132,7 @@ def _finish(
 ) -> Unroll:
     """Appends the final step and its value, from which returns bootstrap."""
     bootstrap = act(network, params, final, None)[1].value
-    steps = jax.tree.map(lambda xs, x: jnp.concatenate([xs, x[None]]), steps, final.step)
+    steps = jax.tree.map(_append, steps, final.step)
     return Unroll(
         steps=jax.vmap(lambda step: by_player(step, network.sees_opponent))(steps),
         action=decisions.action,
@@ -140,3 +141,15 @@ def _finish(
         memory=jax.tree.map(lambda x: x[None], first_memory),
         replayed=jnp.zeros((1, len(bootstrap)), bool),
     )
+
+
+def _append(xs: jax.Array, x: jax.Array) -> jax.Array:
+    """Adds a row. A CPU copies it with vector instructions only while the rows are flat."""
+    rows = jnp.concatenate([xs.reshape(len(xs), x.size), x.reshape(1, x.size)])
+    return jax.lax.optimization_barrier(rows).reshape(len(rows), *x.shape)
+
+
+def _swap_seats(x: jax.Array) -> jax.Array:
+    """Of `[N, 2, ...]`, and flat for the same reason."""
+    flat = x.reshape(*x.shape[:2], math.prod(x.shape[2:]))
+    return jax.lax.optimization_barrier(flat[:, ::-1]).reshape(x.shape)

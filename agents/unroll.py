@@ -1,11 +1,13 @@
 """A stretch of play, and the rewards that a learner reads from it."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from agents.networks.network import Memory, Network, Output, Params
 from games.contract import Action, Array, TimeStep
@@ -111,4 +113,11 @@ def join[T](unrolls: Sequence[T]) -> T:
 
 def select(unroll: Unroll, columns: Array) -> Unroll:
     """Some players' columns, whole, so that a recurrent network can replay them."""
-    return jax.tree.map(lambda leaf: leaf[:, columns], unroll)
+
+    def of_leaf(leaf: Array) -> Array:
+        rows, width, *shape = leaf.shape
+        # This is `leaf[:, columns]`, which a CPU would copy number by number, and then transpose.
+        places = width * np.arange(rows)[:, None] + columns
+        return leaf.reshape(rows * width, math.prod(shape))[places].reshape(*places.shape, *shape)
+
+    return jax.tree.map(of_leaf, unroll)

@@ -100,10 +100,11 @@ def _intentions(stats: Stats, units: Units, order: Order) -> tuple[combat.Orders
     worth_it = (stats.heals == 0)[:, None] | (units.health < stats.health)
     notices = alert[:, None] & worth_it & (squared <= _ALERT**2)
     follows = (named[:, None] == index) & (squared <= rules.SIGHT**2)
-    # The index rides in the low bits, because a minimum is vectorised and an argmin is not.
+    # The index rides in the low bits, because only a minimum of floats is vectorised.
     rank = jnp.int32(16 * squared) * 2 * SLOTS + (index + 2**20 * (stats.damage == 0))
-    best = jnp.where(combat.can_target(stats, units) & (notices | follows), rank, 2**30).min(axis=1)
-    target = jnp.where(best < 2**30, best % (2 * SLOTS), -1)
+    wanted = combat.can_target(stats, units) & (notices | follows)
+    best = jnp.where(wanted, jnp.float32(rank), jnp.inf).min(axis=1)
+    target = jnp.where(best < jnp.inf, jnp.int32(best) % (2 * SLOTS), -1)
 
     dx, dy = order.x - units.x, order.y - units.y
     distance = jnp.sqrt(dx**2 + dy**2) + 1e-9

@@ -36,6 +36,7 @@ def makers(me: Side) -> jax.Array:
     possible &= (rules.EATS == 0) | (used + rules.EATS <= cap)
     possible &= jnp.where(_THINGS < rules.ROLES, free_slots(me) > 0, me.owned == 0)
     ready = me.units.alive & (me.unbuilt == 0) & (me.queue[:, -1] < 0)
+    possible, ready = jax.lax.optimization_barrier((possible, ready))  # computed once, not per pair
     return possible[:, None] & ready & (me.units.kind == rules.MAKER[:, None])
 
 

@@ -79,8 +79,10 @@ def fight(kinds: Sequence[Stats], units: Units, orders: Orders, loops: int, size
 def can_target(stats: Stats, units: Units) -> jax.Array:
     """`[U, U]`: whom each unit could attack or heal, at any distance."""
     hostile = units.team[:, None] != units.team
-    attacks = (stats.damage > 0)[:, None] & hostile & (stats.hits_air[:, None] | ~stats.flies)
-    heals = (stats.heals > 0)[:, None] & ~hostile & stats.biological
+    # Fused with the pairs, these comparisons would not be vectorised.
+    armed, healer = jax.lax.optimization_barrier((stats.damage > 0, stats.heals > 0))
+    attacks = armed[:, None] & hostile & (stats.hits_air[:, None] | ~stats.flies)
+    heals = healer[:, None] & ~hostile & stats.biological
     return (attacks | heals) & units.alive[:, None] & units.alive
 
 

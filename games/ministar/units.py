@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 
 from games.contract import Array
@@ -83,6 +84,7 @@ def stats_of(kinds: Sequence[Stats], kind: Array) -> Stats:
         for index, value in enumerate(values):
             if value != values[0]:
                 chosen = jnp.where(kind == index, jnp.asarray(value, dtype), chosen)
-        return chosen
+        # Without the barrier, each pair of units would look its figures up anew.
+        return chosen if len({*values}) == 1 else jax.lax.optimization_barrier(chosen)
 
     return Stats(*map(column, *kinds))

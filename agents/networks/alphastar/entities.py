@@ -29,8 +29,10 @@ class _Attention(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array, present: jax.Array) -> jax.Array:
         width, answers = x.shape[-1] // self.heads, []
+        padding = jnp.where(present[:, None], 0, OUT_OF_PLAY)
         for _ in range(self.heads):
             query, key, value = (nn.Dense(width, use_bias=False)(x) for _ in range(3))
             scores = jnp.einsum("mik,mjk->mij", query / width**0.5, key)
-            answers.append(nn.softmax(jnp.where(present[:, None], scores, OUT_OF_PLAY)) @ value)
+            weights = jax.lax.optimization_barrier(nn.softmax(scores + padding))  # slower fused
+            answers.append(weights @ value)
         return Quiet(x.shape[-1])(jnp.concatenate(answers, axis=-1))

@@ -41,5 +41,7 @@ def due(order: jax.Array, done: jax.Array) -> jax.Array:
     AlphaStar reads an order with a transformer. A small network needs this shortcut.
     """
     kinds = order[..., :-2]
-    open_ = (kinds * (kinds.cumsum(axis=1) > done[..., :-2].sum(axis=1, keepdims=True))).sum(-1)
-    return jnp.einsum("ml,mlk->mk", open_ * (open_.cumsum(axis=1) == 1), order)
+    up_to = jnp.tri(order.shape[1])  # on a CPU, a product with this is faster than a `cumsum`
+    wanted = jnp.einsum("ij,mjk->mik", up_to, kinds)
+    open_ = (kinds * (wanted > done[..., :-2].sum(axis=1, keepdims=True))).sum(-1)
+    return jnp.einsum("ml,mlk->mk", open_ * (open_ @ up_to.T == 1), order)

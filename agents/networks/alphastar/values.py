@@ -27,7 +27,8 @@ class Values(nn.Module):
         self, core: jax.Array, context: jax.Array, views: Sequence[dict[str, Any]]
     ) -> dict[str, jax.Array]:
         size, theirs = self.size, views[-1]
-        entities = jnp.float32(theirs["entities"])
+        # Fused with a league's change of seats, the conversion is not vectorised.
+        entities = jnp.float32(jax.lax.optimization_barrier(theirs["entities"]))
         entities = mean_of(entities, entities[..., 0] != 0)
         statistics = {name: part for name, part in theirs["so_far"].items() if name != "order"}
         opponent = nn.Dense(size.hidden // 2)(flat((theirs["scalars"], statistics, entities)))
