@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from agents.networks.network import Memory, Network, Output, Params
 from games.contract import Action, Array, TimeStep
@@ -117,7 +116,7 @@ def select(unroll: Unroll, columns: Array) -> Unroll:
     def of_leaf(leaf: Array) -> Array:
         rows, width, *shape = leaf.shape
         # This is `leaf[:, columns]`, which a CPU would copy number by number, and then transpose.
-        places = width * np.arange(rows)[:, None] + columns
+        places = jnp.arange(rows * width).reshape(rows, width)[:, columns]
         return leaf.reshape(rows * width, math.prod(shape))[places].reshape(*places.shape, *shape)
 
     return jax.tree.map(of_leaf, unroll)

@@ -215,4 +215,6 @@ def _features(torso: nn.Module, views: tuple[Any, ...], batch: int) -> jax.Array
 
 
 def _as_float(x: jax.Array) -> jax.Array:
+    if x.dtype == bool and x.ndim > 2:  # a CPU vectorises the conversion of flat rows alone
+        return jnp.float32(jax.lax.optimization_barrier(x.reshape(len(x), -1))).reshape(x.shape)
     return x / jnp.float32(255) if x.dtype == jnp.uint8 else x.astype(jnp.float32)

@@ -1,6 +1,7 @@
 """The one loop over a trainer's steps. It adds run folders, resuming, progress and callbacks."""
 
 import contextlib
+import contextvars
 import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -14,7 +15,7 @@ from experiments.runs.metrics import MetricsLog
 from experiments.runs.stopping import Stop
 from experiments.training.outputs import folder_of, outputs_of
 from experiments.training.progress import Progress
-from experiments.training.trainer import Metrics, Trainer, known
+from experiments.training.trainer import ON_STEPS, Metrics, Trainer, known
 
 
 def run[State](
@@ -71,6 +72,8 @@ def run[State](
             stack.enter_context(stop)
         done = Progress(trainer, state, int(total_steps), notes, progress and hosts.leads())
         stack.callback(done.bar.close)
+        stepping = contextvars.copy_context()
+        stepping.run(ON_STEPS.set, done.show)
         log_steps, saved_at = log_steps or math.ceil(total_steps / 200), -math.inf
         iterations, measure = trainer.iterate(state), measure or trainer.measure
         del state  # so that its replay buffer can be freed
@@ -84,7 +87,7 @@ def run[State](
         try:
             while not done.finished:
                 with stop.interruptible():
-                    state, metrics = next(iterations)
+                    state, metrics = stepping.run(next, iterations)
                     before, steps = done.steps, trainer.steps(state)
                     _check_finite(trainer, metrics, before, steps)
                     due = steps * measurements // total_steps > before * measurements // total_steps

@@ -56,7 +56,11 @@ class Progress:
         elif rivals := strength.curves([figures | {"steps": self.steps}]):
             name, curve = rivals.popitem()
             self.bar.set_postfix_str(f"{curve['value'][0]:.2f} against {name}", refresh=False)
-        if not self.bar.update(min(self.steps, self._total) - self.bar.n) and not self._has_moved:
+        self.show(self.steps)
+
+    def show(self, steps: int) -> None:
+        """Moves the bar alone. Its first move is drawn at once."""
+        if not self.bar.update(min(steps, self._total) - self.bar.n) and not self._has_moved:
             self.bar.refresh()
         self._has_moved = True
 

@@ -23,7 +23,7 @@ from experiments.training.fixed_players import guests_of
 from experiments.training.game_trainer import GameTrainer
 from experiments.training.league_state import State
 from experiments.training.pairings import Pairings, by_seat, fill
-from experiments.training.trainer import Metrics
+from experiments.training.trainer import ON_STEPS, Metrics
 from games import JaxGame
 from league.lineage import Lineage
 from league.matchmaking import favour_fixed
@@ -278,6 +278,7 @@ class SelfPlay(GameTrainer[State]):
             if learn and not self.synchronous:
                 state = learn(state)[0]
             state = state.record(played := playing(), self.game, self.max_episode_steps)
+            ON_STEPS.get()(self.steps(state))
             owners = state.owners(self._seats)
             learn = functools.partial(self._learn, played.unroll, owners, order_key)
             if self.steps(state) >= self.stop_at:

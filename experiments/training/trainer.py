@@ -1,6 +1,7 @@
 """What the driver asks of a trainer, and the parts that all trainers of networks share."""
 
 import abc
+import contextvars
 import dataclasses
 import functools
 from collections.abc import Callable, Iterator
@@ -22,6 +23,9 @@ from experiments.errors import UserError
 type Metrics = dict[str, Any]
 type Schedule = Callable[[Any], Any]
 """A function of the agent steps so far, such as one of optax's schedules."""
+
+ON_STEPS = contextvars.ContextVar[Callable[[int], None]]("on_steps", default=lambda _: None)
+"""A long `step` calls this with the agent steps so far, so that a progress bar can follow it."""
 
 
 class Trainer[State](abc.ABC):

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 import agents
 import games
+from agents.unroll import select
 from experiments.evaluation import matches
 from experiments.evaluation.players import Players
 from experiments.studies.benchmarks import fused_ppo, start_speed
@@ -125,6 +126,13 @@ def test_the_fused_baseline_learns(monkeypatch):
         state = step(state, wishes.argmax(axis=1))
         earned += state.rewards[:, 0].mean()
     assert earned > 0.2  # against random play, where it began near 0
+
+
+@settings(max_examples=10)
+@given(st.sampled_from([(), (0,), (2, 3)]), st.lists(st.integers(-4, 3), min_size=1, max_size=6))
+def test_columns_that_are_gathered_flat_are_those_of_plain_indexing(shape, columns):
+    leaf = np.random.default_rng(0).random((3, 4, *shape), np.float32)
+    np.testing.assert_array_equal(select(leaf, np.array(columns)), leaf[:, columns], strict=True)
 
 
 def python(code, **environment):

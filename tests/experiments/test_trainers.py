@@ -16,6 +16,7 @@ import games
 import league
 from experiments import data, evaluate, evaluation, report, runs, training
 from experiments.errors import UserError
+from experiments.training.progress import Progress
 from tests.experiments.runs import contents
 from tests.own_parts import Anchored, Tanh
 from tests.toy_games import HighCard
@@ -99,6 +100,15 @@ def test_a_step_works_under_jit_scan_and_vmap(name):
     found = jax.tree.map(lambda x: x[1], states), jax.tree.map(lambda x: x[1, -1], metrics)
     assert_same(found, expected, 1e-4)
     assert trainer.step(found[0])[0].steps > expected[0].steps
+
+
+def test_a_leagues_bar_moves_with_each_unroll_and_only_during_its_own_run(monkeypatch):
+    trainer, shown = TRAINERS["self_play"], []
+    monkeypatch.setattr(Progress, "show", lambda _, steps: shown.append(steps))
+    state = training.run(trainer, trainer.init(KEY), 1)
+    trainer.step(state)
+    first, second, after_the_round = shown
+    assert 0 < first < second == after_the_round == state.steps
 
 
 def test_without_a_workdir_a_run_writes_nothing_and_calls_back_with_each_row(tmp_path, monkeypatch):

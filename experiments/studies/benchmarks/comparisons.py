@@ -48,7 +48,7 @@ _PACES = {
 }
 _LEAGUES = ("mho", "alphastar")
 NAMES: tuple[str, ...] = ("losses", *_RACES, *_PACES, "ministar", "league_training", "league_size")
-NAMES += ("minicraft", "microrts", "alphastar_small", "alphastar_paper", "n64")
+NAMES += ("minicraft", "minicraft_league", "microrts", "alphastar_small", "alphastar_paper", "n64")
 NAMES += ("fused", "help", "first_progress")
 # The optional library that a benchmark needs.
 NEEDS = {name: "stable_baselines3" for name, race in _RACES.items() if race.peer != "envpool"}
@@ -103,6 +103,13 @@ def _minicraft(config: Turns) -> Summary:
     ours, peer = (combat_speed.ours(name, steps, config.seed) for name in ("minicraft", "ministar"))
     result = _compare(ours, peer, config.rounds)
     return {"peer": "MiniStar", "steps_per_second": result["ours"]} | result
+
+
+def _minicraft_league(config: Turns) -> Summary:
+    steps, rounds = (max(round(count * config.length), 1) for count in (100, 4))
+    ours = functools.partial(neural_speed.on_minicraft, rounds, config.seed)
+    peer = combat_speed.ours("minicraft", steps, config.seed)
+    return {"peer": "the game alone"} | _compare(ours, peer, config.rounds)
 
 
 def _microrts(config: Turns) -> Summary:
@@ -199,6 +206,7 @@ _OTHERS: dict[str, Callable[[Turns], Summary]] = {
     "league_training": _league_training,
     "league_size": _league_size,
     "minicraft": _minicraft,
+    "minicraft_league": _minicraft_league,
     "microrts": _microrts,
     "n64": _n64,
     "alphastar_small": functools.partial(_alphastar, alphastar_speed.small, 40),

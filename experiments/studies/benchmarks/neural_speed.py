@@ -1,4 +1,4 @@
-"""Training steps per second of a league on MiniStar. Evaluation matches cost time and add none."""
+"""Training steps per second of a league. Evaluation matches cost time and add none."""
 
 import dataclasses
 import tempfile
@@ -11,8 +11,8 @@ import psutil
 import scipy
 
 import league
-from experiments import reinforce, self_play
-from experiments.flags import leagues
+from experiments import demonstrate, reinforce, self_play
+from experiments.flags import leagues, parsing
 from experiments.flags.learning import LearningFlags
 from experiments.runs.folder import RunFolder
 from experiments.studies.benchmarks import training_speed
@@ -33,8 +33,21 @@ def plain(rounds: int, seed: int) -> float:
 
 
 def in_league(method: str, rounds: int, seed: int) -> float:
-    """A real run with the default flags, but for the measurements against the bot."""
-    config = self_play.Config(method=method, seed=seed, measurements=0).resolved()
+    """A real run on MiniStar with the default flags, but for the measurements against the bot."""
+    return _of_league(self_play.Config(method=method, seed=seed), rounds)
+
+
+def on_minicraft(rounds: int, seed: int) -> float:
+    """The same of `minicraft_league`, whose z come from a few fresh demonstrations."""
+    with tempfile.TemporaryDirectory() as demos:
+        flags = ["--flagfile=minicraft_demonstrate", "--episodes=32", f"--workdir={demos}"]
+        demonstrate.run(parsing.parse(demonstrate.Config, flags))
+        flags = ["--flagfile=minicraft_league", f"--z_from={demos}", f"--seed={seed}"]
+        return _of_league(parsing.parse(self_play.Config, flags), rounds)
+
+
+def _of_league(config: self_play.Config, rounds: int) -> float:
+    config = dataclasses.replace(config, measurements=0).resolved()
     assert config.unroll_length, "the settings have been resolved"
     batch = config.num_envs * config.unroll_length * config.round_iterations
     return training_speed.of_run(self_play.run, config, batch, rounds)
