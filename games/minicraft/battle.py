@@ -72,6 +72,11 @@ def _loops(
     kinds: Sequence[Stats], units: Units, order: Order, queued: Order, gains: Sequence[jax.Array]
 ) -> tuple[Units, Order, Order]:
     stats, (might, armour, haste) = stats_of(kinds, units.kind), gains
+    # Without the barrier, each pair of units would look its figures up anew. Constants stay so.
+    stats = Stats._make(
+        jax.lax.optimization_barrier(field) if len({*values}) > 1 else field
+        for field, *values in zip(stats, *kinds, strict=True)
+    )
     stats = stats._replace(
         damage=stats.damage * might,
         armour=stats.armour + armour,

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 
 from games.contract import Array
@@ -84,7 +83,6 @@ def stats_of(kinds: Sequence[Stats], kind: Array) -> Stats:
         for index, value in enumerate(values):
             if value != values[0]:
                 chosen = jnp.where(kind == index, jnp.asarray(value, dtype), chosen)
-        # Without the barrier, each pair of units would look its figures up anew.
-        return chosen if len({*values}) == 1 else jax.lax.optimization_barrier(chosen)
+        return chosen
 
     return Stats(*map(column, *kinds))
