@@ -136,7 +136,9 @@ def test_columns_that_are_gathered_flat_are_those_of_plain_indexing(shape, colum
 
 
 def python(code, **environment):
-    plain = {name: x for name, x in os.environ.items() if not name.startswith("MALLOC_")}
+    plain = {
+        name: x for name, x in os.environ.items() if not name.startswith(("MALLOC_", "LD_PRELOAD"))
+    }
     command = [sys.executable, "-c", code]
     return subprocess.check_output(command, env=plain | environment, text=True, timeout=600)
 
