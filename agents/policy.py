@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import losses
 from agents.networks.network import Memory, Network, Params
 from games.contract import Action, TimeStep
+from games.cpu import barrier
 
 
 class Decision(NamedTuple):
@@ -60,7 +61,7 @@ def _decide_in_turn(
 def _draw(key: jax.Array, logits: jax.Array) -> jax.Array:
     """`jax.random.categorical`. Fused with the maximum, the noise would not be vectorised."""
     noisy = logits + jax.random.gumbel(key, logits.shape, logits.dtype)
-    return jax.lax.optimization_barrier(noisy).argmax(axis=-1)
+    return barrier(noisy).argmax(axis=-1)
 
 
 def behaviour(

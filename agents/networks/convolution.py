@@ -7,6 +7,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from games.cpu import barrier
+
 _IMAGES_IN_CACHE = 4
 
 
@@ -37,7 +39,7 @@ def folded_conv(
         lambda tangent, _, images, weights: plain(tangent, weights),
         lambda tangent, _, images, weights: _by_patches(images, tangent),
     )
-    return conv(jax.lax.optimization_barrier(fold(x)), kernel)  # or it would be folded twice
+    return conv(barrier(fold(x)), kernel)  # or it would be folded twice
 
 
 def _by_patches(images: jax.Array, kernel: jax.Array) -> jax.Array:

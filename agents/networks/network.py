@@ -17,6 +17,7 @@ from agents.networks.alphastar.sizes import SIZES
 from agents.networks.architecture import OWN_NETWORK, Architecture, check
 from agents.networks.torsos import SMALL, TORSOS, Funnel
 from games.contract import Action, Spec, TimeStep
+from games.cpu import barrier
 
 type Params = Any
 type Memory = Any
@@ -216,5 +217,5 @@ def _features(torso: nn.Module, views: tuple[Any, ...], batch: int) -> jax.Array
 
 def _as_float(x: jax.Array) -> jax.Array:
     if x.dtype == bool and x.ndim > 2:  # a CPU vectorises the conversion of flat rows alone
-        return jnp.float32(jax.lax.optimization_barrier(x.reshape(len(x), -1))).reshape(x.shape)
+        return jnp.float32(barrier(x.reshape(len(x), -1))).reshape(x.shape)
     return x / jnp.float32(255) if x.dtype == jnp.uint8 else x.astype(jnp.float32)

@@ -16,9 +16,9 @@ import jax.numpy as jnp
 from agents.networks import recurrent
 from agents.networks.torsos import SMALL
 from games.contract import Spec
+from games.cpu import barrier
 
 WIDTH = 32
-_once = jax.lax.optimization_barrier  # keeps XLA from computing an array anew for each use
 
 
 def is_team(spec: Spec) -> bool:
@@ -45,13 +45,14 @@ class Team(nn.Module):
         """`views` holds the team's observation, and for a critic perhaps the opponent's too."""
         own, others = (jnp.concatenate([v[part] for v in views], 2) for part in ("own", "others"))
         n, half = others.shape[3] // 2, max(self.width // 2, 1)
-        own, others = _once((own.astype(jnp.float32), others.astype(jnp.float32)))
+        # The barriers keep XLA from computing an array anew for each use.
+        own, others = barrier((own.astype(jnp.float32), others.astype(jnp.float32)))
 
         def dense(size: int, name: str, x: jax.Array) -> jax.Array:
             return nn.Dense(size, kernel_init=nn.initializers.he_normal(), name=name)(x)
 
         pairs = dense(half, "other", others) + dense(half, "own", own)[..., None, :]
-        pairs = _once(nn.relu(pairs) * (others[..., :1] != 0))
+        pairs = barrier(nn.relu(pairs) * (others[..., :1] != 0))
         x = jnp.concatenate([own, _pool(pairs, n)], axis=-1)
         x = nn.relu(dense(self.width, "unit_1", nn.relu(dense(self.width, "unit_0", x))))
         x, memory = recurrent.remember(self.lstm, x, first, memory)
@@ -78,5 +79,5 @@ class Team(nn.Module):
 def _pool(x: jax.Array, n: int) -> jax.Array:
     """`[..., g·K]` from `[..., g·n, K]`: the mean of each group of n rows."""
     # Fused with its neighbours, the sum would not be vectorised.
-    groups = jax.lax.optimization_barrier(x).reshape(-1, n, x.shape[-1])
-    return jax.lax.optimization_barrier(groups.sum(axis=1)).reshape(*x.shape[:-2], -1) / n
+    groups = barrier(x).reshape(-1, n, x.shape[-1])
+    return barrier(groups.sum(axis=1)).reshape(*x.shape[:-2], -1) / n

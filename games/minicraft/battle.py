@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from games.cpu import barrier
 from games.minicraft import rules
 from games.minicraft.rules import SIZE, SLOTS, Do
 from games.minicraft.side import Order, Side, choose, other
@@ -74,7 +75,7 @@ def _loops(
     stats, (might, armour, haste) = stats_of(kinds, units.kind), gains
     # Without the barrier, each pair of units would look its figures up anew. Constants stay so.
     stats = Stats._make(
-        jax.lax.optimization_barrier(field) if len({*values}) > 1 else field
+        barrier(field) if len({*values}) > 1 else field
         for field, *values in zip(stats, *kinds, strict=True)
     )
     stats = stats._replace(

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from games.cpu import barrier
 from games.minicraft import rules
 from games.minicraft.rules import SLOTS, Do, Thing
 from games.minicraft.side import Order, Side, choose, fresh
@@ -36,7 +37,7 @@ def makers(me: Side) -> jax.Array:
     possible &= (rules.EATS == 0) | (used + rules.EATS <= cap)
     possible &= jnp.where(_THINGS < rules.ROLES, free_slots(me) > 0, me.owned == 0)
     ready = me.units.alive & (me.unbuilt == 0) & (me.queue[:, -1] < 0)
-    possible, ready = jax.lax.optimization_barrier((possible, ready))  # computed once, not per pair
+    possible, ready = barrier((possible, ready))  # computed once, not per pair
     return possible[:, None] & ready & (me.units.kind == rules.MAKER[:, None])
 
 

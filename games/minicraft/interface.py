@@ -8,6 +8,7 @@ import numpy as np
 
 from games import commands
 from games.contract import Action, GameError
+from games.cpu import barrier
 from games.minicraft import economy, rules
 from games.minicraft.rules import MAKE, SLOTS, Do, Thing
 from games.minicraft.side import Order, Side, choose
@@ -74,7 +75,7 @@ def offer(me: Side, foe: Side, limits: Limits) -> tuple[jax.Array, dict[str, jax
     types &= point.any(axis=1) | ~(goes[:, 0] | _BUILDS | (_TYPES == Do.CAMERA))
     types &= target.any(axis=1) | (_TYPES != Do.ATTACK)
     # Fused with the padding, each mask would be computed again, and one entry at a time.
-    select, target = jax.lax.optimization_barrier((select, target))
+    select, target = barrier((select, target))
     return types, {
         "select": jnp.pad(select, [(0, 0), (0, SLOTS)]),
         "target": jnp.pad(target, [(0, 0), (SLOTS, 0)]),

@@ -6,6 +6,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from games.cpu import barrier
+
 
 def batch_last[F: Callable](function: F) -> F:
     """Wraps a function of pytrees that also accepts any further axes at the end of its arrays.
@@ -22,7 +24,7 @@ def batch_last[F: Callable](function: F) -> F:
 
         outputs = wrapped(*jax.tree.map(last, list(inputs), has_axis))
         # Without the barrier, XLA folds the move into the arithmetic and the gain is lost.
-        outputs = jax.lax.optimization_barrier(outputs)
+        outputs = barrier(outputs)
         outputs = jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), outputs)
         return outputs, jax.tree.map(lambda _: True, outputs)
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+from games.cpu import barrier
 from games.ministar.units import Stats, stats_of
 
 LOOP = 1 / 16
@@ -80,7 +81,7 @@ def can_target(stats: Stats, units: Units) -> jax.Array:
     """`[U, U]`: whom each unit could attack or heal, at any distance."""
     hostile = units.team[:, None] != units.team
     # Fused with the pairs, these comparisons would not be vectorised.
-    armed, healer = jax.lax.optimization_barrier((stats.damage > 0, stats.heals > 0))
+    armed, healer = barrier((stats.damage > 0, stats.heals > 0))
     attacks = armed[:, None] & hostile & (stats.hits_air[:, None] | ~stats.flies)
     heals = healer[:, None] & ~hostile & stats.biological
     return (attacks | heals) & units.alive[:, None] & units.alive

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import jax
 import jax.numpy as jnp
 
+from games.cpu import barrier
 from games.ministar import combat
 from games.ministar.combat import Units
 from games.ministar.spawn import SIZE
@@ -45,7 +46,7 @@ def look(
 
     def arranged(x: jax.Array) -> jax.Array:
         """`[2n, 2n]` from `[2n]`, with each row's targets first."""
-        rolled = jax.lax.optimization_barrier(jnp.roll(x, n, axis=0))  # fused, it runs as scalars
+        rolled = barrier(jnp.roll(x, n, axis=0))  # fused, it runs as scalars
         return first * x + ~first * rolled  # as a `where`, so does this
 
     dx, dy = arranged(units.x) - units.x[:, None], arranged(units.y) - units.y[:, None]

@@ -15,6 +15,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from games.cpu import barrier
+
 PAYOFF = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]], np.float32)
 """Of rock, paper and scissors against each."""
 
@@ -77,7 +79,7 @@ def after(old: Patterns, throw: jax.Array) -> Patterns:
     thrown, same = jax.nn.one_hot(throw, 3), old.throws == throw[:, None]
     here = (_rows(old.context).reshape(-1, 1) == jnp.arange(_CONTEXTS.sum())).any(axis=0)
     counted = _COUNT_DECAYS[:, None, None, None] * old.counts + thrown[..., None]
-    repeated = jax.lax.optimization_barrier(jnp.stack([*same, same[0] & same[1]]))
+    repeated = barrier(jnp.stack([*same, same[0] & same[1]]))
     latest, gains = jnp.append(throw, 3 * throw[0] + throw[1]), thrown @ PAYOFF.T
     won = sum(jnp.roll(gains, -guess, 1)[..., None] * old.guesses[guess] for guess in range(3))
     new = Patterns(
@@ -97,7 +99,7 @@ def features(seen: Patterns) -> jax.Array:
     """`[P, 176]`. Sums are in units of what luck alone would give, and large ones are damped."""
     luck = jnp.sqrt((1 - _SCORE_DECAYS ** (2 * seen.played)) / (1 - _SCORE_DECAYS**2) + 1)
     worth = sum(jnp.roll(seen.scores, guess, 2) * seen.guesses[guess] for guess in range(3))
-    kinds = jnp.split(jax.lax.optimization_barrier(worth), _KINDS, axis=-1)
+    kinds = jnp.split(barrier(worth), _KINDS, axis=-1)
     worth = jnp.stack([functools.reduce(jnp.maximum, kinds), sum(kinds) / _KINDS])
     worth = worth.reshape(*worth.shape[:-1], 2, 3) / luck.reshape(-1, 1, 1, 1, 1)
     counts = seen.counts[0][..., _rows(seen.context)]

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 
 from agents.networks.alphastar.layers import OUT_OF_PLAY, Quiet, mean_of
 from agents.networks.alphastar.sizes import Size
+from games.cpu import barrier
 
 
 class EntityEncoder(nn.Module):
@@ -33,6 +34,6 @@ class _Attention(nn.Module):
         for _ in range(self.heads):
             query, key, value = (nn.Dense(width, use_bias=False)(x) for _ in range(3))
             scores = jnp.einsum("mik,mjk->mij", query / width**0.5, key)
-            weights = jax.lax.optimization_barrier(nn.softmax(scores + padding))  # slower fused
+            weights = barrier(nn.softmax(scores + padding))  # slower fused
             answers.append(weights @ value)
         return Quiet(x.shape[-1])(jnp.concatenate(answers, axis=-1))

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from agents.networks.torsos import SMALL
+from games.cpu import barrier
 
 Quiet = functools.partial(nn.Dense, kernel_init=SMALL)
 """A layer that starts near 0: for outputs, and for the end of a residual branch."""
@@ -88,7 +89,7 @@ def choose(logits: jax.Array, offered: jax.Array, lead: jax.Array) -> tuple[jax.
     logits = jnp.where(offered, logits, OUT_OF_PLAY)
     if jnp.issubdtype(lead.dtype, jnp.integer):
         return logits, lead
-    return logits, jax.lax.optimization_barrier(logits + lead).argmax(axis=-1)
+    return logits, barrier(logits + lead).argmax(axis=-1)
 
 
 def or_none(mask: jax.Array) -> jax.Array:

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 
 from agents.networks.alphastar.layers import Conv, flat, fold
 from agents.networks.alphastar.sizes import Size
+from games.cpu import barrier
 
 
 def scatter(embeddings: jax.Array, cells: jax.Array, height: int, width: int) -> jax.Array:
@@ -28,7 +29,7 @@ class SpatialEncoder(nn.Module):
         scattered = scatter(embeddings, jnp.int32(cells), *layers.shape[1:3])
         x = jnp.concatenate([jnp.float32(layers), scattered], axis=-1)
         for channels in size.channels:
-            skips.append(fold(jax.lax.optimization_barrier(x)))  # fused, it is not vectorised
+            skips.append(fold(barrier(x)))  # fused, it is not vectorised
             x = nn.relu(nn.Dense(channels)(skips[-1]))
         for _ in range(size.map_blocks):
             x = nn.relu(x + nn.Dense(x.shape[-1])(nn.relu(Conv(x.shape[-1])(x))))

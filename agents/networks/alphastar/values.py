@@ -9,6 +9,7 @@ import jax.numpy as jnp
 
 from agents.networks.alphastar.layers import Quiet, ResBlocks, flat, mean_of
 from agents.networks.alphastar.sizes import Size
+from games.cpu import barrier
 
 WIN = "win"
 
@@ -28,7 +29,7 @@ class Values(nn.Module):
     ) -> dict[str, jax.Array]:
         size, theirs = self.size, views[-1]
         # Fused with a league's change of seats, the conversion is not vectorised.
-        entities = jnp.float32(jax.lax.optimization_barrier(theirs["entities"]))
+        entities = jnp.float32(barrier(theirs["entities"]))
         entities = mean_of(entities, entities[..., 0] != 0)
         statistics = {name: part for name, part in theirs["so_far"].items() if name != "order"}
         opponent = nn.Dense(size.hidden // 2)(flat((theirs["scalars"], statistics, entities)))

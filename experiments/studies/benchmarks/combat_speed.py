@@ -15,6 +15,7 @@ import jax.numpy as jnp
 
 import games
 from games.contract import init_batch, step_batch
+from games.cpu import barrier
 
 GAMES = 256
 type _Step = Callable[[Any, jax.Array, jax.Array], Any]
@@ -51,7 +52,7 @@ def _random(legal: dict[str, jax.Array], key: jax.Array) -> dict[str, jax.Array]
     """One draw ranks the actions of every head, so that choosing costs both sides little."""
     axes, most = max(x.ndim for x in legal.values()), max(x.shape[-1] for x in legal.values())
     luck = jax.random.uniform(key, (GAMES, *[1] * (axes - 2), most), minval=1e-6)
-    luck = jax.lax.optimization_barrier(luck)
+    luck = barrier(luck)
     ranked = {head: mask * luck[..., : mask.shape[-1]] for head, mask in legal.items()}
     return {head: each.argmax(axis=-1).astype(jnp.int32) for head, each in ranked.items()}
 
@@ -61,7 +62,7 @@ def _timer(init: Callable, step: _Step, steps: int, seed: int) -> Callable[[], f
     def play(carry: Any, keys: jax.Array) -> Any:
         # The barrier keeps every step's observations from being optimised away.
         def one(carry: Any, pair: jax.Array) -> tuple[Any, None]:
-            return jax.lax.optimization_barrier(step(carry, *pair)), None
+            return barrier(step(carry, *pair)), None
 
         return jax.lax.scan(one, carry, keys)[0]
 
