@@ -5,6 +5,7 @@ python experiments/rate.py --results=win_rates.xlsx --games_per_pair=100 --workd
 """
 
 import dataclasses
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,6 +19,8 @@ from experiments.errors import UserError
 from experiments.flags import matrix_source, script
 from experiments.flags.options import option
 from experiments.reports import heat_maps, page, spreadsheet
+from experiments.runs.folder import is_run
+from league.ratings import completed, elo_with_seats
 
 __all__ = ["Config", "main", "run"]
 
@@ -47,17 +50,29 @@ def run(config: Config) -> script.Summary:
     """Writes ratings.csv, cycles.csv and the page. Nash averages are in the table's payoffs."""
     game = _tournament(config)
     folder = Path(config.workdir or f"runs/ratings-{game.name}").expanduser()
-    outputs = folder / "ratings.csv", folder / "cycles.csv"
-    if Path(config.results).expanduser().resolve() in [path.resolve() for path in outputs]:
-        raise UserError(f"The ratings would overwrite {config.results}. Change --workdir.")
-    payoff, names, reach = game.payoff, game.rows, max(np.abs(game.payoff).max(), 1)
-    notes, rates = [*game.notes], (1 + payoff / reach) / 2
-    if reach > 1:
+    _check_owner(folder)
+    payoff, names, met, notes = game.payoff, game.rows, game.games > 0, [*game.notes]
+    if (reach := max(np.abs(payoff).max(), 1)) > 1:
         notes.append(f"For Elo, the largest payoff, {reach:g}, stands for a sure win.")
-    elo, weights = _elo(game, rates, config.games_per_pair, notes), league.nash(payoff)[0]
+    rates, first_move = (1 + payoff / reach) / 2, None
+    if (
+        game.seats is not None
+        and _tells_apart(game.seats.sum(axis=0))
+        and not config.games_per_pair
+    ):
+        elo, advantage = elo_with_seats(*game.seats)
+        first_move = dict(zip(_RATINGS[1:], map(float, advantage), strict=False))
+        payoff = completed(_seats_evened(game.seats, first_move["elo"]), game.games)
+        notes.append("The first seat is worth {:.0f} points ({:.0f} to {:.0f}).".format(*advantage))
+    else:
+        elo = _elo(game, rates, config.games_per_pair, notes)
+    weights = league.nash(payoff)[0]
+    figures = (np.column_stack([*elo, weights, payoff @ weights]).round(6) + 0).tolist()
+    if (groups := scipy.sparse.csgraph.connected_components(met)[0]) > 1:
+        notes.append(f"No games link {groups} groups of players, so compare only within a group.")
+        figures = [[*row[:3], None, None] for row in figures]
     print(*notes, sep="\n", file=sys.stderr)
 
-    figures = (np.column_stack([*elo, weights, payoff @ weights]).round(6) + 0).tolist()
     order = np.argsort(-elo.rating, kind="stable")
     ratings = [dict(zip(_RATINGS, (names[i], *figures[i]), strict=True)) for i in order]
     cycles = [
@@ -68,17 +83,44 @@ def run(config: Config) -> script.Summary:
                 strict=True,
             )
         )
-        for ring in league.strongest_cycles(payoff, config.cycles)
+        for ring in league.strongest_cycles(payoff * met, config.cycles)
     ]
-    spreadsheet.write(outputs[0], _RATINGS, ratings)
-    spreadsheet.write(outputs[1], _CYCLES, cycles)
-    summary = {"players": len(names), "cyclicity": league.cyclicity(payoff), "notes": notes}
-    summary |= {"ratings": ratings, "cycles": cycles}
+    spreadsheet.write(folder / "ratings.csv", _RATINGS, ratings)
+    spreadsheet.write(folder / "cycles.csv", _CYCLES, cycles)
+    summary = {"players": len(names), "cyclicity": league.cyclicity(payoff, met), "notes": notes}
+    summary |= {"ratings": ratings, "cycles": cycles, "first_move": first_move}
     best, caption = order[:_DRAWN], "Win rate of each row's player, in percent"
-    shown = np.where(game.games, rates, np.nan)[np.ix_(best, best)]
+    shown = np.where(met, (1 + payoff / reach) / 2, np.nan)[np.ix_(best, best)]
     picture = heat_maps.win_rates(caption, shown, [names[i] for i in best])
     page.conclude_study(folder, "rate", summary, title=f"Ratings of {game.name}", picture=picture)
     return summary
+
+
+def _check_owner(folder: Path) -> None:
+    """Refuses a folder with a file that has one of this script's names, but is not its own."""
+    report, summary = (
+        ("rate.html", "rate.json") if is_run(folder) else ("report.html", "summary.json")
+    )
+    signs = {"ratings.csv": ",".join(_RATINGS), "cycles.csv": ",".join(_CYCLES)}
+    signs |= {report: "<h2>Strongest cycles</h2>", summary: r'\A{\s*"players": \d+,\s*"cyclicity"'}
+    for name, sign in signs.items():
+        if (path := folder / name).exists() and not re.search(sign.encode(), path.read_bytes()):
+            raise UserError(f"The ratings would overwrite {path}. Change --workdir.")
+
+
+def _tells_apart(games: np.ndarray) -> bool:
+    """Whether no differences of skill could stand in for the first seat's advantage."""
+    played = 1 * (games > 0)
+    swapped = bool((played & played.T).any())
+    return swapped or league.cyclicity(played - played.T, played | played.T) > 1e-9
+
+
+def _seats_evened(seats: np.ndarray, advantage: float) -> np.ndarray:
+    """Payoffs in which both seats count alike. A seat not played is inferred from the other."""
+    (first, second, _), odds = seats, 10 ** (2 * advantage / 400)
+    first, second = np.where(first + second > 0, [first, second], [odds * second.T, first.T])
+    payoff = (first - second) / np.where(first + second > 0, first + second, 1)
+    return (payoff - payoff.T) / 2
 
 
 def _tournament(config: Config) -> MatrixGame:
@@ -99,10 +141,9 @@ def _elo(game: MatrixGame, rates: np.ndarray, games_per_pair: int, notes: list[s
     counted = game.games.dtype != bool
     if counted and games_per_pair:
         raise UserError("The table counts its games, so --games_per_pair has no effect.")
-    if (groups := scipy.sparse.csgraph.connected_components(game.games)[0]) > 1:
-        notes.append(f"No games link {groups} groups of players, so compare only within a group.")
     if counted or games_per_pair:
-        return league.elo(game.games * rates * (games_per_pair or 1))
+        games = game.games * (games_per_pair or 1)
+        return league.elo(games * rates, draws=games * game.draws)
     notes.append(
         "The table has no counts, so the intervals are the widest possible, those of one game a "
         "pair. Set --games_per_pair for the true ones."

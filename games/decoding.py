@@ -1,16 +1,20 @@
 """Text files in whatever encoding an editor or a spreadsheet chose."""
 
+import bz2
+import gzip
+import lzma
 import re
 from pathlib import Path
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_OPENERS: dict = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
 def read_text(path: Path, max_bytes: int, kind: str, error: type[Exception]) -> str:
-    """Reads UTF-8, UTF-16 or Windows-1252, with or without a byte-order mark."""
+    """Reads UTF-8, UTF-16 or Windows-1252, with or without a byte-order mark or compression."""
     import chardet
 
-    with path.open("rb") as file:
+    with _OPENERS.get(path.suffix, open)(path, "rb") as file:
         data = file.read(max_bytes + 1)
     if len(data) > max_bytes:
         raise error(f"{path} is over {max_bytes:,} bytes, the limit for {kind}.")

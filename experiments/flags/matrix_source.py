@@ -50,7 +50,8 @@ class Reading(Options):
     columns: tuple[str, ...] = option(
         (),
         "The columns of a list that hold the two players and then their results, by heading or "
-        "by number from 1; empty finds them from the headings and the cells.",
+        "by number from 1, and then any spellings of the first player's result, as in "
+        "win=H,draw=D,loss=A,skip=P; empty finds them from the headings and the cells.",
         free=True,
     )
 
@@ -63,8 +64,8 @@ class Source(Reading):
 
     payoff: str = option(
         "",
-        "The file with the table of payoffs or results, as CSV, xlsx, Markdown, .npy, .npz or "
-        ".pkl; empty means that --game is given.",
+        "The file with the table of payoffs or results, as CSV, xlsx, Markdown, PGN, .npy, .npz "
+        "or .pkl; empty means that --game is given.",
         free=True,
     )
     game: str = option(

@@ -6,6 +6,7 @@ import numpy as np
 
 import league
 from experiments.runs.league_files import SampledLeague, StoredLeague
+from league.ratings import completed
 
 MAX_PLAYERS = 200
 _GAMES_PER_CELL = 1000  # exact payoffs stand for so many games that the prior hardly counts
@@ -35,7 +36,7 @@ def role_name(role: int) -> str:
 
 
 def standings(stored: StoredLeague | SampledLeague, names: Any = None) -> Standings:
-    """An unplayed cell counts for nothing in Elo, and as a draw in the Nash average.
+    """An unplayed cell counts for nothing in Elo, and in the Nash average as Elo expects it.
 
     `names` may hold those of some players, under their numbers as text.
     """
@@ -53,6 +54,7 @@ def standings(stored: StoredLeague | SampledLeague, names: Any = None) -> Standi
         games = stored.games[np.ix_(rated, rated)]
 
     elo = league.elo(games * (1 + payoffs) / 2)
+    payoffs = completed(payoffs, games)
     rows, columns, mass = side == 0, side == side.max(), np.zeros(len(rated))
     mass[rows], mass[columns] = league.nash(payoffs[np.ix_(rows, columns)])
     average, seats = payoffs @ mass, ("row", "column") if exact else ("first", "second")

@@ -15,6 +15,8 @@ from experiments.runs import files
 type Results = Mapping[str, Mapping[str, Sequence[float]]]
 """For each variant and each figure, the values of the seeds."""
 
+# LaTeX's default font prints other signs for these, and pandas does not escape them.
+_SIGNS = str.maketrans({"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"})
 _TITLES = {
     "nash_conv": "NashConv",
     "cross_play": "cross-play",
@@ -85,5 +87,5 @@ def save(stem: Path, results: Results) -> None:
     cells = [[text(f, row.get(f, ())) for f in figures(results)] for row in results.values()]
     style = pd.DataFrame(cells, [*results], [*map(title, figures(results))]).style
     for axis in (0, 1):  # without braces, a name that starts with [ would be an argument of \\
-        style.format_index("{{{}}}", escape="latex", axis=axis)
+        style.format_index(lambda name: f"{{{name.translate(_SIGNS)}}}", escape="latex", axis=axis)
     files.write(Path(f"{stem}.tex"), f"% {caption(results)}\n{style.to_latex(hrules=True)}")

@@ -61,6 +61,67 @@ def test_large_payoffs_and_groups_that_never_met_are_noted(tmp_path):
     summary = rate.run(rate.Config(results=path, workdir=tmp_path))
     assert [row["name"] for row in summary["ratings"]] == ["A", "D", "C", "B"]
     assert re.search("payoff, 40, .* 2 groups", " ".join(summary["notes"]))
+    assert {row["nash_weight"] for row in summary["ratings"]} == {None}
+
+
+def rated(folder, heading, lines):
+    (folder / "a.csv").write_text("\n".join([heading, *lines]))
+    summary = rate.run(rate.Config(results=folder / "a.csv", workdir=folder))
+    return summary | {row["name"]: row for row in summary["ratings"]}
+
+
+def test_the_first_move_is_no_part_of_a_rating(tmp_path):
+    lines = ["A,B,1-0"] * 56 + ["A,B,0-1"] * 24 + ["B,A,1-0"] * 14 + ["B,A,0-1"] * 6
+    found = rated(tmp_path, "white,black,result", lines)
+    assert found["A"]["elo"] == pytest.approx(0, abs=0.5)
+    assert found["first_move"]["elo"] == pytest.approx(147, abs=0.5)
+    assert found["A"]["nash_weight"] == pytest.approx(0.5)
+    found = rated(tmp_path, "home,away,wins,losses", ["A,B,70,30", "A,C,70,30", "B,C,70,30"])
+    assert found["A"]["elo"] == pytest.approx(0, abs=3)
+
+
+@pytest.mark.parametrize(
+    ("heading", "lines"),
+    [
+        ("winner,loser", ["A,B", "A,B", "B,A"]),
+        ("player1,player2,score", ["A,B,3-1", "A,B,2-0", "B,A,3-2"]),
+        ("agent_a,agent_b,wins,losses", ["A,B,7,3", "B,C,6,4", "C,A,6,4"]),
+        ("white,black,result", ["A,B,1-0", "A,B,1-0", "A,B,0-1"]),
+    ],
+)
+def test_an_order_that_tells_nothing_of_the_seats_is_not_fitted(tmp_path, heading, lines):
+    found = rated(tmp_path, heading, lines)
+    assert found["first_move"] is None
+    assert found["A"]["elo"] > found["B"]["elo"] + 20
+
+
+@pytest.mark.parametrize(
+    ("heading", "lines"),
+    [
+        ("player,opponent,wins,draws,losses", ["A,B,120,800,80"]),
+        ("white,black,result", ["A,B,1-0"] * 120 + ["A,B,1/2-1/2"] * 800 + ["A,B,0-1"] * 80),
+    ],
+)
+def test_draws_narrow_the_interval(tmp_path, heading, lines):
+    row = rated(tmp_path, heading, lines)["A"]
+    assert row["high"] - row["elo"] == pytest.approx(4.8, abs=0.1)
+
+
+def test_no_figure_takes_a_pair_that_never_met_for_a_draw(tmp_path):
+    lines = ["A,B,20,0", "B,C,20,0", "A,C,20,0", "C,D,20,0"]
+    found = rated(tmp_path, "player,opponent,wins,losses", lines)
+    assert (found["A"]["nash_weight"], found["D"]["nash_weight"]) == (1, 0)
+    assert found["cyclicity"] == pytest.approx(1 / 12)  # each side of the triangle is off by 1/3
+
+
+@pytest.mark.parametrize("name", ["ratings.csv", "cycles.csv", "report.html", "summary.json"])
+def test_it_overwrites_its_own_files_and_no_others(tmp_path, fails, name):
+    rated(tmp_path, "winner,loser", ["A,B"])
+    assert rated(tmp_path, "winner,loser", ["C,D"])["C"]["elo"] > 0
+    (tmp_path / name).write_text('{"players": "mine"}')
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert name in fails(rate, f"--results={tmp_path / 'a.csv'}", f"--workdir={tmp_path}")
+    assert before == {path: path.read_bytes() for path in tmp_path.iterdir()}
 
 
 def test_mistakes_are_refused_before_anything_is_written(tmp_path, fails, monkeypatch):
@@ -68,7 +129,6 @@ def test_mistakes_are_refused_before_anything_is_written(tmp_path, fails, monkey
         return fails(rate, f"--results={path}", f"--workdir={tmp_path}", *flags)
 
     assert "--results" in message("")
-    assert "overwrite" in message(results(tmp_path, name="ratings.csv"))
     assert "no effect" in message(results(tmp_path), "--games_per_pair=5")
     assert "--populations=1" in message(results(tmp_path, "AB", [[3, -1], [0, 2]]))
     monkeypatch.setattr(rate, "MAX_PLAYERS", 2)

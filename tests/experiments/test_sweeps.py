@@ -124,6 +124,8 @@ def test_names_stay_text_in_latex_and_in_a_spreadsheet(tmp_path):
     row = r"{=[a]\_\textbackslash input\{b\}\%} & no exploit found & 3.14 \\"
     assert row in (tmp_path / "t.tex").read_text()
     assert "\"'=[a]" in (tmp_path / "t.csv").read_text()
+    tables.save(tmp_path / "t", {"<a|b>": {"x": [1.0]}})
+    assert r"{\textless{}a\textbar{}b\textgreater{}}" in (tmp_path / "t.tex").read_text()
 
 
 def test_a_study_crosses_its_variants_with_the_sweep():

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import league
 from games import matrix
+from league.ratings import completed, elo_with_seats
 
 RPS = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]])
 
@@ -28,6 +29,34 @@ def test_elos_intervals_cover_the_truth_95_times_in_100():
         fit = league.elo(wins + np.triu(50 - wins, 1).T)
         covered.append((fit.low < truth) & (truth < fit.high))
     assert np.mean(covered) == pytest.approx(0.95, abs=0.02)
+
+
+@pytest.mark.parametrize(("size", "games"), [(2, 10), (4, 200), (16, 1)])
+@pytest.mark.parametrize("drawing", [0, 0.9, "by player"])
+def test_intervals_cover_the_truth_with_draws_and_uneven_seats(size, games, drawing):
+    rng, truth, covered = np.random.default_rng(0), np.linspace(-100, 100, size), []
+    played = games * (1 + 2 * np.tri(size, dtype=int)) * (1 - np.eye(size, dtype=int))
+    score = 1 / (1 + 10 ** ((truth - truth[:, None] - 60) / 400))
+    if drawing == "by player":
+        drawing = np.minimum.outer(*[np.linspace(0, 1, size)] * 2)
+    draw = 2 * np.minimum(score, 1 - score) * drawing
+    shares = np.stack([score - draw / 2, draw, 1 - score - draw / 2], axis=-1)
+    for _ in range(300):
+        won, drawn, lost = np.moveaxis(rng.multinomial(played, shares), -1, 0)
+        fit, seat = elo_with_seats(won + drawn / 2, lost + drawn / 2, drawn)
+        covered.append([((fit.low < truth) & (truth < fit.high)).mean(), seat.low < 60 < seat.high])
+    np.testing.assert_allclose(np.mean(covered, axis=0), 0.95, atol=0.025)
+
+
+@given(st.lists(st.integers(-300, 300), min_size=3, max_size=6), st.integers(-200, 200))
+def test_exact_odds_give_the_first_move_and_the_pairs_that_never_met(ratings, advantage):
+    ratings, size = np.array(ratings) - np.mean(ratings), len(ratings)
+    games = 1e6 * (np.eye(size, k=1) + 5 * np.eye(size, k=-1))  # only neighbours meet
+    score = 1 / (1 + 10 ** ((ratings - ratings[:, None] - advantage) / 400))
+    fit, seat = elo_with_seats(games * score, games * (1 - score))
+    np.testing.assert_allclose([*fit.rating, seat.rating], [*ratings, advantage], atol=0.01)
+    payoff = 2 * chances(ratings) - 1
+    np.testing.assert_allclose(completed(payoff * (games > 0), games + games.T), payoff, atol=1e-4)
 
 
 def test_an_unbeaten_player_is_finite_and_an_absent_one_is_unknown():

@@ -1,14 +1,17 @@
-"""Numbers as people and spreadsheets write them in a cell."""
+"""Numbers and names as people and spreadsheets write them in a cell."""
 
 import contextlib
 import functools
 import re
+import unicodedata
 
 import numpy as np
 import pandas as pd
 
 from experiments.errors import UserError
 
+SCORE = re.compile(r"^([\d.,/½]+) ?[-–—−:] ?([\d.,/½]+)$")
+TOTAL = re.compile(r"(?i:(grand )?totals?|sum|mean|average|avg)")
 _NUMBER = re.compile(r"[+-]?(?:\d[\d.,]*|[.,]\d+)(?:[eE][+-]?\d+)?%?")
 _HOLE = re.compile(r"[-?x×*.\\]*|[+-]?(nan|inf|infinity)|#?n/?a|null|none|#[a-z/0]+[!?]", re.I)
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+%?") for mark in ".,"}
@@ -20,6 +23,17 @@ def kind(cell: str) -> str:
     """Whether a cell is a "number", a "hole" that is blank or says so, or else a "word"."""
     text = _tidy(cell)
     return "number" if _NUMBER.fullmatch(text) else "hole" if _HOLE.fullmatch(text) else "word"
+
+
+@functools.lru_cache(maxsize=16384)
+def identity(name: str) -> str:
+    """What is left of a name without its case, its spaces and a last full stop."""
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".")
+
+
+def words(text: str) -> str:
+    """The words and numbers of `HomeTeam` or `player_1`, in lower case and with spaces."""
+    return " ".join(re.findall(r"[A-Z]?[a-z]+|[^\W\d_a-z]+|\d+", text)).lower()
 
 
 def numbers(cells: pd.DataFrame) -> tuple[np.ndarray, bool]:

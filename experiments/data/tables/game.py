@@ -10,6 +10,7 @@ import numpy as np
 from experiments.data.tables import arrays, scales
 from experiments.data.tables.table import Table, check_shape
 from experiments.errors import UserError, suggest
+from league import ratings
 
 SUFFIXES = (".npy", ".npz", ".csv", ".tsv", ".xlsx", ".pkl", ".pickle")
 
@@ -24,6 +25,8 @@ class MatrixGame(NamedTuple):
     columns: tuple[str, ...]
     notes: tuple[str, ...]
     games: np.ndarray  # [R, C], of each pair; boolean if it is known only who has met
+    draws: np.ndarray  # [R, C], the share of those that are known to be draws
+    seats: np.ndarray | None  # see `Table`
 
     def fingerprint(self) -> str:
         """Tells games apart by their content."""
@@ -81,16 +84,23 @@ def from_table(name: str, table: Table, scale: str = "auto", populations: int = 
     payoff, games, symmetric = scales.payoffs(table, scale, notes), ~gaps, populations == 1
     if square and not populations:
         symmetric = table.listed or scales.is_symmetric(table, payoff, scale, notes)
+    draws = np.zeros_like(payoff)
     if symmetric:
         payoff = np.where(np.isnan(payoff), -payoff.T, payoff)
         met = ~np.isnan(payoff) & ~np.eye(len(payoff), dtype=bool)
         games = np.where(met, values + values.T, 0) if scale == "wins" else met
         payoff = np.where(met, payoff, 0)
+        if table.draws is not None:
+            draws = table.draws / np.where(met, games, np.inf)
+        elif scale in ("win_rate", "percent") and not populations:
+            draws = (-(payoff + payoff.T) / 2).clip(0)
         if (error := np.abs(payoff + payoff.T).max()) > 1e-6 * np.abs(payoff).max():
             notes.append(f"Averaged each pair's two cells, which disagreed by up to {error:.3g}.")
         if unmet := np.triu(~met, 1).sum():
-            notes.append(f"Pairs that never met get a payoff of 0. There are {unmet:,} of them.")
-        payoff = (payoff - payoff.T) / 2
+            notes.append(
+                f"Pairs that never met, {unmet:,} in all, get the payoff that Elo expects."
+            )
+        payoff = ratings.completed((payoff - payoff.T) / 2, games)
     else:
         if square and np.isnan(payoff.diagonal()).all():
             payoff = np.where(np.eye(len(payoff)), np.nanmedian(payoff + payoff.T) / 2, payoff)
@@ -99,4 +109,6 @@ def from_table(name: str, table: Table, scale: str = "auto", populations: int = 
         notes.append(f"The {len(payoff)} rows and {len(payoff.T)} columns each get a population.")
     rows = (table.rows or table.columns * symmetric) or tuple(map(str, range(len(payoff))))
     columns = rows if symmetric else table.columns or tuple(map(str, range(len(payoff.T))))
-    return MatrixGame(name, payoff, symmetric, rows, columns, tuple(notes), games)
+    return MatrixGame(
+        name, payoff, symmetric, rows, columns, tuple(notes), games, draws, table.seats
+    )

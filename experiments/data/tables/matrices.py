@@ -5,14 +5,13 @@ import re
 import numpy as np
 import pandas as pd
 
-from experiments.data.tables.cells import kind, numbers
+from experiments.data.tables.cells import TOTAL, identity, kind, numbers
 from experiments.data.tables.sheets import MARGIN
 from experiments.data.tables.table import Table, check_shape
 from experiments.errors import UserError
 
-_TOTAL = re.compile(r"(?i:(grand )?totals?|sum|mean|average|avg)")
 _FIGURES = "overall|elo|rating|rank|score|points|pts|games|played|wins|losses|draws|rate|win ?%"
-_SUMMARY = re.compile(rf"(.*[ _])?({_TOTAL.pattern}|{_FIGURES}|notes?|remarks?)([ _].*)?", re.I)
+_SUMMARY = re.compile(rf"(.*[ _])?({TOTAL.pattern}|{_FIGURES}|notes?|remarks?)([ _].*)?", re.I)
 _KEEP = "--populations=1 leaves it out, and --populations=2 keeps it as one seat's strategy."
 
 
@@ -46,7 +45,10 @@ def _cut_out(sheet: pd.DataFrame) -> tuple[list[str], pd.DataFrame, list[str]]:
     texts = [[*filter(None, row)][:40] for row in sheet.values]
     kinds = [{*map(kind, text[1:] or text)} for text in texts]
     if not (data := [i for i, row in enumerate(kinds) if "number" in row or row == {"hole"}]):
-        raise UserError("found no table of numbers. For a list of results, set --columns.")
+        raise UserError(
+            "found no table of numbers. If it lists two players and a result on each line, name "
+            "those columns, as in --columns=1,2,3."
+        )
     ends = ((sheet != "").values * np.arange(1, len(sheet.columns) + 1)).max(axis=1)
     width = np.sort(ends[data])[len(data) // 2]
     full = next(i for i in data if ends[i] >= width)
@@ -84,15 +86,23 @@ def _counts_up(labels: list[str]) -> bool:
 
 def _players_alone(body: pd.DataFrame, populations: int, notes: list[str]) -> pd.DataFrame:
     """Leaves out totals and figures such as Elo, and gives both axes the players' one order."""
+    spelt = {identity(name): name for name in body.index if isinstance(name, str)}
+    unmatched = [name for name in body if isinstance(name, str) and name not in body.index]
+    body = body.rename(columns={name: spelt.get(identity(name), name) for name in unmatched})
+    while populations != 2 and _ends_in_margins(body):
+        notes.append(f"Left out the row {body.index[-1]!r} and the column {body.columns[-1]!r}.")
+        body = body.iloc[:-1, :-1]
     unique = body.index.is_unique and body.columns.is_unique
     shared = [name for name in body.index if isinstance(name, str) and name in body and unique]
     for axis in ("column", "row"):
         others = [name for name in body if isinstance(name, str) and name not in shared]
         out = [name for name in others if _SUMMARY.fullmatch(name)]
         out *= len(shared) > 1 or len(body.columns) - len(out) == len(body)
-        out += [name for name in body.columns[1:][-1:] if _TOTAL.fullmatch(str(name))]
+        out += [name for name in body.columns[1:][-1:] if TOTAL.fullmatch(str(name))]
         unknown = [name for name in others if name not in out and kind(name) == "word"]
-        own = {body.at[name, name] for name in shared}  # one value, in a tournament
+        own = {
+            body.at[name, name] for name in shared if name not in out
+        }  # one value, in a tournament
         if unknown and len(shared) == len(body) > 1 + (axis == "row") and len(own) == 1:
             if not populations:
                 raise UserError(f"only a {axis} is {unknown[0]!r}. {_KEEP}")
@@ -105,3 +115,32 @@ def _players_alone(body: pd.DataFrame, populations: int, notes: list[str]) -> pd
         names = [*dict.fromkeys(columns + rows if rows[:-1] == columns[1:] else rows + columns)]
         return body.reindex(index=names, columns=names, fill_value="")
     return body
+
+
+def _ends_in_margins(body: pd.DataFrame) -> bool:
+    """Whether the last row and the last column are sums or means of the others."""
+    last = body.index[-1], body.columns[-1]
+    if min(body.shape) < 3 or not all(isinstance(x, str) and kind(x) == "word" for x in last):
+        return False
+    if last == ("All", "All") or all(map(TOTAL.fullmatch, last)):
+        return True
+    values = np.ma.masked_invalid(numbers(body)[0])
+    inner, own = values[:-1, :-1], np.equal.outer(body.index[:-1], body.columns[:-1])
+    unit = next(
+        (10.0**-n for n in range(9) if np.ma.allclose(values, values.round(n), rtol=0)), 1e-8
+    )
+    slack = unit if np.ptp(values.compressed()) > 20 * unit else 1e-8  # for rounding
+    sides = [(inner, own, values[:-1, -1]), (inner.T, own.T, values[-1, :-1])]
+    # A player may be the others' mean by chance, but meets itself as they do.
+    apart = len({*map(str, inner[own])}) == 1 and str(inner[own][0]) != str(values[-1, -1])
+    if not apart and (len(inner) < 3 or len({*values.compressed()}) < 4):
+        return False
+
+    def follows(cells: np.ma.MaskedArray, own: np.ndarray, margin: np.ma.MaskedArray) -> bool:
+        others = np.ma.masked_where(own, cells)
+        errors = [abs(margin - x) for each in (cells, others) for x in (each.sum(1), each.mean(1))]
+        if apart:  # pandas weighs a mean by the games, which it does not show
+            errors.append(np.ma.maximum(cells.min(1) - margin, margin - cells.max(1)))
+        return any(error.count() > 1 and error.max() <= slack for error in errors)
+
+    return all(follows(*side) for side in sides)

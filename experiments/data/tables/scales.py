@@ -17,7 +17,7 @@ def recognise(table: Table, populations: int) -> str:
     if low < 0 or high == 0 or populations == 2 or not len(values) == len(values.T) > 1:
         return "payoff" if low < 0 or high == 0 else plain
     sums, own = _pair_sums(values), np.unique(np.nan_to_num(values.diagonal()))
-    if not sums.size and not ((high <= 1 and values[0, 0] != 0) or values[0, 0] == 50):
+    if not sums.size and values[0, 0] not in (0.5, 50):
         raise UserError("each pair has one number. Set --scale to payoff, win_rate or percent.")
     counts = sums.size and not np.nansum(values % 0.5) and (high > 1 or (sums == 1).all())
     if not counts or np.abs(sums - 100).max() <= 1 or len(own) > 1:

@@ -7,30 +7,38 @@ import zipfile
 from pathlib import Path
 from unicodedata import normalize
 
+import numpy as np
+import openpyxl
 import pandas as pd
 
+from experiments.data.tables import logs
 from experiments.data.tables.cells import kind
 from experiments.data.tables.table import MAX_STRATEGIES, choose
 from experiments.errors import UserError
 from games.decoding import read_text
 
 MAX_BYTES, MAX_LINES, MARGIN = 50_000_000, 1_000_000, 50  # the margin is for titles and labels
-_AS_IS: dict = {"dtype": object, "na_filter": False}
 
 
 def read_workbook(path: Path, archive: zipfile.ZipFile, key: str) -> pd.DataFrame:
     """The sheet called `key`, or the only one in use. A formula gives its stored result."""
     if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
         raise UserError(f"it unpacks to over {MAX_BYTES:,} bytes, the limit; save it as CSV.")
-    with pd.ExcelFile(path, engine="openpyxl") as file:
-        sheet = file.book[choose([s.title for s in file.book if any(map(any, s.values))], key)]
-        _check_size(sheet.max_row or 0, sheet.max_column or 0)
-        return _stripped(pd.read_excel(file, sheet.title, header=None, **_AS_IS))
+    with path.open("rb") as file:
+        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+        for sheet in book:
+            sheet.reset_dimensions()  # some programs state a wrong size
+        name = choose([sheet.title for sheet in book if any(map(any, sheet.values))], key)
+        _check_size(len(widths := [*map(len, book[name].values)]), max(widths))
+        rows = book[name].iter_rows(max_col=max(widths), values_only=True)
+        return _stripped(pd.DataFrame(rows, dtype=object))
 
 
 def read_delimited(path: Path) -> pd.DataFrame:
     """Its `attrs` hold the separator, since a semicolon suggests decimal commas."""
     text = re.sub("\r\n?", "\n", read_text(path, MAX_BYTES, "a table in text", UserError))
+    if games := logs.rows(text):
+        return _stripped(pd.DataFrame([*games.values()], np.array([*games]) - 1, dtype=object))
     _check_size(text.count("\n"), 1)
     text, markdown = re.subn(r"(?m)^(?=.*\|)(?=.*(:-|--|\|-\|))[ \t|:+-]+$", "", text)
     if markdown:
@@ -43,7 +51,9 @@ def read_delimited(path: Path) -> pd.DataFrame:
     rows = csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True)
     _check_size(text.count("\n"), width := max(map(len, rows), default=0) or 1)
     dialect: dict = {"sep": mark, "skipinitialspace": True, "skip_blank_lines": False}
-    frame = pd.read_csv(io.StringIO(text), names=range(width), **dialect, **_AS_IS)
+    frame = pd.read_csv(
+        io.StringIO(text), names=range(width), dtype=object, na_filter=False, **dialect
+    )
     frame.attrs["separator"] = mark
     return _stripped(frame)
 

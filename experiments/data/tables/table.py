@@ -18,6 +18,8 @@ class Table(NamedTuple):
     scale: str = "auto"  # what the file says that its numbers are
     notes: tuple[str, ...] = ()
     listed: bool = False  # whether the file is a list of matches or of pairs
+    draws: np.ndarray | None = None  # [R, C], where they are counted
+    seats: np.ndarray | None = None  # [3, R, C]: the first seat's points, the second's, and draws
 
     def cell(self, row: int, column: int) -> str:
         """Names a cell. It counts from 1, among the payoffs alone, and adds any labels."""
