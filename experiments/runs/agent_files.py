@@ -4,7 +4,6 @@ Loading one imports no module but those that the caller names.
 """
 
 import contextlib
-import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,6 +17,7 @@ from agents import Agent, Architecture, Network, Population, make_network
 from agents.networks.architecture import OWN_NETWORK
 from experiments.errors import UserError, suggest
 from experiments.runs import files, league_files, torsos
+from experiments.runs.migrations import format_1
 from experiments.runs.specs import GameSettings, difference, named, spec_from_json, spec_to_json
 from games import Spec, factories
 
@@ -88,7 +88,11 @@ def load(
     """The agent with its game. A torso of the user's must be among `named_torsos`."""
     path = Path(name).expanduser()
     if path.name == POPULATION and not path.exists() and (path.parent / "players").is_dir():
-        return _population_of_format_1(path.parent)
+        (champion, settings), players = load(path.parent), path.parent / "players"
+        population = format_1.population(
+            path.parent, champion, lambda n: read_params(players / str(n) / PARAMS, champion.params)
+        )
+        return Stored(population, settings)
     folder = find(path)
     description = files.read_json(folder / "agent.json")
     files.check_format(folder / "agent.json", description, FORMAT)
@@ -163,17 +167,3 @@ def read_params(path: Path, expected: Any) -> Any:
 def _write_params(path: Path, params: Any) -> None:
     arrays = {name: np.array(x, order="C") for name, x in named(params, "/").items()}
     files.write(path, safetensors.numpy.save(arrays))
-
-
-def _population_of_format_1(run: Path) -> Stored:
-    """Such a run has no folder for it, but has its players and their equilibrium."""
-    (champion, settings), league = load(run), league_files.load_sampled(run)
-    if not league:
-        raise UserError(f"{run} has no population.")
-    population = Population.of_league(
-        dataclasses.replace(champion, race=-1),
-        lambda player: read_params(run / "players" / str(player) / PARAMS, champion.params),
-        league.mixture,
-        league.side,
-    )
-    return Stored(population, settings)

@@ -1,12 +1,14 @@
 """Checkpoints that are whole or absent.
 
 One is written under a hidden name and renamed when complete. It holds host arrays under their
-paths in the pytree, so it loads on any number of devices. They are in an .npz file, which has
-checksums; orbax takes brackets and backslashes in a folder's name for syntax of its own.
+paths in the pytree, so it loads on any number of devices. orbax writes the arrays and does not
+notice a changed byte in them, so `checkpoint.json` has a checksum.
 """
 
+import json
 import shutil
 import sys
+import zlib
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -15,10 +17,11 @@ import jax
 import numpy as np
 
 from experiments.errors import UserError
-from experiments.runs import files, format_1
+from experiments.runs import array_store, files, migrations
+from experiments.runs.array_store import Arrays, Damaged
 from experiments.runs.specs import named
 
-FORMAT = 2
+FORMAT = 3
 KEEP = 2
 
 
@@ -37,9 +40,9 @@ def save(folder: Path, step: int, tree: Any, notes: dict[str, Any]) -> None:
         shutil.rmtree(leftover, ignore_errors=True)
     partial.mkdir(parents=True)
     try:
-        np.savez(partial / "arrays.npz", allow_pickle=False, **_arrays(tree))
-        files.write_json(partial / "checkpoint.json", {"format": FORMAT, "notes": notes})
-        files.sync(partial / "arrays.npz")
+        array_store.write(partial / "arrays", arrays := _arrays(tree))
+        manifest = {"format": FORMAT, "notes": notes, "crc32": _checksum(arrays, notes)}
+        files.write_json(partial / "checkpoint.json", manifest)
         files.sync(partial)
         partial.rename(final)
         files.sync(folder)
@@ -56,26 +59,19 @@ def restore(
     """The pytree and notes of the newest checkpoint that loads, or None if there is none.
 
     Its arrays must have the shapes of those in `like`, except in the fields that are `growing`.
+    A dict of arrays in such a field also gets the stored keys that it lacks in `like`.
     Newer ones that do not load are renamed, not deleted. If none loads, nothing is touched.
     """
-    failures: dict[Path, str] = {}
+    failures: dict[Path, Damaged] = {}
     for path in (folder / str(step) for step in reversed(steps(folder))):
-        manifest = None
         try:
-            manifest = files.read_json(path / "checkpoint.json")
-            notes, is_old = manifest["notes"], manifest["format"] == 1
-            arrays = format_1.read(path) if is_old else _read(path)
-        except Exception as error:  # zipfile, NumPy and orbax each have their own
-            failures[path] = str(error).split(" [")[0]
-        if manifest and "format" in manifest:
-            files.check_format(path, manifest, FORMAT)
-        if path in failures:
+            arrays, notes = _read(path, like)
+        except Damaged as error:
+            failures[path] = error
             continue
-        wanted = _arrays(like)
-        arrays = format_1.upgraded(arrays, wanted, path) if is_old else arrays
-        for name, array in wanted.items():
+        for name, leaf in _raw(like).items():
             form: Any = np.ndim if name.partition(".")[0] in growing else np.shape
-            if name not in arrays or form(arrays[name]) != form(array):
+            if name not in arrays or form(arrays[name]) != form(leaf):
                 raise UserError(f"{path} does not fit this run at {name}. Has a part changed?")
         for damaged in failures:
             print(
@@ -83,6 +79,11 @@ def restore(
             )
             shutil.rmtree(aside := damaged.with_suffix(".damaged"), ignore_errors=True)
             damaged.rename(aside)
+        known = named(like, ".")
+        added = {
+            n: x for n, x in arrays.items() if n.partition(".")[0] in growing and n not in known
+        }
+        like = _with_keys(like, added)
         leaves = (_leaf(arrays[name], leaf) for name, leaf in named(like, ".").items())
         return jax.tree.unflatten(jax.tree.structure(like), leaves), notes
     if failures:
@@ -91,24 +92,65 @@ def restore(
     return None
 
 
-def _read(path: Path) -> dict[str, np.ndarray]:
-    with np.load(path / "arrays.npz", allow_pickle=False) as archive:
-        return dict(archive)
+def _read(path: Path, like: Any) -> tuple[Arrays, dict[str, Any]]:
+    with array_store.reading():
+        manifest = files.read_json(path / "checkpoint.json")
+        version = manifest["format"]
+    files.check_format(path, manifest, FORMAT)
+    if not isinstance(notes := manifest.get("notes"), dict):
+        raise Damaged("It has no notes.")
+    if version < FORMAT:
+        return migrations.load(path, int(version), _arrays(like)), notes
+    with array_store.reading():
+        arrays = array_store.read(path / "arrays")
+        if _checksum(arrays, notes) != manifest["crc32"]:
+            raise Damaged("Its content does not match its CRC.")
+    return arrays, notes
+
+
+def _checksum(arrays: Arrays, notes: dict[str, Any]) -> int:
+    crc = zlib.crc32(json.dumps(notes).encode())
+    for name, x in sorted(arrays.items()):
+        crc = zlib.crc32(f"{name} {x.dtype.name} {x.shape}".encode(), crc)
+        crc = zlib.crc32(x.ravel().view(np.uint8).data, crc)
+    return crc
+
+
+def _with_keys(tree: Any, added: Arrays) -> Any:
+    """Puts each array into the innermost dict on its path, under the rest of its name."""
+
+    def grown(path: Any, node: Any) -> Any:
+        if type(node) is not dict:
+            return node
+        prefix = jax.tree_util.keystr(path, simple=True, separator=".") + "."
+        node = {key: within((*path, jax.tree_util.DictKey(key)), x) for key, x in node.items()}
+        own = [name for name in added if name.startswith(prefix)]
+        return node | {name.removeprefix(prefix): added.pop(name) for name in own}
+
+    def within(path: Any, part: Any) -> Any:
+        return jax.tree.map_with_path(
+            lambda rest, node: grown((*path, *rest), node), part, is_leaf=lambda x: type(x) is dict
+        )
+
+    return within((), tree)
 
 
 def _is_key(leaf: Any) -> bool:
     return isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
 
 
-def _arrays(tree: Any) -> dict[str, np.ndarray]:
-    raw = jax.tree.map(lambda x: jax.random.key_data(x) if _is_key(x) else x, tree)
-    return {name: np.asarray(leaf) for name, leaf in named(raw, ".").items()}
+def _raw(tree: Any) -> dict[str, Any]:
+    """The named leaves, with keys as their numbers. They stay on their devices."""
+    return {n: jax.random.key_data(x) if _is_key(x) else x for n, x in named(tree, ".").items()}
+
+
+def _arrays(tree: Any) -> Arrays:
+    return {name: np.asarray(leaf) for name, leaf in _raw(tree).items()}
 
 
 def _leaf(array: Any, like: Any) -> Any:
     if _is_key(like):
         return jax.random.wrap_key_data(array, impl=jax.random.key_impl(like))
-    if isinstance(like, jax.Array):  # an .npz file has bfloat16 as plain bytes
-        cast = array.view if array.dtype.kind == "V" else array.astype
-        return jax.device_put(cast(like.dtype))
+    if isinstance(like, jax.Array):
+        return jax.device_put(array.astype(like.dtype, copy=False))
     return array if isinstance(like, np.ndarray) else array.item()

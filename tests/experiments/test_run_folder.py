@@ -120,7 +120,7 @@ def test_a_fault_stops_the_run_and_it_resumes_once_mended(
     assert (summary["finished"], summary["min_return"], summary["max_return"]) == (True, 3, 3)
 
 
-@pytest.mark.parametrize("name", ["arrays.npz", "checkpoint.json", "metrics.jsonl"])
+@pytest.mark.parametrize("name", ["_METADATA", "checkpoint.json", "metrics.jsonl"])
 def test_a_full_disk_leaves_the_last_checkpoint(run, fails, monkeypatch, name):
     def sync(path):
         if name in path.name:

@@ -1,15 +1,18 @@
-"""Reads checkpoints of format 1, which orbax wrote, into the states of today's trainers."""
+"""Reads runs of format 1, whose states had other names and whose leagues had no `population/`."""
 
+import dataclasses
 import re
-import shutil
-import tempfile
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-import jax
 import numpy as np
 import safetensors.numpy
 
-type Arrays = dict[str, np.ndarray]
+from agents import Agent, Population
+from experiments.errors import UserError
+from experiments.runs import array_store, league_files
+from experiments.runs.array_store import Arrays
 
 _ADDED = r"^seed$|reference\.0$|lengths$|^actor\.memory\.(row\.|has_moved|earned)"
 # Today's names, and those that the same arrays had.
@@ -24,15 +27,7 @@ _RENAMED = {
 
 
 def read(path: Path) -> Arrays:
-    """From a copy, because orbax misreads a path that has brackets or a backslash."""
-    import orbax.checkpoint as ocp
-
-    host = jax.process_index()  # by default, orbax would wait for all the other hosts
-    alone = ocp.options.MultiprocessingOptions(primary_host=host, active_processes={host})
-    handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
-    with tempfile.TemporaryDirectory() as scratch:
-        copy = shutil.copytree(path / "arrays", Path(scratch) / "arrays")
-        return ocp.Checkpointer(handler, multiprocessing_options=alone).restore(copy)
+    return array_store.read(path / "arrays")
 
 
 def upgraded(old: Arrays, fresh: Arrays, path: Path) -> Arrays:
@@ -65,3 +60,11 @@ def _teachers(old: Arrays, run: Path) -> Arrays:
         for name, array in safetensors.numpy.load(first.read_bytes()).items()
         for learner in np.flatnonzero(side[:learners])
     }
+
+
+def population(run: Path, champion: Agent, params_of: Callable[[int], Any]) -> Population:
+    """Such a run has no folder for it, but has its players and their equilibrium."""
+    if not (league := league_files.load_sampled(run)):
+        raise UserError(f"{run} has no population.")
+    champion = dataclasses.replace(champion, race=-1)
+    return Population.of_league(champion, params_of, league.mixture, league.side)
