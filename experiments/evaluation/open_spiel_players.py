@@ -1,8 +1,8 @@
 """Our agents as OpenSpiel's policies and bots. Importing this module needs OpenSpiel."""
 
+import dataclasses
 import functools
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
@@ -20,34 +20,52 @@ from games import GameError, TimeStep
 from games.adapters import open_spiel_games, pgx_games
 from games.adapters.open_spiel_reading import Reading
 from games.adapters.pgx_twins import TWINS, Twin
+from games.roshambo.game import RoShamBo
 
 _REMEMBERED = 200_000
 
 
-class _Moment(NamedTuple):
+@dataclasses.dataclass
+class _Moment:
     """A step of our game, and the `[P]` moves that followed it, unless it is the latest."""
 
     step: TimeStep
-    moves: list[int] | None
+    moves: list[int] | None = None
+
+    @functools.cached_property
+    def views(self) -> list["_View"]:
+        return [_View(self.step, seat) for seat in range(len(self.step.reward))]
+
+
+@dataclasses.dataclass(eq=False)
+class _Answer:
+    """A member's chances and memory. Its identity stands for all that the member has seen."""
+
+    chances: np.ndarray
+    memory: Any
 
 
 class _Translator:
-    """Shows an agent OpenSpiel's states, in the game that it was trained on or in pgx's twin."""
+    """Shows an agent OpenSpiel's states, in the game that it was trained on or in its twin."""
 
     def __init__(self, agent: Agent, spiel: Any) -> None:
         if not isinstance(spiel, pyspiel.Game):
             raise UserError(f"The game must be a pyspiel.Game, not {spiel!r:.80}.")
-        self.spiel, self._reading, self._pgx = spiel, Reading(spiel), None
+        self.spiel, self._reading = spiel, Reading(spiel)
+        self._ours: Any = None
         self.twin = Twin(str(spiel))
         self.is_open = self._reading.hides_nothing and self._reading.sequential
         has_strings = spiel.get_type().provides_information_state_string
         self.names_states = has_strings and not self._reading.draws_inside
+        self._latest: tuple = ()
         if not difference(agent.spec, self._reading.spec):
             return
         for name, twin in TWINS.items():
             if _identity(twin.spiel) == _identity(spiel):
-                self.twin, self._pgx = twin, games.make(pgx_games.name_of(name))
-        if not self._pgx or difference(agent.spec, self._pgx.spec):
+                self.twin, self._ours = twin, games.make(pgx_games.name_of(name))
+        if (rules := spiel.get_parameters()).get("stage_game") == {"name": "matrix_rps"}:
+            self._ours = RoShamBo(rules["num_repetitions"])
+        if not self._ours or difference(agent.spec, self._ours.spec):
             twins = ", ".join(twin.name for twin in TWINS.values())
             raise UserError(
                 f"This agent was not trained on {spiel}, or on its twin in pgx. The games that "
@@ -56,7 +74,7 @@ class _Translator:
 
     @functools.cached_property
     def game(self) -> Any:
-        return self._pgx or open_spiel_games.adapt(self.spiel, str(self.spiel))
+        return self._ours or open_spiel_games.adapt(self.spiel, str(self.spiel))
 
     def seat(self, state: Any, player: int | None) -> tuple[int, int]:
         """OpenSpiel's number of the player who is asked, and our seat for it."""
@@ -65,43 +83,55 @@ class _Translator:
         return player, self.twin.player(player)
 
     def moments(self, state: Any, whole: bool) -> tuple[Any, list[_Moment]]:
-        """The state of a pgx twin, and the `whole` episode so far or at least its latest step."""
-        if self._pgx:
-            (position, step), moments = self.twin.start(self._pgx, state), []
-            for _, moves in self._history(state):
-                moments.append(_Moment(step, moves))
-                position, step = self._step(
-                    position, {"action": np.array(moves, np.int32)}, self.key
-                )
-            return position, jax.device_get([*moments * whole, _Moment(step, None)])
-        if whole and self._reading.draws_inside:
+        """The state of our twin, and the `whole` episode so far or at least its latest step."""
+        if not self._ours and not whole:
+            return None, [_Moment(self._reading.time_step(state))]
+        if self._reading.draws_inside:
             raise GameError(f"{self.spiel} hides its chance events, so it cannot be replayed.")
-        earlier = self._history(state) if whole else ()
-        moments = [_Moment(self._reading.time_step(then), moves) for then, moves in earlier]
-        return None, [*moments, _Moment(self._reading.time_step(state), None)]
-
-    @functools.cached_property
-    def _step(self) -> Any:
-        return jax.jit(self.game.step)
+        history, players = state.history(), self.spiel.num_players()
+        now, position, moments = self._resumed(state)
+        while (known := len(now.history())) < len(history):
+            if now.is_chance_node():
+                now.apply_action(history[known])
+                continue
+            if not self._ours:
+                moments.append(_Moment(self._reading.time_step(now)))
+            if now.is_simultaneous_node():
+                now.apply_actions(moves := history[known : known + players])
+            else:
+                seat, move = self.seat(now, None)[1], self.twin.move(now, history[known])
+                moves = [move * (each == seat) for each in range(players)]
+                now.apply_action(history[known])
+            moments[-1].moves = moves
+            if self._ours:
+                position, step = _step(self._ours, position, {"action": np.int32(moves)}, self.key)
+                moments.append(_Moment(jax.device_get(step)))
+                if moments[-1].step.last and not now.is_terminal():
+                    raise GameError(f"The agent's own game ends after these {known + 1} moves.")
+        self._latest = now, position, moments
+        moments = moments if self._ours else [*moments, _Moment(self._reading.time_step(state))]
+        return position, moments[0 if whole else -1 :]
 
     @functools.cached_property
     def key(self) -> jax.Array:
         return jax.random.key(0)
 
-    def _history(self, target: Any) -> Iterator[tuple[Any, list[int]]]:
-        """Each earlier state at which a player moved, and our `[P]` moves there."""
-        state, history = self.spiel.new_initial_state(), target.history()
-        players = self.spiel.num_players()
-        while (known := len(state.history())) < len(history):
-            if state.is_simultaneous_node():
-                yield state, (moves := history[known : known + players])
-                state.apply_actions(moves)
-                continue
-            if not state.is_chance_node():
-                seat = self.twin.player(state.current_player())
-                move = self.twin.move(state, history[known])
-                yield state, [move * (each == seat) for each in range(players)]
-            state.apply_action(history[known])
+    def _resumed(self, state: Any) -> tuple[Any, Any, list[_Moment]]:
+        """The latest replay if it leads to this state and no cards are dealt, or else a new one."""
+        latest, self._latest = self._latest, ()
+        if latest and not self.spiel.max_chance_outcomes():
+            known = latest[0].history()
+            if state.history()[: len(known)] == known:
+                return latest
+        if not self._ours:
+            return self.spiel.new_initial_state(), None, []
+        position, step = self.twin.start(self._ours, state)
+        return self.spiel.new_initial_state(), position, [_Moment(jax.device_get(step))]
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _step(game: Any, *arguments: Any) -> Any:
+    return game.step(*arguments)
 
 
 class Policy(policy.Policy):
@@ -111,7 +141,7 @@ class Policy(policy.Policy):
         self._translator = _Translator(agent, spiel)
         super().__init__(spiel, [*range(spiel.num_players())])
         self._members = [agent.split(seat) for seat in self.player_ids]
-        self._forgets = is_memoryless(agent.network)
+        self._forgets, self._choices = is_memoryless(agent.network), agent.spec.actions["action"]
         self._answer = functools.lru_cache(_REMEMBERED)(self._evaluate)
         self._table: dict[tuple[int, str], dict[int, float]] = {}
 
@@ -136,27 +166,30 @@ class Policy(policy.Policy):
             weights = np.eye(len(weights))[(weights.cumsum()[:-1] <= drawn).sum()]
         whole = not self._forgets or int(np.count_nonzero(weights)) > 1
         moments = self._translator.moments(state, whole)[1]
-        views = tuple(_View(moment.step, seat) for moment in moments)
-        reach, chances = weights.copy(), np.zeros((len(weights), len(views[-1].legal[0])))
+        reach, chances = weights.copy(), np.zeros((len(weights), self._choices))
         for member in np.flatnonzero(weights).tolist():
-            for count, (_, moves) in enumerate(moments, start=1):
-                seen = views[count - 1 if self._forgets else 0 : count]
-                chances[member] = self._answer(seat, member, seen)[0]
-                reach[member] *= chances[member, moves[seat]] if moves else 1
+            answer = None
+            for moment in moments:
+                answer = self._answer(
+                    seat, member, moment.views[seat], None if self._forgets else answer
+                )
+                chances[member] = answer.chances
+                if moment is not moments[-1] and moment.moves:
+                    reach[member] *= answer.chances[moment.moves[seat]]
         mixed = (reach if reach.any() else weights) @ chances
         mixed = mixed[[self._translator.twin.move(state, action) for action in actions]]
         return dict(zip(actions, (mixed / mixed.sum()).tolist(), strict=True))
 
-    def _evaluate(self, seat: int, member: int, views: tuple["_View", ...]) -> tuple[Any, Any]:
-        agent, earlier = self._members[seat][member][0], views[:-1]
-        memory = self._answer(seat, member, earlier)[1] if earlier else agent.initial_memory(1)
-        seen = views[-1].observation, {"action": views[-1].legal}
+    def _evaluate(self, seat: int, member: int, view: "_View", earlier: _Answer | None) -> _Answer:
+        agent = self._members[seat][member][0]
+        memory = earlier.memory if earlier else agent.initial_memory(1)
+        seen = view.observation, {"action": view.legal}
         # `agent.policy` spends most of its time on checking and converting its inputs.
         decision, memory = decide_on(
             agent.network, agent.params, *seen, memory, self._translator.key, agent.epsilon
         )
         chances = np.exp(np.asarray(decision.logits["action"], float)[0])
-        return chances / chances.sum(), memory
+        return _Answer(chances / chances.sum(), memory)
 
 
 class Bot(pyspiel.Bot):

@@ -1,5 +1,6 @@
 """OpenSpiel's bots as players, in any game that has a twin there."""
 
+import abc
 import contextlib
 import dataclasses
 from collections.abc import Callable
@@ -11,13 +12,23 @@ from experiments.errors import UserError, explained
 from experiments.evaluation.situation import Choose, Insider, Situation, waiting
 from games import TimeStep, registry
 from games.adapters.open_spiel_reading import pyspiel
+from games.adapters.pgx_twins import reopened
 from games.capabilities import HasTwin, Twin
 from games.contract import Action, Game
 
 MCTS = "open_spiel/mcts"
+RESIGN = -100  # in place of an action; OpenSpiel has other uses for numbers nearer to 0
 
 type MakeBot = Callable[[Any, int, int], Any]
-"""From a `pyspiel.Game`, OpenSpiel's number of a player and a seed, a `pyspiel.Bot`."""
+"""From a `pyspiel.Game`, its number of a player and a seed, a `pyspiel.Bot` or a `Mover`."""
+
+
+class Mover(abc.ABC):
+    """Chooses moves in a twin, whose state may have ended though our game goes on."""
+
+    @abc.abstractmethod
+    def choose(self, state: Any, allowed: list[int], episode: object) -> int | None:
+        """An action or `RESIGN`. Those that are legal but not `allowed` lose in our game."""
 
 
 def twin_of(game: Game, who: str) -> Twin:
@@ -57,64 +68,66 @@ class OutsideBot(Insider):
         make = situation.cleanup.enter_context(self.opened())
         seeds = np.random.SeedSequence(seed).generate_state(len(seats)) >> 1
         players = [twin.player(seat) for seat in seats.tolist()]
-        bots = [
-            _Follower(make(twin.spiel, player, own), twin.spiel, player)
-            for player, own in zip(players, seeds.tolist(), strict=True)
-        ]
+        made = (make(twin.spiel, *each) for each in zip(players, seeds.tolist(), strict=True))
+        bots = [bot if isinstance(bot, Mover) else _Follower(bot) for bot in made]
+        episodes = np.zeros(len(seats), int)
 
         def choose(step: TimeStep) -> Action:
             action = waiting(step)
-            for index in np.flatnonzero(~step.valid):
-                bots[index].state = None
+            episodes[~step.valid] += 1
             for index in situation.asked(step, seats).tolist():
                 state = twin.spiel_state(situation.position(index), situation.moves[index])
-                legal = np.flatnonzero(step.legal["action"][index, seats[index]])
-                move = self._move(bots[index], state, twin)
-                # The twins differ only in endings, as by superko. The last move is then a pass.
-                action["action"][index, seats[index]] = move if move in legal else legal[-1]
+                now, legal = reopened(state), step.legal["action"][index, seats[index]]
+                moves = {a: twin.move(now, a) for a in now.legal_actions(players[index])}
+                if not moves:  # as where pgx's Othello has two passes left to make
+                    if legal.sum() > 1:
+                        raise UserError(f"{self.name} cannot go on, as OpenSpiel's game has ended.")
+                    continue
+                allowed = [each for each, move in moves.items() if legal[move]]
+                with explained(f"{self.name} crashed as player {players[index]}"):
+                    chosen = bots[index].choose(state, allowed, (index, episodes[index]))
+                if chosen not in (*moves, RESIGN):
+                    raise UserError(
+                        f"{self.name} gave no legal action as player {players[index]}. If a bot "
+                        "is made for one seat, give its factory an argument `player`."
+                    )
+                last = np.flatnonzero(legal)[-1]
+                action["action"][index, seats[index]] = moves[chosen] if chosen in allowed else last
             return action
 
         return choose
 
-    def _move(self, bot: "_Follower", state: Any, twin: Twin) -> int | None:
-        if state.is_terminal() or not (legal := state.legal_actions(bot.player)):
-            return None
-        with explained(f"{self.name} crashed as player {bot.player}"):
-            action = bot.step(state)
-        if action is None or action not in legal:
-            raise UserError(
-                f"{self.name} gave no legal action as player {bot.player}. If a bot "
-                "is made for one seat, give its factory an argument `player`."
-            )
-        return twin.move(state, action)
 
-
-class _Follower:
+class _Follower(Mover):
     """Tells a bot what has happened since its last move, as `pyspiel.evaluate_bots` would."""
 
-    def __init__(self, bot: Any, spiel: Any, player: int) -> None:
-        self._bot, self._spiel, self.player = bot, spiel, player
-        self.state: Any = None
+    def __init__(self, bot: Any) -> None:
+        self._bot = bot
+        self._episode: object = None
 
-    def step(self, target: Any) -> int | None:
-        if self.state is None:
-            self.state, self._chose_at = self._spiel.new_initial_state(), -1
+    def choose(self, state: Any, allowed: list[int], episode: object) -> int | None:
+        spiel, history = state.get_game(), state.history()
+        if episode != self._episode:
+            self._episode, self._state, self._chose_at = episode, spiel.new_initial_state(), -1
             self._bot.restart()
-        state, history = self.state, target.history()
-        while (known := len(state.history())) < len(history):
-            if state.is_simultaneous_node():
-                actions = history[known : known + self._spiel.num_players()]
-                self._bot.inform_actions(state, actions)
-                state.apply_actions(actions)
+        now = self._state
+        while (known := len(now.history())) < len(history):
+            if now.is_simultaneous_node():
+                actions = history[known : known + spiel.num_players()]
+                self._bot.inform_actions(now, actions)
+                now.apply_actions(actions)
                 continue
             if known != self._chose_at:  # it is also told of an opening that was played for it
-                self._bot.inform_action(state, state.current_player(), history[known])
-            state.apply_action(history[known])
+                self._bot.inform_action(
+                    told := reopened(now), told.current_player(), history[known]
+                )
+            now.apply_action(history[known])
+        now = reopened(now)
         # Some of OpenSpiel's bots crash the process if they are asked in a seat that is not theirs.
-        if self._chose_at < 0 and self._bot.provides_policy() and not self._bot.get_policy(state):
+        if self._chose_at < 0 and self._bot.provides_policy() and not self._bot.get_policy(now):
             return None
         self._chose_at = len(history)
-        return self._bot.step(state.clone())
+        return self._bot.step(now.clone())
 
 
 def mcts(name: str, game: Game) -> OutsideBot:

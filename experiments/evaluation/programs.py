@@ -1,18 +1,15 @@
 """Programs that play Go by GTP, or chess by UCI. One process plays all the games of a match."""
 
 import contextlib
-import functools
-import queue
-import shlex
-import subprocess
-import threading
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from experiments.errors import UserError
-from experiments.evaluation.outside_bots import MakeBot, OutsideBot, twin_of
-from games import patience, registry
-from games.adapters.open_spiel_reading import pyspiel
+from experiments.evaluation.dialogue import Dialogue
+from experiments.evaluation.outside_bots import RESIGN, MakeBot, Mover, OutsideBot, twin_of
+from games import registry
+from games.adapters.pgx_twins import lan, reopened
 from games.contract import Game
 
 PROTOCOLS = ("gtp:", "uci:")
@@ -27,140 +24,150 @@ def player(name: str, game: Game) -> OutsideBot:
     spiel = twin_of(game, name).spiel
     if spiel.get_type().short_name != played:
         raise UserError(f"{name} plays {played}, and the game is {registry.name_of(game)}.")
-    command, *settings = name.partition(":")[2].split(";")
+    command, *settings = map(str.strip, name.partition(":")[2].rstrip("; ").split(";"))
 
     @contextlib.contextmanager
     def opened() -> Iterator[MakeBot]:
-        with contextlib.closing(_Process(command)) as process:
-            bot = kind(process, spiel, settings)
+        with contextlib.closing(Dialogue(name, command)) as program:
+            rules = spiel.get_parameters()
+            bot = program.within(GREETING_SECONDS, lambda: kind(program, rules, settings))
             yield lambda *_: bot
 
     return OutsideBot(name, opened)
 
 
-class _Process:
-    """Exchanges lines with a program, and names it if it ends or falls silent."""
+class _Gtp(Mover):
+    """Our boards are scored by area as they stand, so a program has to capture dead stones."""
 
-    def __init__(self, command: str) -> None:
-        self.name, self._lines = command, queue.SimpleQueue[str | None]()
-        try:
-            self._process = subprocess.Popen(
-                shlex.split(command) or [""],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                text=True,
-                errors="replace",
-            )
-        except (OSError, ValueError) as error:
-            raise UserError(f"Cannot start {command!r}: {error}. Is it on the PATH?") from None
-        threading.Thread(target=self._listen, daemon=True).start()
-
-    def send(self, line: str) -> None:
-        with contextlib.suppress(BrokenPipeError):  # `expect` will say that it has ended
-            print(line, file=self._process.stdin, flush=True)
-
-    def expect(self, *starts: str, seconds: float) -> str:
-        """The next line with one of these starts."""
-        try:
-            while (line := patience.get(self._lines, seconds)) is not None:
-                if line.startswith(starts):
-                    return line.strip()
-        except queue.Empty:
-            raise UserError(
-                f"{self.name} gave no answer in {seconds:.0f} seconds. Does it speak this protocol?"
-            ) from None
-        raise UserError(f"{self.name} ended with the exit code {self._process.wait()}.")
-
-    def close(self) -> None:
-        self.send("quit")
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(1)
-        self._process.kill()
-        self._process.wait()
-
-    def _listen(self) -> None:
-        for line in self._process.stdout or ():
-            self._lines.put(line)
-        self._lines.put(None)
-
-
-class _Stateless:
-    """A bot that is sent the whole game with each question."""
-
-    def restart(self) -> None:
-        """It keeps nothing."""
-
-    def inform_action(self, state: Any, player: int, action: int) -> None:
-        """It reads the state's history."""
-
-    def provides_policy(self) -> bool:
-        return False
-
-
-class _Gtp(_Stateless):
-    """A program that resigns passes, and the board is scored as it stands."""
-
-    def __init__(self, process: _Process, spiel: Any, settings: list[str]) -> None:
-        self._process, self._spiel, rules = process, spiel, spiel.get_parameters()
+    def __init__(self, program: Dialogue, rules: dict[str, Any], settings: list[str]) -> None:
+        self._program = program
         if rules["handicap"]:
             raise UserError("A GTP program can only play Go without a handicap.")
-        for command in (f"boardsize {rules['board_size']}", f"komi {rules['komi']}", *settings):
-            self._ask(command, GREETING_SECONDS)
+        extras = ("kgs-rules", "kgs-genmove_cleanup", "restricted_genmove", "final_status_list")
+        self._knows = {x for x in extras if self._tell(f"known_command {x}").endswith("true")}
+        ours = [f"boardsize {rules['board_size']}", f"komi {rules['komi']}"]
+        for command in (*settings, *["kgs-rules chinese"] * ("kgs-rules" in self._knows), *ours):
+            self._ask(command)
 
-    def step(self, state: Any) -> int:
-        self._ask("clear_board")
-        for move in state.full_history():
-            self._ask(f"play {state.action_to_string(move.player, move.action)}")
-        answer = self._ask(f"genmove {'BW'[state.current_player()]}").lower()
+    def choose(self, state: Any, allowed: list[int], episode: object) -> int:
+        return self._program.within(MOVE_SECONDS, lambda: self._move(state, allowed))
+
+    def _move(self, state: Any, allowed: list[int]) -> int:
+        moves = [state.action_to_string(each.player, each.action) for each in state.full_history()]
         legal = {state.action_to_string(a)[2:].lower(): a for a in state.legal_actions()}
-        return _known(self._process, "pass" if answer == "resign" else answer, legal)
+        colour = "BW"[state.current_player()]
 
-    def _ask(self, command: str, seconds: float = MOVE_SECONDS) -> str:
-        self._process.send(command)
-        answer = self._process.expect("=", "?", seconds=seconds)
-        if answer.startswith("?"):
-            raise UserError(f"{self._process.name} refused {command!r}: {answer[1:].strip()}.")
+        def generate(command: str, *vertices: str) -> str:
+            for line in ("clear_board", *(f"play {move}" for move in moves)):
+                self._ask(line)
+            return self._ask(" ".join([command, colour, *vertices])).lower()
+
+        answer = generate("genmove")
+        if answer == "pass" and "kgs-genmove_cleanup" in self._knows:
+            answer = generate("kgs-genmove_cleanup")
+        elif answer == "pass" and "final_status_list" in self._knows:
+            owners = {move[2:].lower(): move[0] for move in moves}
+            dead = self._tell("final_status_list dead") + " ".join(iter(self._program.line, ""))
+            if any(owners.get(x, colour) != colour for x in re.findall(r"[a-z]\d+", dead.lower())):
+                raise self._program.error(
+                    "passed before it had captured the stones that it takes for dead, and here "
+                    "they would count as alive. Start it with an option to capture them"
+                )
+        if answer in legal and legal[answer] not in allowed and "restricted_genmove" in self._knows:
+            points = (x for x in legal if legal[x] in allowed and x != "pass")
+            answer = generate("restricted_genmove", *points)
+        return _known(self._program, answer, legal | {"resign": RESIGN})
+
+    def _tell(self, command: str) -> str:
+        self._program.send(command)
+        return self._program.expect("=", "?")
+
+    def _ask(self, command: str) -> str:
+        if (answer := self._tell(command)).startswith("?"):
+            raise self._program.error(f"refused {command!r}: {answer[1:].strip()}")
         return answer[1:].strip()
 
 
-class _Uci(_Stateless):
+class _Uci(Mover):
     """`depth`, `nodes` and `movetime` limit its search, by default to 100 milliseconds."""
 
-    def __init__(self, process: _Process, spiel: Any, settings: list[str]) -> None:
-        self._process, self._spiel = process, spiel
-        given = {name.strip(): value for name, _, value in (x.partition("=") for x in settings)}
-        limits = [f"{name} {given.pop(name)}" for name in _LIMITS if name in given]
-        if not all(limit.split()[-1].isdecimal() for limit in limits):
-            raise UserError(f"{', '.join(_LIMITS)} are whole numbers, as in uci:stockfish;depth=4.")
-        self._go = f"go {' '.join(limits) or 'movetime 100'}"
-        expect, offered = functools.partial(process.expect, seconds=GREETING_SECONDS), []
-        process.send("uci")
-        while (line := expect("uciok", "option name ")) != "uciok":
-            offered.append(line.removeprefix("option name ").partition(" type ")[0])
-        for name, value in given.items():
-            if name.lower() not in map(str.lower, offered):
-                raise UserError(f"{process.name} has no option {name!r}. It has {offered}.")
-            process.send(f"setoption name {name} value {value}")
-        process.send("isready")
-        expect("readyok")
+    def __init__(self, program: Dialogue, rules: dict[str, Any], settings: list[str]) -> None:
+        self._program, self._chess960 = program, rules.get("chess960", False)
+        self._episode: object = None
+        pairs = (setting.partition("=") for setting in settings)
+        given = {name.strip().lower(): value.strip() for name, _, value in pairs}
+        limits = {name: given.pop(name) for name in _LIMITS if name in given} or {"movetime": "100"}
+        if not all(re.fullmatch("0*[1-9][0-9]{0,8}", limit) for limit in limits.values()):
+            raise UserError(
+                f"{', '.join(_LIMITS)} are from 1 to 999999999, unlike in {program.name}."
+            )
+        self._go = " ".join(["go", *(f"{name} {limit}" for name, limit in limits.items())])
+        self._seconds = MOVE_SECONDS + int(limits.get("movetime", 0)) / 1000
+        program.send("uci")
+        offered = {}
+        while (line := program.expect("uciok", "option ")) != "uciok":
+            name, _, values = line.removeprefix("option name ").partition(" type ")
+            offered[name.lower()] = name, values
+        if {"uci_elo", "skill level"} <= {*given}:
+            raise program.error("can follow UCI_Elo or Skill Level, but not both")
+        needed = {}
+        if "uci_elo" in given and "uci_limitstrength" in offered:  # or else the Elo is ignored
+            needed["uci_limitstrength"] = "true"
+        if self._chess960 or "uci_chess960" in given:
+            needed["uci_chess960"] = str(self._chess960).lower()
+        for key, value in (needed | given).items():
+            if key not in offered:
+                raise program.error(
+                    f"has no option {key!r}. It has {[x for x, _ in offered.values()]}"
+                )
+            name, values = offered[key]
+            if (spelt := _option(values, value)) is None or spelt != needed.get(key, spelt):
+                raise program.error(
+                    f"cannot take {name}={value} here. It takes: {needed.get(key, values)}"
+                )
+            program.send(f"setoption name {name}" + f" value {spelt}" * (values != "button"))
+        self._wait()
 
-    def step(self, state: Any) -> int:
-        now, moves = self._spiel.new_initial_state(), []
-        for action in state.history():
-            moves.append(_notation(now, action))
+    def choose(self, state: Any, allowed: list[int], episode: object) -> int:
+        return self._program.within(self._seconds, lambda: self._move(state, episode))
+
+    def _move(self, state: Any, episode: object) -> int:
+        if episode != self._episode:  # the games of a match are played side by side
+            self._episode = episode
+            self._program.send("ucinewgame")
+            self._wait()
+        now, history, moves = state.get_game().new_initial_state(), state.history(), []
+        if now.is_chance_node():
+            now.apply_action(history.pop(0))
+        start = f"fen {now}" if self._chess960 else "startpos"
+        for action in history:
+            moves.append(lan(now, action, self._chess960))
             now.apply_action(action)
-        self._process.send(" ".join(["position startpos", *["moves"] * bool(moves), *moves]))
-        self._process.send(self._go)
-        answer = self._process.expect("bestmove ", seconds=MOVE_SECONDS).split()[1]
-        return _known(self._process, answer, {_notation(now, a): a for a in now.legal_actions()})
+        self._program.send(" ".join(["position", start, *["moves"] * bool(moves), *moves]))
+        self._program.send(self._go)
+        answer = "".join(self._program.expect("bestmove").split()[1:2])
+        legal = {lan(now, each, self._chess960): each for each in reopened(now).legal_actions()}
+        return _known(self._program, answer, legal)
+
+    def _wait(self) -> None:
+        self._program.send("isready")
+        self._program.expect("readyok")
 
 
-def _notation(state: Any, action: int) -> str:
-    return pyspiel().chess.action_to_move(action, state.board()).to_lan()
+def _option(values: str, value: str) -> str | None:
+    """A value as the program spells it, if the option's line after `type` allows it."""
+    if values.startswith("spin"):
+        bounds = dict(re.findall(r"\b(min|max) (-?\d+)", values))
+        whole = re.fullmatch("[-+]?[0-9]+", value)
+        inside = whole and int(bounds.get("min", value)) <= int(value) <= int(
+            bounds.get("max", value)
+        )
+        return str(int(value)) if inside else None
+    choices = ["true", "false"] if values.startswith("check") else values.split(" var ")[1:]
+    return next((x for x in choices if x.lower() == value.lower()), None) if choices else value
 
 
-def _known(process: _Process, answer: str, legal: dict[str, int]) -> int:
+def _known(program: Dialogue, answer: str, legal: dict[str, int]) -> int:
     if answer not in legal:
-        raise UserError(f"{process.name} answered {answer!r}, which is no legal move.")
+        raise program.error(f"answered {answer!r}, which is no legal move")
     return legal[answer]

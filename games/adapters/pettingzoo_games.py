@@ -228,7 +228,8 @@ class _AecPool(_PettingZooPool):
             dict[Any, Any]() for _ in range(5)
         )
         while env.agents:
-            agent = env.agent_selection
+            if (agent := env.agent_selection) in seen:
+                raise GameError(f"{agent} is done, but `step(None)` left it in `agents`.")
             for each, value in zip(told, env.last(), strict=True):
                 each[agent] = value
             if not (terminated[agent] or truncated[agent]):

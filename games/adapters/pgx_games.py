@@ -11,7 +11,7 @@ import numpy as np
 
 from games import extras
 from games.adapters import pgx_notation, superko
-from games.adapters.pgx_twins import TWINS
+from games.adapters.pgx_twins import twin_of
 from games.capabilities import Symmetries
 from games.contract import Action, Spec, TimeStep
 from games.turn_based import TurnBased, turn
@@ -97,8 +97,8 @@ class PgxGame(TurnBased):
             self.symmetries = _symmetries(_TURNINGS[name], board.shape[:2], self._choices)
         if name_of(env.id) in NAMES:  # pgx draws only its own games
             self.svg = _svg
-        if env.id in TWINS:
-            self.twin = TWINS[env.id]
+        if twin := twin_of(env):
+            self.twin = twin
 
     def init(self, key: jax.Array) -> tuple[State, TimeStep]:
         return self._start(self._env.init(key))

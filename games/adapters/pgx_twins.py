@@ -11,6 +11,21 @@ from games.adapters import pgx_notation
 from games.adapters.open_spiel_reading import pyspiel
 
 
+def reopened(state: Any) -> Any:
+    """The state itself, or a game of chess that has ended set up again without its past.
+
+    pgx tells a position after a pawn's double step from its repetitions, so it may play on.
+    """
+    if state.is_terminal() and state.get_game().get_type().short_name == "chess":
+        return state.get_game().new_initial_state(str(state))
+    return state
+
+
+def lan(state: Any, action: int, chess960: bool = False) -> str:
+    """A move of OpenSpiel's chess as UCI writes it."""
+    return pyspiel().chess.action_to_move(action, board := state.board()).to_lan(chess960, board)
+
+
 class Twin:
     """A game whose moves have the same numbers in both, and which has no chance."""
 
@@ -32,8 +47,8 @@ class Twin:
         state = self.spiel.new_initial_state()
         for move in moves:
             self._deal(state, position)
-            if not state.is_terminal():
-                state.apply_action(self._action(state, move))
+            if not (now := reopened(state)).is_terminal():
+                state.apply_action(self._action(now, move))
         self._deal(state, position)
         return state
 
@@ -55,13 +70,14 @@ class _Chess(Twin):
         return 1 - seat
 
     def move(self, state: Any, action: int) -> int:
-        text = pyspiel().chess.action_to_move(action, state.board()).to_lan()
-        return pgx_notation.chess_moves("chess", 1 - state.current_player()).index(
-            text.removesuffix("q")
-        )
+        return self._names(state).index(lan(state, action).removesuffix("q"))
 
     def _action(self, state: Any, move: int) -> int:
-        return next(each for each in state.legal_actions() if self.move(state, each) == move)
+        name = self._names(state)[move]
+        return next(a for a in state.legal_actions() if lan(state, a).removesuffix("q") == name)
+
+    def _names(self, state: Any) -> list[str]:
+        return pgx_notation.chess_moves("chess", self.player(state.current_player()))
 
 
 class _Poker(Twin):
@@ -101,3 +117,12 @@ TWINS = {
     "tic_tac_toe": Twin("tic_tac_toe"),
 }
 """By pgx's id."""
+
+
+def twin_of(env: Any) -> Twin | None:
+    """The twin of a `pgx.Env`, with its size and its komi."""
+    if env.id.startswith("go_"):
+        go = env._game
+        rules = f"komi={float(go.komi)},max_game_length={go.max_termination_steps}"
+        return Twin(f"go(board_size={go.size},{rules})")
+    return Twin(f"hex(swap=True,board_size={env.size})") if env.id == "hex" else TWINS.get(env.id)

@@ -8,6 +8,7 @@ import pytest
 
 import games
 from games.conformance import random_action
+from tests import turn_games
 
 
 @functools.cache
@@ -90,6 +91,12 @@ def test_boards_and_moves_are_written_as_people_know_them():
 @pytest.mark.parametrize("name", ["pettingzoo/classic/tictactoe_v3", "tests.turn_games:Gifts"])
 def test_an_aec_environment_keeps_the_contract(name):
     assert games.check(games.make(name), steps=30) > 0
+
+
+def test_an_aec_environment_that_keeps_a_finished_agent_is_named(monkeypatch):
+    monkeypatch.setattr(turn_games.Gifts, "_was_dead_step", lambda *_: None)
+    with pytest.raises(games.GameError, match="b is done"):
+        games.check(games.make("tests.turn_games:Gifts"), steps=30)
 
 
 def test_an_aec_environment_pays_everyone_also_when_one_leaves_early():
