@@ -75,7 +75,10 @@ def test_plain_gnu_go_captures_dead_stones_before_it_passes():
 
 
 def test_gnu_go_chooses_again_if_we_forbid_its_move():
-    name, game = f"gtp:{installed('gnugo')} --mode gtp --level 1 --seed 1", make(GO.replace("5,", "9,"))
+    name, game = (
+        f"gtp:{installed('gnugo')} --mode gtp --level 1 --seed 1",
+        make(GO.replace("5,", "9,")),
+    )
     (favourite,) = ask(name, game)
     allowed = [action for action in range(82) if action != favourite]
     assert ask(name, game, allowed=allowed)[0] in allowed[:-1]

@@ -82,6 +82,9 @@ def test_one_tournament_reads_the_same_in_every_layout(layout, seed, size, numbe
             "player,opponent,W,D,L / A,B,6,2,2 / A,C,8,0,2 / B,C,2,8,0 / Total,,16,10,4",
             [0.4, 0.6, 0.2],
         ),
+        ("team1,team2,toss_winner,winner / A,B,B,A / B,C,B,tie / C,A,C,A", [1, 1, 0]),
+        ("p1,p2,winner_p1,winner_p2,winner_tie / A,B,1,0,0 / B,C,0,0,1 / C,A,0,1,0", [1, 1, 0]),
+        ("white,black,result / A,B,1:0 / B,C,1/2 / C,A,0:1 / C,B,0.5:0.5", [1, 1, 0]),
         ("winner,loser,draw / A,B,0 / B,C,1 / A,C,0", [1, 1, 0]),
         ("winner,loser,count / A,B,7 / B,A,3 / A,C,1 / B,C,1", [0.4, 1, 1]),
         (
@@ -121,6 +124,7 @@ def test_what_is_left_out_or_filled_in_is_noted():
         (",A,B,C / A,,70,80 / B,,,60 / C,,,", "scale", {"percent": 0.4, "payoff": 70}),
         (",A,B,C / A,0,.7,.8 / B,,0,.6 / C,,,0", "scale", {"win_rate": 0.4, "payoff": 0.7}),
         (",A,B,C / A,,.2,.4 / B,,,.1 / C,,,", "scale", {"win_rate": -0.6, "payoff": 0.2}),
+        ("Tag,Heim,Gast,Tore / Mo,A,B,3:1 / Di,B,C,2:2", "scale", {"wins": 0.5, "score": 1}),
         ("A,B,3,1 / B,C,2,2 / A,C,0,1", "scale", {"wins": 0.5, "score": 1}),
         ("home,away,result / A,B,3-1 / B,C,2-2", "scale", {"wins": 0.5, "score": 1}),
         (",A,B,C / A,.5,.6,.7 / B,.2,.5,.5 / C,.2,.3,.5", "populations", {1: 0.4, 2: 0.2}),
@@ -169,6 +173,10 @@ def test_a_bad_result_is_explained(text, message):
         "home,away,winner / A,B,A / B,C, / C,A,A",
         "white,black,result / A,B,1-0 / B,C,½-½ / C,A,0-1 / C,B,it's off",
         'white,black,result / A,B,1-0 / B,C,"even, agreed" / C,A,0-1',
+        "home,away,away_win / A,B,0 / B,C,1 / C,A,1 / B,C,0",
+        "Sieger,Zweiter / A,B / B,C / C,B / A,C",
+        "Tag,Heim,Gast,Tipp / Mo,A,B,1 / Di,B,C,X / Mi,C,A,2 / Do,A,C,1 / Fr,A,B,1",
+        "home,away,away_won / A,B,False / B,C,True / C,A,True / B,C,False",
         "home,away,end,half / A,B,H,D / B,C,D,A / C,A,A,H",
     ],
 )
@@ -205,6 +213,11 @@ def test_margins_are_left_out_whatever_they_are_called(name, counted):
     )
     assert whole.rows == (*"ABCD",)
     np.testing.assert_array_equal(whole.payoff, plain.payoff)
+
+
+def test_a_cross_table_with_an_unbeaten_player_is_matched_by_name():
+    loaded = load("winner,B,C,D / A,2,1,1 / B,0,3,1 / C,1,0,2", populations=1)
+    assert (loaded.rows, loaded.payoff[1].tolist()) == ((*"ABCD",), [-1, 0, 0.5, 1])
 
 
 def test_a_rounded_mean_with_an_even_corner_is_left_out():

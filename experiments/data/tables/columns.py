@@ -40,20 +40,20 @@ class Columns(NamedTuple):
 
     def results(self) -> tuple[str, list[int]]:
         """What the results are, and their columns. Winners and losers need none."""
-        one, two = (self.heads[i] for i in self.players)
-        if two.startswith("loser") and not self.chosen and "losses" not in self.heads:
+        ranked = self.heads[self.players[1]].startswith("loser") and "losses" not in self.heads
+        if (ranked or self.spellings == {"": "win"}) and not self.chosen:
             return "", []
         role = next(filter(self.having, _RESULTS), "")
-        theirs = {*two.split()} - {*one.split()} | {"loss", "losses", "lost", "l"}
-        second = {i: bool(theirs & {*self.heads[i].split()}) for i in self.having(role)}
-        used = sorted(second, key=second.__getitem__)
+        exact = [i for i in self.rest if self.heads[i] == role in ("winner", "result")]
+        used = exact or sorted(self.having(role), key=self._is_seconds)
         if self.chosen and (self.spellings or not role) and len(used or self.rest) <= 3:
             return role, used or self.rest
-        if not role and len(used) > 1 and (worded := [*filter(self._is_worded, used)]):
-            used = worded if len(worded) == 1 else worded + used
         most = 2 if role in ("wins", "winner", "score", "") else 1
-        if len(used) > most or all(second.values()):
-            self.ask("it is not clear which columns hold the results", (used or self.rest)[:1])
+        if not role and len(used) > 1 and {*map(kind, self.body[used].values[0])} != {"number"}:
+            used, most = [*filter(self._is_worded, used)], 1
+        if len(used) > most or all(map(self._is_seconds, used)):
+            few = [i for i in self.rest if 2 <= self.body[i].nunique() <= 4]
+            self.ask("it is not clear which columns hold the results", (used or few)[:1])
         return role, used
 
     def points(self, column: int) -> np.ndarray:
@@ -81,6 +81,7 @@ class Columns(NamedTuple):
         """Stops with a flag that would read the file, and guesses there at unknown spellings."""
         items = [self.labels[i] for i in self.players + results]
         items += [f"{meaning}={cell}" for cell, meaning in self.spellings.items()]
+        items += ["win="] * (not results)  # the first player of each line has won
         for i in results:
             items += outcomes.guesses(self.body[i], self._said(i))
         listed = ",".join('"{}"'.format(x.replace('"', '""')) if "," in x else x for x in items)
@@ -93,10 +94,18 @@ class Columns(NamedTuple):
         cells, seats = self.body[column], [self.heads[i] for i in self.players]
         numeric = _role(self.heads[column]) != "winner"  # a winner of 1 may be either seat
         said = outcomes.points(cells, self.body[self.players], seats, numeric)
+        said *= np.nan if self._is_seconds(column) else 1
         return cells.map(self.spellings).map(outcomes.POINTS).astype(float).fillna(said).to_numpy()
 
     def _is_worded(self, column: int) -> bool:
-        return "word" in map(kind, self.body[column]) and not np.isnan(self._said(column)).any()
+        cells = self.body[column]
+        known = ~np.isnan(self._said(column)) | cells.str.match(SCORE).to_numpy(bool)
+        return "word" in map(kind, cells) and bool(known.all())
+
+    def _is_seconds(self, column: int) -> bool:
+        """Whether a column's heading gives it to the second player."""
+        one, two, own = ({*self.heads[i].split()} for i in (*self.players, column))
+        return bool(own & (two - one | {"loss", "losses", "lost", "l"}))
 
 
 def find(sheet: pd.DataFrame, chosen: tuple[str, ...]) -> Columns | None:

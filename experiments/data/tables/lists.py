@@ -64,7 +64,7 @@ def _results(
     found: columns.Columns, role: str, used: list[int], scale: str
 ) -> tuple[str, np.ndarray]:
     """A scale, and for each line both players' points and the draws, or a mean result and 1."""
-    cells, counted = found.body[used], role in ("wins", "win_rate") or scale == "wins"
+    cells, counted = found.body[used], role in ("wins", "winner", "win_rate") or scale == "wins"
     games, draws = found.counts("games"), found.counts("draws" * counted, 0)
     if not used:
         return "wins", _games(1 - found.drawn() / 2, found.counts("count"))

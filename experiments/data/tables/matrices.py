@@ -111,9 +111,11 @@ def _players_alone(body: pd.DataFrame, populations: int, notes: list[str]) -> pd
         body = body.drop(columns=out).T
     rows, columns = ([*axis] for axis in body.axes)
     staggered = rows[1:] == columns[:-1] or rows[:-1] == columns[1:]  # as a triangle may be
-    if shared and ({*rows} == {*columns} or (staggered and "hole" in map(kind, body.values.flat))):
+    same = {*rows} == {*columns} or (populations == 1 and len(shared) > 1)
+    if shared and (same or (staggered and "hole" in map(kind, body.values.flat))):
         names = [*dict.fromkeys(columns + rows if rows[:-1] == columns[1:] else rows + columns)]
-        return body.reindex(index=names, columns=names, fill_value="")
+        counts = all(map(str.isdigit, body.values.flat))  # an unbeaten player has no column
+        return body.reindex(index=names, columns=names, fill_value="0" * counts)
     return body
 
 

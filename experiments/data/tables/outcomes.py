@@ -10,10 +10,9 @@ from experiments.data.tables.cells import identity, words
 POINTS = {"win": 1.0, "loss": 0.0, "draw": 0.5, "skip": np.nan}
 """The first player's, by the meanings that `--columns` can give to a spelling."""
 
-WORDS = dict.fromkeys(("w", "win", "won", "true"), 1.0)
-WORDS |= dict.fromkeys(("l", "loss", "lost", "lose", "false"), 0.0)
-WORDS |= dict.fromkeys(("d", "draw", "drawn", "tie", "tied"), 0.5)
-WORDS |= {"1 0": 1.0, "0 1": 0.0, "1 2 1 2": 0.5, "½ ½": 0.5, "0 5 0 5": 0.5}
+WORDS = dict.fromkeys(("w", "win", "won", "true", "yes", "1 0"), 1.0)
+WORDS |= dict.fromkeys(("l", "loss", "lost", "lose", "false", "no", "0 1"), 0.0)
+WORDS |= dict.fromkeys(("d", "draw", "drawn", "tie", "tied", "½", "½ ½"), 0.5)
 _REMARK = re.compile(r"(?<=\w)( ?\(.*|\+.*|[ _](wins?|won))$", re.I)  # `tie (bothbad)`, `B+R`
 
 
@@ -25,8 +24,11 @@ def points(cells: pd.Series, players: pd.DataFrame, seats: list[str], numeric: b
     """
     first, second = ({seat, *seat.split(), *re.findall(r"\b\w", seat)} for seat in seats)
     known = WORDS | dict.fromkeys(first - second, 1.0) | dict.fromkeys(second - first, 0.0)
-    known |= {"1": 1.0, "0": 0.0, "0 5": 0.5} if numeric else {}
-    plain = {cell: words(_REMARK.sub("", cell)) for cell in cells.unique() if cell[:1].isalnum()}
+    known |= {"1": 1.0, "0": 0.0} if numeric else {}
+    halved = {cell: re.sub(r"\b(1/2|0[.,]5)\b", "½", cell) for cell in cells.unique()}
+    plain = {
+        cell: words(_REMARK.sub("", text)) for cell, text in halved.items() if cell[:1].isalnum()
+    }
     said = cells.map({cell: known.get(text, np.nan) for cell, text in plain.items()}).astype(float)
     winner, one, two = (c.map(identity) for c in (cells, *(players[i] for i in players)))
     named = pd.Series(np.select([winner == one, winner == two], [1, 0], np.nan), cells.index)
