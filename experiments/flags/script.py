@@ -11,6 +11,7 @@ from typing import Any
 from experiments.cluster import hosts
 from experiments.errors import RunError, UserError
 from experiments.flags import parsing
+from experiments.runs import process
 from games import GameError
 
 type Summary = dict[str, Any]
@@ -54,6 +55,7 @@ def attempt[C](
     config_type: type[C], run: Callable[[C], Summary], argv: Sequence[str], positional: str = ""
 ) -> Summary:
     """The summary. A failure that the user can mend ends the process, with one line about it."""
+    process.keep_freed_memory()
     try:
         return run(parsing.parse(config_type, argv, positional))
     except (UserError, GameError, RunError, OSError, ArithmeticError) as error:

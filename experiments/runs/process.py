@@ -5,12 +5,14 @@ import ctypes
 import gc
 import os
 import platform
+import traceback
 from pathlib import Path
 
 import jax
 
 from games import extras
 
+_EXPERIMENTS = Path(__file__).resolve().parents[1]
 _MAPS, _MAX_MAPS = Path("/proc/self/maps"), Path("/proc/sys/vm/max_map_count")
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
 
@@ -21,7 +23,6 @@ def cache_compilations() -> None:
     A cache that JAX has been given already is left as it is.
     """
     make_room()
-    keep_freed_memory()
     if jax.config.jax_compilation_cache_dir:
         return
     folder = extras.cache()
@@ -34,12 +35,20 @@ def cache_compilations() -> None:
 def keep_freed_memory() -> None:
     """Has glibc reuse large buffers, where it would return each to the kernel and fault it in anew.
 
-    XLA allocates its scratch memory in every call. The user's own settings of malloc hold.
+    XLA allocates its scratch memory in every call. The settings cannot be undone, so they are made
+    only in a process that was started to run one of our scripts. The user's own settings hold.
     """
     is_set = any(name.startswith(("MALLOC_", "GLIBC_TUNABLES")) for name in os.environ)
-    if platform.libc_ver()[0] == "glibc" and not is_set:
+    if platform.libc_ver()[0] == "glibc" and not is_set and _is_ours():
         for setting in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 2**30)):
             ctypes.CDLL(None).mallopt(*setting)
+
+
+def _is_ours() -> bool:
+    """Whether the outermost code is in `experiments`. A notebook's `%run` also fakes `__main__`."""
+    files = (Path(frame.filename) for frame in traceback.extract_stack())
+    outermost = next(file for file in files if file.name not in ("<frozen runpy>", "runpy.py"))
+    return outermost.is_file() and outermost.resolve().is_relative_to(_EXPERIMENTS)
 
 
 def make_room() -> None:

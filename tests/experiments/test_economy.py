@@ -5,6 +5,7 @@ import os
 import platform
 import subprocess
 import sys
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -15,6 +16,7 @@ from hypothesis import strategies as st
 import agents
 import games
 from agents.unroll import select
+from experiments import evaluate
 from experiments.evaluation import matches
 from experiments.evaluation.players import Players
 from experiments.studies.benchmarks import fused_ppo, start_speed
@@ -135,11 +137,11 @@ def test_columns_that_are_gathered_flat_are_those_of_plain_indexing(shape, colum
     np.testing.assert_array_equal(select(leaf, np.array(columns)), leaf[:, columns], strict=True)
 
 
-def python(code, **environment):
+def run_python(*arguments, **environment):
     plain = {
         name: x for name, x in os.environ.items() if not name.startswith(("MALLOC_", "LD_PRELOAD"))
     }
-    command = [sys.executable, "-c", code]
+    command = [sys.executable, *arguments]
     return subprocess.check_output(command, env=plain | environment, text=True, timeout=600)
 
 
@@ -153,7 +155,7 @@ for flags in {[*start_speed.MISTAKES.values()]}:
 print(*sys.modules)
 """
     heavy = {"matplotlib", "scipy.optimize", "scipy.stats", "av", "rlax", "envpool", "pgx", "jpype"}
-    loaded = set(python(code).split())
+    loaded = set(run_python("-c", code).split())
     assert "experiments.self_play" in loaded
     assert not heavy & loaded
 
@@ -167,15 +169,42 @@ def test_the_first_progress_is_seen_when_it_is_drawn_and_not_when_the_next_is(tm
         start_speed.seconds_until_moved(("-c", draw.format("")))
 
 
-@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the settings are glibc's")
-def test_large_buffers_are_reused_unless_the_user_has_set_malloc_up():
-    code = """
-import resource
-from experiments.runs import process
-process.keep_freed_memory()
-for _ in range(2):
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
-    bytearray(b"x") * 2**27
-print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+# Python loads this file first. It prints the page faults of a large buffer's second allocation.
+_FAULTS_AT_EXIT = """
+import atexit, resource
+@atexit.register
+def count():
+    for _ in range(2):
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        bytearray(b"x") * 2**27
+    print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
 """
-    assert 10 * int(python(code)) < int(python(code, MALLOC_ARENA_MAX="2"))
+_NOTEBOOK = """
+import runpy, sys
+import jax, optax
+import agents, games
+from experiments import evaluate, training
+evaluate.main(FLAGS)
+evaluate.run(evaluate.Config(agent=AGENT, episodes=1))
+sys.argv[1:] = FLAGS
+runpy.run_path(evaluate.__file__, run_name="__main__")  # as %run does
+game = games.make("catch")
+network = agents.make_network(game.spec, agents.Architecture(width=4))
+trainer = training.Reinforce(game, network=network, objective=agents.PPO(), optimiser=optax.sgd(1))
+training.run(trainer, trainer.init(jax.random.key(0)), 0, progress=False)
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the settings are glibc's")
+def test_freed_memory_is_kept_in_a_scripts_own_process_alone(tmp_path):
+    def faults(*arguments, **environment):
+        paths = os.pathsep.join([str(tmp_path), str(Path(evaluate.__file__).parents[1])])
+        return int(run_python(*arguments, PYTHONPATH=paths, **environment).split()[-1])
+
+    agent = str(Path(__file__).with_name("released") / "fa7bc8a" / "catch")
+    flags = [f"--agent={agent}", "--episodes=1"]
+    (tmp_path / "sitecustomize.py").write_text(_FAULTS_AT_EXIT)
+    (notebook := tmp_path / "mine.py").write_text(f"AGENT, FLAGS = {agent, flags}{_NOTEBOOK}")
+    kept = max(faults(evaluate.__file__, *flags), faults("-m", "experiments.evaluate", *flags))
+    assert 10 * kept < faults(evaluate.__file__, *flags, MALLOC_ARENA_MAX="2")
+    assert 10 * kept < faults(notebook)
