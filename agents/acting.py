@@ -1,9 +1,10 @@
-"""Plays a batch of games for some steps, with one network in every seat.
+"""Plays a batch of games for some steps.
 
-`unroll_jax` is pure, so the whole loop can be compiled. `unroll_pool` runs the same loop from
-Python, with one batched inference per step.
+A step has two pure halves, `choose` and `observe`, and the games move between them. `play` scans
+them over JAX games, and `play_pool` calls them from Python with one read from the device a step.
 """
 
+import dataclasses
 import functools
 import math
 from typing import Any, NamedTuple
@@ -11,11 +12,30 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.sharding import Mesh
 
 from agents.networks.network import Memory, Network, Params
+from agents.networks.seating import seated
+from agents.networks.sharding import sharded
 from agents.policy import Decision, decide
 from agents.unroll import Unroll
-from games.contract import Action, JaxGame, Pool, TimeStep, init_batch, step_batch
+from games.capabilities import HasRaces, StepsSeparately
+from games.contract import Action, Array, Cast, TimeStep, init_batch, outcome_of, step_and_restart
+from games.cpu import barrier
+
+
+class Seating(NamedTuple):
+    """Who plays, when the parameters are those of K members, stacked.
+
+    Attributes:
+        members: `[K]`, their numbers. No network is run for a player who is not among them.
+        upcoming: `[N, P]`, the players who take a game's seats when its next episode starts.
+        cast: `[N, P]`, theirs, for a game with races.
+    """
+
+    members: Array
+    upcoming: Array
+    cast: Cast | None = None
 
 
 class ActorState(NamedTuple):
@@ -26,29 +46,219 @@ class ActorState(NamedTuple):
         memory: `[N·P, ...]`, before it saw that step.
         key: For the actions, and for JAX games.
         game: The state of JAX games; None for a pool, which keeps its own.
+        players: `[N, P]`, under a `Seating`. They stay until their episode ends.
     """
 
     step: TimeStep
     memory: Memory
     key: jax.Array
     game: Any = None
+    players: Array = None
 
 
 class Record(NamedTuple):
-    """What the games paid during an unroll, for keeping score. Its first row is the one before.
+    """What N games paid in the T steps of an unroll, for keeping score.
 
     Attributes:
-        steps: `[T + 1, N·P]`, without observations or legal actions.
-        moved: `[T + 1, N·P]`, where a game took a step of an episode.
+        steps: `[T, N]`, without observations. They are `valid` where a game took a step of an
+            episode, and elsewhere pay nothing and end nothing.
+        first: `[T, N]`, where that was its episode's first step.
+        players: `[T + 1, N, P]`, before each step and after the last, or None.
     """
 
     steps: TimeStep
-    moved: Any
+    first: Array
+    players: Array
 
-    @classmethod
-    def of(cls, unroll: Unroll) -> "Record":
-        """Of an unroll in which every player has a row at every step."""
-        return cls(unroll.steps._replace(observation=None, legal={}), unroll.steps.valid)
+
+type Played = tuple[ActorState, Unroll, Record]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Actor:
+    """Asks every seat at every step. Seat s of game n is the unroll's column P n + s.
+
+    Attributes:
+        length: The steps of each game in an unroll.
+        mesh: Of the devices over which the games are split, if there are several.
+    """
+
+    network: Network
+    game: Any
+    length: int
+    mesh: Mesh | None = None
+
+    @property
+    def rows(self) -> int:
+        """The transitions in a column of the unroll."""
+        return self.length
+
+    def start(self, step: TimeStep, key: jax.Array) -> ActorState:
+        """An actor at the first step of some games."""
+        return ActorState(step, self.network.initial_memory(step.reward.size), key)
+
+    @functools.partial(jax.jit, static_argnums=(0, 1))
+    def start_jax(self, count: int, key: jax.Array) -> ActorState:
+        """An actor at the start of `count` JAX games."""
+        game_key, key = jax.random.split(key)
+        game, step = init_batch(self.game, game_key, count)
+        return self.start(step, key)._replace(game=game)
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def play(
+        self, params: Params, state: ActorState, epsilon: Any = None, seating: Seating | None = None
+    ) -> Played:
+        """An unroll of JAX games."""
+
+        def step(before: ActorState, _: None) -> tuple[ActorState, Any]:
+            state, row, action, moving = self.choose(params, before, epsilon, seating)
+            key, subkey = jax.random.split(state.key)
+            moved = step_and_restart(self.game, state.game, is_over(state.step), action, subkey)
+            game, shown, outcome = moved
+            if moving is not None:
+                game = where(moving, game, state.game)
+            state = self.observe(state._replace(key=key, game=game), shown, moving, seating)
+            return state, (row, (outcome, moving, before.step.valid, before.players))
+
+        if seating:
+            state = self._seat_first_players(state, seating)
+        final, history = jax.lax.scan(step, state, length=self.length)
+        return self.finish(params, state, final, seating, *history)
+
+    def play_pool(
+        self,
+        pool: Any,
+        params: Params,
+        state: ActorState,
+        epsilon: Any = None,
+        seating: Seating | None = None,
+    ) -> Played:
+        """An unroll of a pool. One that cannot step its games separately restarts a step later."""
+        first, history, everywhere = state, [], np.ones(len(state.step.valid), bool)
+        for _ in range(self.length):
+            before = state
+            state, row, action, moving = self.choose(params, before, epsilon, seating)
+            action, moving = jax.device_get((action, moving))
+            step = outcome = pool.step(action) if moving is None else pool.step_only(action, moving)
+            ended = step.terminated & (everywhere if moving is None else moving)
+            if ended.any() and isinstance(pool, StepsSeparately):
+                new = pool.step_only(action, ended)
+                new = new._replace(reward=step.reward, terminated=step.terminated)
+                step = jax.tree.map(functools.partial(_where_on_host, ended), new, step)
+            state = self.observe(state, step, moving, seating)
+            history.append((row, (outcome_of(outcome), moving, before.step.valid, before.players)))
+        final, *played = self.finish(params, first, state, seating, *jax.tree.map(_stack, *history))
+        return final._replace(step=state.step), *played  # which may still be on the host
+
+    def choose(
+        self, params: Params, state: ActorState, epsilon: Any, seating: Seating | None
+    ) -> tuple[ActorState, Any, Action, Array | None]:
+        """The state, what to keep of this step, the action, and the games to move if not all."""
+        action, decision, memory, key = self._act(params, state, epsilon, seating)
+        return state._replace(memory=memory, key=key), (state.step, decision), action, None
+
+    def observe(
+        self, state: ActorState, step: TimeStep, moving: Array | None, seating: Seating | None
+    ) -> ActorState:
+        """The state once the games have moved."""
+        players = seating and where(step.valid, state.players, seating.upcoming)
+        return state._replace(step=step, players=players)
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def finish(
+        self,
+        params: Params,
+        first: ActorState,
+        final: ActorState,
+        seating: Seating | None,
+        rows: Any,
+        events: Any,
+    ) -> Played:
+        """Makes the unroll and the record from all that was kept of the steps."""
+        outcome, moving, going_on, players = events
+        moved = outcome.valid if moving is None else outcome.valid & moving
+        ends = {name: getattr(outcome, name) & moved for name in ("terminated", "truncated")}
+        reward = jnp.where(moved[..., None], outcome.reward, 0)
+        players = seating and jnp.concatenate([players, final.players[None]])
+        steps = outcome._replace(reward=reward, valid=moved, **ends)
+        final, unroll = self._unroll(params, first, final, seating, rows, players)
+        return final, unroll, Record(steps, moved & ~going_on, players)
+
+    def _unroll(
+        self,
+        params: Params,
+        first: ActorState,
+        final: ActorState,
+        seating: Seating | None,
+        rows: Any,
+        players: Array,
+    ) -> tuple[ActorState, Unroll]:
+        """Appends the final step and its value, from which returns bootstrap."""
+        (steps, decisions), bootstrap = rows, self._act(params, final, None, seating)[1].value
+        steps = jax.tree.map(_append, steps, final.step)
+        return final, Unroll(
+            steps=jax.vmap(lambda step: by_player(step, self.network.sees_opponent))(steps),
+            action=decisions.action,
+            logits=decisions.logits,
+            value=jnp.concatenate([decisions.value, bootstrap[None]]),
+            memory=jax.tree.map(lambda x: x[None], first.memory),
+            replayed=jnp.zeros((1, len(bootstrap)), bool),
+            player=seating and players[:-1].reshape(self.length, -1),
+            opponent=seating and jnp.roll(players[:-1], -1, axis=2).reshape(self.length, -1),
+        )
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def _act(
+        self, params: Params, state: ActorState, epsilon: Any, seating: Seating | None
+    ) -> tuple[Action, Decision, Memory, jax.Array]:
+        key, subkey = jax.random.split(state.key)
+        step = by_player(state.step, self.network.sees_opponent)
+        players = seating and state.players.ravel()
+        decision, memory = self._decide(
+            params, seating, players, step, state.memory, subkey, epsilon
+        )
+        action = {head: a.reshape(state.step.reward.shape) for head, a in decision.action.items()}
+        return action, decision, memory, key
+
+    def _decide(
+        self,
+        params: Params,
+        seating: Seating | None,
+        players: Array,
+        step: TimeStep,
+        memory: Memory,
+        key: jax.Array,
+        epsilon: Any = None,
+    ) -> tuple[Decision, Memory]:
+        """For B rows, each of which is played by one of the `[B]` players."""
+        if seating is None:
+            return decide(self.network, params, step, memory, key, epsilon)
+        network = sharded(seated(self.network, skips=False), self.mesh)
+        member = place_of(players, seating.members)
+        decision, (_, memory) = decide(network, params, step, (member, memory), key, epsilon)
+        return decision, memory
+
+    def _seat_first_players(self, state: ActorState, seating: Seating) -> ActorState:
+        """Games that nobody has sat at, whose players are −1, start again if they have races."""
+        new, step = state.players[:, 0] < 0, state.step
+        state = state._replace(players=where(new, seating.upcoming, state.players))
+        if not (seating.cast and isinstance(self.game, HasRaces)):
+            return state
+        return state._replace(
+            game=jax.vmap(self.game.recast)(state.game, seating.cast),
+            step=step._replace(truncated=step.truncated | new, valid=step.valid | new),
+        )
+
+
+def is_over(step: TimeStep) -> Array:
+    """Whether a step ends an episode, and does not show the next one yet."""
+    return step.last & step.valid
+
+
+def place_of(players: Array, members: Array) -> jax.Array:
+    """Where each player is among `[K]` members, or K if it is not."""
+    found = (players[..., None] == members) & (members >= 0)
+    return jnp.where(found.any(axis=-1), found.argmax(axis=-1), len(members))
 
 
 def by_player(step: TimeStep, with_opponent: bool = False) -> TimeStep:
@@ -64,92 +274,31 @@ def by_player(step: TimeStep, with_opponent: bool = False) -> TimeStep:
     return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), step._replace(**flags))
 
 
-@functools.partial(jax.jit, static_argnames="network")
-def act(
-    network: Network, params: Params, state: ActorState, epsilon: float | None
-) -> tuple[Action, Decision, Memory, jax.Array]:
-    """The `[N, P]` action for `state.step`, the decision behind it, and the next memory and key."""
-    key, subkey = jax.random.split(state.key)
-    step = by_player(state.step, network.sees_opponent)
-    decision, memory = decide(network, params, step, state.memory, subkey, epsilon)
-    action = {head: a.reshape(state.step.reward.shape) for head, a in decision.action.items()}
-    return action, decision, memory, key
+@jax.jit
+def where[T](games: Array, new: T, old: T) -> T:
+    """Of arrays `[N, ...]`, the new ones in these `[N]` games."""
+    return jax.tree.map(lambda a, b: jax.vmap(jnp.where)(games, a, b), new, old)
 
 
-def start_jax(network: Network, game: JaxGame, count: int, key: jax.Array) -> ActorState:
-    """An actor at the start of `count` JAX games."""
-    game_key, key = jax.random.split(key)
-    game_state, step = init_batch(game, game_key, count)
-    return ActorState(step, network.initial_memory(count * game.spec.players), key, game_state)
+def _where_on_host(games: np.ndarray, new: np.ndarray, old: np.ndarray) -> np.ndarray:
+    return np.where(games, new.T, old.T).T
 
 
-def unroll_jax(
-    network: Network,
-    game: JaxGame,
-    length: int,
-    params: Params,
-    state: ActorState,
-    epsilon: float | None = None,
-) -> tuple[ActorState, Unroll]:
-    """Plays `length` steps of JAX games."""
-
-    def play(state: ActorState, _: None) -> tuple[ActorState, tuple[TimeStep, Decision]]:
-        action, decision, memory, key = act(network, params, state, epsilon)
-        key, subkey = jax.random.split(key)
-        game_state, step = step_batch(game, state.game, state.step.last, action, subkey)
-        return ActorState(step, memory, key, game_state), (state.step, decision)
-
-    final, (steps, decisions) = jax.lax.scan(play, state, length=length)
-    return final, _finish(network, params, steps, decisions, state.memory, final)
+def _stack(*rows: Array) -> Array:
+    """What is on the device stays there."""
+    return _stack_on_device(rows) if isinstance(rows[-1], jax.Array) else np.stack(rows)
 
 
-def unroll_pool(
-    network: Network,
-    pool: Pool,
-    length: int,
-    params: Params,
-    state: ActorState,
-    epsilon: float | None = None,
-) -> tuple[ActorState, Unroll]:
-    """Plays `length` steps of a pool."""
-    first_memory, history = state.memory, []
-    for _ in range(length):
-        action, decision, memory, key = act(network, params, state, epsilon)
-        history.append((state.step, decision))
-        state = ActorState(pool.step({h: np.asarray(a) for h, a in action.items()}), memory, key)
-    steps, decisions = jax.tree.map(lambda *leaves: np.stack(leaves), *history)
-    return state, _finish(network, params, steps, decisions, first_memory, state)
-
-
-@functools.partial(jax.jit, static_argnames="network")
-def _finish(
-    network: Network,
-    params: Params,
-    steps: TimeStep,
-    decisions: Decision,
-    first_memory: Memory,
-    final: ActorState,
-) -> Unroll:
-    """Appends the final step and its value, from which returns bootstrap."""
-    bootstrap = act(network, params, final, None)[1].value
-    steps = jax.tree.map(_append, steps, final.step)
-    return Unroll(
-        steps=jax.vmap(lambda step: by_player(step, network.sees_opponent))(steps),
-        action=decisions.action,
-        logits=decisions.logits,
-        value=jnp.concatenate([decisions.value, bootstrap[None]]),
-        memory=jax.tree.map(lambda x: x[None], first_memory),
-        replayed=jnp.zeros((1, len(bootstrap)), bool),
-    )
+_stack_on_device = jax.jit(jnp.stack)
 
 
 def _append(xs: jax.Array, x: jax.Array) -> jax.Array:
     """Adds a row. A CPU copies it with vector instructions only while the rows are flat."""
     rows = jnp.concatenate([xs.reshape(len(xs), x.size), x.reshape(1, x.size)])
-    return jax.lax.optimization_barrier(rows).reshape(len(rows), *x.shape)
+    return barrier(rows).reshape(len(rows), *x.shape)
 
 
 def _swap_seats(x: jax.Array) -> jax.Array:
     """Of `[N, 2, ...]`, and flat for the same reason."""
     flat = x.reshape(*x.shape[:2], math.prod(x.shape[2:]))
-    return jax.lax.optimization_barrier(flat[:, ::-1]).reshape(x.shape)
+    return barrier(flat[:, ::-1]).reshape(x.shape)

@@ -30,9 +30,16 @@ class Player(Protocol):
         """An action `{head: [B]}` for each of B observations, and the next memory."""
 
 
+STATIC = {"static": True}
+"""The metadata of a field that is no leaf of its pytree."""
+
+
+@jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Agent:
-    """A trained network and the way it acts. Its methods work under `jit`.
+    """A trained network and the way it acts.
+
+    It is a pytree whose leaves are its parameters, so it can be stacked and passed through `jit`.
 
     Attributes:
         spec: Of the game that it plays.
@@ -44,13 +51,13 @@ class Agent:
         own_network: The network, if `make_network` did not build it.
     """
 
-    spec: Spec
-    architecture: Architecture
+    spec: Spec = dataclasses.field(metadata=STATIC)
+    architecture: Architecture = dataclasses.field(metadata=STATIC)
     params: Params
-    epsilon: float | None = None
+    epsilon: float | None = dataclasses.field(default=None, metadata=STATIC)
     second_seat: Params | None = None
-    race: int = -1
-    own_network: Network | None = dataclasses.field(default=None, repr=False)
+    race: int = dataclasses.field(default=-1, metadata=STATIC)
+    own_network: Network | None = dataclasses.field(default=None, repr=False, metadata=STATIC)
 
     @classmethod
     def of(cls, spec: Spec, network: Network, params: Params, **fields: Any) -> Self:

@@ -10,11 +10,10 @@ import numpy as np
 import optax
 
 import losses
-from agents.networks.architecture import WITHOUT_CONVOLUTIONS
 from agents.networks.network import Network, Output, Params
+from agents.networks.seating import take
 from agents.objectives.base import Metrics, Objective, StatefulObjective, acting_logits, stateful
-from agents.objectives.target_network import TargetNetwork
-from agents.unroll import Unroll, forward, select
+from agents.unroll import Membership, Others, Unroll, forward, select
 from games.contract import Array
 
 
@@ -34,6 +33,35 @@ class LearnerState(NamedTuple):
     updates: jax.Array
 
 
+class Member(NamedTuple):
+    """A learner's place among the K players of a league's round, of whom the first L learn.
+
+    Attributes:
+        index: Its own, below L.
+        settings: `{name: [L]}`, which is not empty.
+        params: `[K, ...]`.
+        players: `[K]`, their numbers in the league.
+    """
+
+    index: Array
+    settings: dict[str, Array]
+    params: Params
+    players: Array
+
+    def view(self, network: Network, batch: Unroll) -> Membership:
+        """What an objective is shown. Outputs that it does not ask for cost nothing."""
+
+        def others(frozen: bool = False) -> Others:
+            learners = len(next(iter(self.settings.values())))
+            places = jnp.arange((len(self.players) if frozen else learners) - 1)
+            places += places >= self.index
+            params, memory = take(self.params, places), network.initial_memory(batch.mask.shape[1])
+            output = jax.vmap(lambda own: forward(network, own, batch, memory)[0])(params)
+            return Others(output, self.players[places])
+
+        return Membership(take(self.settings, self.index), others)
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
 class Learner:
     """Trains a network on an objective.
@@ -42,14 +70,11 @@ class Learner:
         network: What is trained.
         objective: What is minimised.
         optimiser: Its updates are multiplied by the learning rate that each step is given.
-        reference_period: If it is positive, the objective is put inside a `TargetNetwork` with
-            this period.
     """
 
     network: Network
     objective: Objective
     optimiser: optax.GradientTransformation
-    reference_period: int = 0
 
     @functools.partial(jax.jit, static_argnums=(0, 2))
     def init(self, params: Params, players: int = 0) -> LearnerState:
@@ -74,24 +99,26 @@ class Learner:
         unroll: Unroll,
         learning_rate: float,
         entropy_bonus: float | None = None,
-        advice: Any = None,
+        member: Member | None = None,
         columns: Array | None = None,
     ) -> tuple[LearnerState, Metrics]:
         """One gradient step on an unroll, or on some of its `columns`. The old state stays valid.
 
         `entropy_bonus` adds to the objective's weight, and can change without a compile.
-        `advice` reaches an objective that has no state as its `reference`.
+        `member` is the learner's place in a league, which the objective finds in the unroll.
         """
         objective, width = self._objective, unroll.mask.shape[1]
         if columns is None or len(columns) == width:
             batch, columns = unroll, jnp.arange(width)
         else:
             batch = select(unroll, columns)
+        if member is not None:
+            batch = batch._replace(league=member.view(self.network, batch))
         reference, kept = objective.reference(self.network, state.reference, batch, columns)
 
         def loss_fn(params: Params) -> tuple[jax.Array, Metrics]:
             output = self._output(params, batch)
-            loss, metrics = objective(output, batch, advice if reference is None else reference)
+            loss, metrics = objective(output, batch, reference)
             if entropy_bonus is None:
                 return loss, metrics
             plain = -losses.entropy_loss(acting_logits(output), legal=batch.legal, mask=batch.mask)
@@ -112,29 +139,28 @@ class Learner:
         batches: Array,
         learning_rate: Any,
         entropy_bonus: float | None = None,
-        count: int | None = None,
+        count: Array | None = None,
+        member: Member | None = None,
     ) -> tuple[LearnerState, Metrics]:
         """A step on each row of `[K, M]` columns, or on the first `count`, and the mean metrics.
 
-        All the steps are one compiled loop, unless the network may have a convolution: on a CPU,
-        that is many times slower inside a loop.
+        All the steps are one compiled loop where that is fast, or where `count` is traced.
         """
-        traced = is_traced((state, unroll, batches))
-        images = any(x.ndim == 5 for x in jax.tree.leaves(unroll.steps.observation))
-        if self.network.architecture.built_in in WITHOUT_CONVOLUTIONS or (traced and not images):
-            return self._loop(state, unroll, batches, learning_rate, entropy_bonus, count)
-        history, xp = [], jnp if traced else np
-        for columns in xp.asarray(batches)[:count]:
-            state, metrics = self.step(state, unroll, learning_rate, entropy_bonus, None, columns)
+        given = unroll, learning_rate, entropy_bonus, member
+        if not is_slow_in_loops(self.network) or is_traced(count):
+            return self._loop(state, batches, count, *given)
+        history = []
+        for columns in (batches if is_traced(batches) else np.asarray(batches))[:count]:
+            state, metrics = self.step(state, *given, columns)
             history.append(metrics)
-        return state, jax.tree.map(lambda *values: xp.asarray(values).mean(), *history)
+        return state, _mean(history)
 
     @functools.partial(jax.jit, static_argnums=0)
     def _loop(
-        self, state: LearnerState, unroll: Unroll, batches: Array, rate: Any, bonus: Any, count: Any
+        self, state: LearnerState, batches: Array, count: Array | None, *given: Any
     ) -> tuple[LearnerState, Metrics]:
         def step(row: Any, state: LearnerState) -> tuple[LearnerState, Metrics]:
-            return self.step(state, unroll, rate, bonus, None, batches[row])
+            return self.step(state, *given, batches[row])
 
         def add(row: Any, before: Any) -> Any:
             state, metrics = step(row, before[0])
@@ -153,8 +179,6 @@ class Learner:
 
     @property
     def _objective(self) -> StatefulObjective:
-        if self.reference_period:
-            return TargetNetwork(objective=self.objective, period=self.reference_period)
         return stateful(self.objective)
 
 
@@ -166,8 +190,25 @@ def minibatches(key: jax.Array, chosen: Array, size: int, epochs: int) -> jax.Ar
     ⌈epochs · n / size⌉ rows hold each `epochs` times, and the last of those rows wraps around.
     """
     order = jnp.argsort(jax.random.uniform(key, (epochs, len(chosen))) + ~chosen)
-    epoch, place = jnp.divmod(jnp.arange(-(-order.size // size) * size), chosen.sum())
+    epoch, place = jnp.divmod(jnp.arange(-(-order.size // size) * size), chosen.sum().clip(1))
     return order[epoch % epochs, place].reshape(-1, size)
+
+
+def is_slow_in_loops(network: Network) -> bool:
+    """On a CPU, a convolution's gradient is many times slower inside a compiled loop."""
+    return jax.default_backend() == "cpu" and _has_convolution(network)
+
+
+@functools.lru_cache(16)
+def _has_convolution(network: Network) -> bool:
+    """Flax's `init` runs the network. Of another's, only the kernels can be seen."""
+    program = jax.make_jaxpr(network.init)(jax.random.key(0))
+    return any(x.ndim > 3 for x in program.out_avals) or "conv_general_dilated" in str(program)
+
+
+@jax.jit
+def _mean(history: list[Metrics]) -> Metrics:
+    return jax.tree.map(lambda *values: jnp.stack(values).mean(), *history)
 
 
 def is_traced(tree: Any) -> bool:

@@ -14,6 +14,7 @@ from agents.networks.network import Memory, Network, Output, Params
 from games.contract import Action, TimeStep
 
 
+@jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Population(Agent):
     """An agent that draws one of its members for each episode, in `initial_memory`.

@@ -1,6 +1,5 @@
 """A ring of whole unroll columns, sampled uniformly with replacement."""
 
-import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -12,21 +11,29 @@ from games.contract import Array, Spec, TimeStep
 
 
 class Replay(NamedTuple):
-    """The buffer.
+    """The buffers of L learners, side by side.
 
     Attributes:
-        columns: An unroll as wide as the capacity.
-        size: How many columns are filled.
-        cursor: The next column to overwrite.
+        columns: An unroll as wide as all their capacities.
+        size: `[L]`, how many of each one's columns are filled.
+        cursor: `[L]`, the next of them to overwrite.
     """
 
     columns: Unroll
     size: jax.Array
     cursor: jax.Array
 
+    @property
+    def capacity(self) -> int:
+        return self.columns.value.shape[1] // len(self.size)
 
-def empty(spec: Spec, network: Network, length: int, capacity: int) -> Replay:
-    """A buffer for `capacity` unrolls of one player, each of `length` transitions."""
+
+def empty(spec: Spec, network: Network, length: int, capacity: int, learners: int = 0) -> Replay:
+    """For `capacity` unrolls of one player, each of `length` transitions.
+
+    In a league, each of the `learners` has that many, and they say who played whom.
+    """
+    capacity *= max(learners, 1)
 
     def zeros(rows: int, *shape: int, dtype: Any = jnp.float32) -> jax.Array:
         return jnp.zeros((rows, capacity, *shape), dtype)
@@ -46,32 +53,31 @@ def empty(spec: Spec, network: Network, length: int, capacity: int) -> Replay:
         value=zeros(rows),
         memory=jax.tree.map(lambda x: x[None], network.initial_memory(capacity)),
         replayed=zeros(1, dtype=bool),
+        player=zeros(length, dtype=jnp.int32) if learners else None,
+        opponent=zeros(length, dtype=jnp.int32) if learners else None,
     )
-    return Replay(columns, jnp.int32(0), jnp.int32(0))
+    # No two leaves share a buffer, so that all can be donated.
+    columns = columns._replace(memory=jax.tree.map(jnp.copy, columns.memory))
+    return Replay(columns, *(jnp.zeros(max(learners, 1), jnp.int32) for _ in range(2)))
 
 
-@jax.jit
-def add(replay: Replay, unroll: Unroll, chosen: Array | None = None) -> Replay:
-    """Overwrites the oldest columns with an unroll's, or with those that are `[B]` `chosen`."""
-    capacity, width = replay.columns.value.shape[1], unroll.value.shape[1]
+def add(replay: Replay, unroll: Unroll, chosen: Array | None = None, learner: Array = 0) -> Replay:
+    """Overwrites a learner's oldest columns with an unroll's, or with the `[B]` `chosen` ones."""
+    capacity, width = replay.capacity, unroll.value.shape[1]
     if capacity < width:
         raise ValueError(f"A capacity of {capacity} cannot hold {width} columns.")
     chosen = jnp.ones(width, bool) if chosen is None else chosen
-    slots = jnp.where(chosen, (replay.cursor + chosen.cumsum() - 1) % capacity, capacity)
+    slots = learner * capacity + (replay.cursor[learner] + chosen.cumsum() - 1) % capacity
+    slots = jnp.where(chosen, slots, len(replay.size) * capacity)
     unroll, count = unroll._replace(replayed=jnp.ones_like(unroll.replayed)), chosen.sum()
-    columns = jax.tree.map(
-        lambda ring, new: ring.at[:, slots].set(new, mode="drop"), replay.columns, unroll
+    return Replay(
+        jax.tree.map(lambda ring, new: ring.at[:, slots].set(new, mode="drop"), replay[0], unroll),
+        size=jnp.minimum(replay.size.at[learner].add(count), capacity),
+        cursor=replay.cursor.at[learner].add(count) % capacity,
     )
-    size, cursor = jnp.minimum(replay.size + count, capacity), (replay.cursor + count) % capacity
-    return Replay(columns, size, cursor)
 
 
-add_in_place = jax.jit(add, donate_argnums=0)
-"""The same without a copy of the buffer. The one that is passed in is used up."""
-
-
-@functools.partial(jax.jit, static_argnames="ratio")
-def mix(replay: Replay, fresh: Unroll, key: jax.Array, ratio: int) -> Unroll:
+def mix(replay: Replay, fresh: Unroll, key: jax.Array, ratio: int, learner: Array = 0) -> Unroll:
     """The fresh columns, and `ratio` replayed ones for each, from a buffer that is not empty."""
-    picks = jax.random.randint(key, (ratio * fresh.value.shape[1],), 0, replay.size)
-    return join([fresh, select(replay.columns, picks)])
+    picks = jax.random.randint(key, (ratio * fresh.value.shape[1],), 0, replay.size[learner])
+    return join([fresh, select(replay.columns, learner * replay.capacity + picks)])

@@ -1,15 +1,43 @@
 """A stretch of play, and the rewards that a learner reads from it."""
 
 import dataclasses
-import math
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from agents.networks.network import Memory, Network, Output, Params
+from agents.networks.seating import take_flat
 from games.contract import Action, Array, TimeStep
+
+
+class Others(NamedTuple):
+    """What M other members of a league say about an unroll. No gradient flows through it.
+
+    Attributes:
+        output: `[M, T + 1, B, ...]`. A member with a memory starts the unroll with a blank one.
+        player: `[M]`, their numbers in the league. An empty place has −1.
+    """
+
+    output: Output
+    player: Array
+
+
+@jax.tree_util.register_static
+@dataclasses.dataclass(frozen=True, eq=False)
+class Membership:
+    """Where the learner that learns from an unroll stands in its league.
+
+    Attributes:
+        settings: The numbers that the scheme has set for it.
+        others: Computes the other learners' outputs, and with `frozen=True` also those of the
+            frozen players who play in this round.
+    """
+
+    settings: Mapping[str, Array]
+    others: Callable[..., Others]
 
 
 class Unroll(NamedTuple):
@@ -18,6 +46,9 @@ class Unroll(NamedTuple):
     Transition t leads from `steps[t]` by `action[t]` to `steps[t + 1]`. An unroll starts on the
     step that ended the one before, so each transition is in exactly one unroll.
 
+    Nothing is worth anything after a termination, so a `terminated` step may already show the next
+    episode's first observation, and is then not `valid`. A `truncated` one shows the last.
+
     Attributes:
         steps: `[T + 1, B]`.
         action: `{head: [T, B]}`.
@@ -25,6 +56,9 @@ class Unroll(NamedTuple):
         value: `[T + 1, B]`, of the network that acted.
         memory: `[1, B, ...]`, before it saw `steps[0]`.
         replayed: `[1, B]`, whether a column comes from the replay buffer.
+        player: `[T, B]`, in a league, the number of the player who acted.
+        opponent: `[T, B]`, that of the player in the next seat.
+        league: In a league, the learner's `settings`, and its view of the `others`.
     """
 
     steps: TimeStep
@@ -33,6 +67,13 @@ class Unroll(NamedTuple):
     value: Array
     memory: Memory
     replayed: Array
+    player: Array = None
+    opponent: Array = None
+    league: Membership | None = None
+
+    def setting(self, name: str, default: float) -> Array:
+        """One of the learner's settings. The default holds outside a league, or if it is unset."""
+        return self.league.settings.get(name, default) if self.league else default
 
     @property
     def legal(self) -> dict[str, Array]:
@@ -47,8 +88,8 @@ class Unroll(NamedTuple):
 
     @property
     def mask(self) -> Array:
-        """`[T, B]`: which transitions are real, and not the restart after an episode's end."""
-        return self.steps.valid[1:]
+        """`[T, B]`: which transitions to learn from. The restart after a time limit is none."""
+        return self.steps.valid[1:] | self.steps.terminated[1:]
 
     @property
     def truncated(self) -> Array:
@@ -113,10 +154,19 @@ def join[T](unrolls: Sequence[T]) -> T:
 def select(unroll: Unroll, columns: Array) -> Unroll:
     """Some players' columns, whole, so that a recurrent network can replay them."""
 
-    def of_leaf(leaf: Array) -> Array:
-        rows, width, *shape = leaf.shape
-        # This is `leaf[:, columns]`, which a CPU would copy number by number, and then transpose.
-        places = jnp.arange(rows * width).reshape(rows, width)[:, columns]
-        return leaf.reshape(rows * width, math.prod(shape))[places].reshape(*places.shape, *shape)
+    @functools.cache
+    def places(rows: int, width: int) -> jax.Array:
+        return width * jnp.arange(rows)[:, None] + columns % width
 
-    return jax.tree.map(of_leaf, unroll)
+    # This is `x[:, columns]`, which a CPU would copy number by number, and then transpose.
+    return jax.tree.map(
+        lambda x: take_flat(jax.lax.collapse(x, 0, 2), places(*x.shape[:2])), unroll
+    )
+
+
+def only(unroll: Unroll, transitions: Array) -> Unroll:
+    """The unroll with all but these `[T, B]` transitions masked. They must be whole episodes."""
+    kept, steps = jnp.pad(transitions, [(1, 0), (0, 0)], constant_values=True), unroll.steps
+    return unroll._replace(
+        steps=steps._replace(valid=steps.valid & kept, terminated=steps.terminated & kept)
+    )

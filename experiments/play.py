@@ -90,7 +90,7 @@ def run(config: Config) -> script.Summary:
             ).describe()
             store.write_description(folder, store.Description(settings, game.spec, "person"))
         engine = stack.enter_context(
-            matches.Engine(game, config.episodes, at_once=1, first_seat=seat, opening_moves=0)
+            matches.Engine(game, config.episodes, at_once=1, seats=[seat], opening_moves=0)
         )
         for episode in _episodes(engine.moments(person, opponent, seed), person, game.spec):
             print(f"You scored {episode.score:+.3g}.", file=sys.stderr)

@@ -42,6 +42,7 @@ __all__ = [
     "SavesStates",
     "ScriptsSeatsApart",
     "ShowsPositions",
+    "ShowsStates",
     "SpreadsActions",
     "StepsSeparately",
     "Symmetries",
@@ -60,8 +61,16 @@ class Renders(Protocol):
 
 
 @runtime_checkable
+class ShowsStates(Protocol):
+    """A JAX game with costly observations. A batch otherwise computes `init`'s and `step`'s."""
+
+    def first_step_of(self, state: Any) -> "TimeStep":
+        """The step that would show this state if an episode began in it."""
+
+
+@runtime_checkable
 class Restarts(Protocol):
-    """A JAX game with costly observations. A batch otherwise computes both `init` and `step`."""
+    """A JAX game that carries something into its next episode, or whose last observation counts."""
 
     def step_or_restart(
         self, state: Any, last: jax.Array, action: "Action", key: jax.Array
@@ -303,7 +312,7 @@ class TakesCast(Protocol):
     """A host pool that wants to know who sits at its games."""
 
     def recast(self, cast: "Cast") -> None:
-        """These `[N, P]` players play from the next `reset` on."""
+        """These `[N, P]` players play the episodes that start from now on."""
 
 
 @runtime_checkable

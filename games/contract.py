@@ -6,6 +6,7 @@ The step after it ignores its action and shows the first observation of a new ep
 """
 
 import dataclasses
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
@@ -13,7 +14,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from games.capabilities import Restarts
+from games.capabilities import Restarts, ShowsStates
 from games.errors import GameError as GameError
 
 type Array = Any
@@ -192,13 +193,47 @@ def step_each(
     game: JaxGame, state: Any, last: Array, action: Action, keys: jax.Array
 ) -> tuple[Any, TimeStep]:
     """The same with a key for each game."""
+    return jax.vmap(functools.partial(_step, game, False))(state, last, action, keys, keys)[:2]
 
-    def step(state: Any, last: Array, action: Action, key: jax.Array) -> tuple[Any, TimeStep]:
-        return jax.tree.map(
-            lambda new, old: jnp.where(last, new, old),
-            game.init(key),
-            game.step(state, action, key),
-        )
 
-    one = game.step_or_restart if isinstance(game, Restarts) else step
-    return jax.vmap(one)(state, last, action, keys)
+def step_and_restart(
+    game: JaxGame, state: Any, last: Array, action: Action, key: jax.Array
+) -> tuple[Any, TimeStep, TimeStep]:
+    """As `step_batch`, but a game that terminates goes on to its next episode at once.
+
+    Returns:
+        The state, the step from which play goes on, and the step as the game gave it, without its
+        observation. A game that `Restarts` by itself still takes a step to do so.
+    """
+    keys = jax.random.split(key, (2, len(last)))
+    return jax.vmap(functools.partial(_step, game, True))(state, last, action, *keys)
+
+
+def outcome_of(step: TimeStep) -> TimeStep:
+    """A step with only what keeps the score."""
+    return step._replace(observation=None, legal={})
+
+
+def _step(
+    game: JaxGame,
+    at_once: bool,
+    state: Any,
+    last: Array,
+    action: Action,
+    key: jax.Array,
+    init_key: jax.Array,
+) -> tuple[Any, TimeStep, TimeStep]:
+    if isinstance(game, Restarts):
+        state, step = game.step_or_restart(state, last, action, key)
+        return state, step, outcome_of(step)
+    (new, first), (state, step) = game.init(init_key), game.step(state, action, key)
+    outcome = _where(last, outcome_of(first), outcome_of(step))
+    state, step = _where(last | (at_once & step.terminated), (new, first), (state, step))
+    if isinstance(game, ShowsStates):  # the other two observations are then never computed
+        shown = game.first_step_of(state)
+        step = step._replace(observation=shown.observation, legal=shown.legal)
+    return state, step._replace(reward=outcome.reward, terminated=outcome.terminated), outcome
+
+
+def _where[T](condition: Array, new: T, old: T) -> T:
+    return jax.tree.map(functools.partial(jnp.where, condition), new, old)

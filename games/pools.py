@@ -54,19 +54,16 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def part_size(games: int) -> int:
+def _part_size(games: int) -> int:
     """So many games are computed at once, by one compiled program, if only some are needed."""
     return min(max(-(-games // 4), 16), games)
 
 
 class JaxPool:
-    """Holds the state of JAX games, for callers that step from Python.
+    """Holds the state of JAX games, for callers that step from Python."""
 
-    Attributes:
-        cast: For a game with races, who plays in each game from the next `reset` on.
-    """
-
-    cast: Cast | None = None
+    _state: Any = None
+    _cast: Cast | None = None
 
     def __init__(self, game: JaxGame, seeds: Sequence[int]) -> None:
         self._game = game
@@ -79,7 +76,7 @@ class JaxPool:
         self._key = jax.random.key(seeds_from(seed, 1)[0])
 
     def reset(self) -> TimeStep:
-        if self.cast is not None:
+        if self._cast is not None:
             return self._reset_as_cast()
         self._key, key = jax.random.split(self._key)
         self._state, self._shown = self._init(key)
@@ -96,11 +93,11 @@ class JaxPool:
         )
         return jax.device_get(self._shown)
 
-    def cut(self, games: np.ndarray, cast: Cast | None = None) -> None:
-        """The next step restarts these `[N]` games. A game with races takes the `cast` for that."""
-        self._last |= games
-        if cast and isinstance(self._game, HasRaces):
-            self._state = jax.vmap(self._game.recast)(self._state, cast)
+    def recast(self, cast: Cast) -> None:
+        if isinstance(self._game, HasRaces):
+            self._cast = cast
+            if self._state is not None:
+                self._state = jax.vmap(self._game.recast)(self._state, cast)
 
     @property
     def states(self) -> Any:
@@ -128,7 +125,7 @@ class JaxPool:
         """A restart keeps nothing of a state but its cast, so `init` need not be compiled."""
         shapes = jax.eval_shape(self._init, self._key)
         blank, step = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes)
-        self._state = jax.vmap(self._game.recast)(blank, self.cast)  # type: ignore[attr-defined]
+        self._state = jax.vmap(self._game.recast)(blank, self._cast)  # type: ignore[attr-defined]
         self._last, self._shown = np.ones(step.valid.shape, bool), step
         return self.step(dict.fromkeys(step.legal, np.zeros(step.reward.shape, np.int32)))
 
@@ -160,7 +157,7 @@ class _Singles:
 
 def _step_some(game: JaxGame, games: Any, action: Action, moving: jax.Array, key: jax.Array) -> Any:
     """The next key, and the games' states, ends and steps. Only parts that move are computed."""
-    count, size = len(moving), part_size(len(moving))
+    count, size = len(moving), _part_size(len(moving))
     key, subkey = jax.random.split(key)
     keys = jax.random.split(subkey, count)
     order = jnp.flatnonzero(moving, size=count + -count % size, fill_value=count).reshape(-1, size)

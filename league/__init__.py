@@ -23,7 +23,7 @@ from league.schemes.rectified import RectifiedPsro
 from league.schemes.self_play import SelfPlay
 from league.solvers import fictitious_play, pfsp, rectified
 from league.soups import soup
-from league.state import League, Order, Role, admit, restart, snapshot
+from league.state import League, Order, Role, admit, configure, restart, snapshot
 from league.table import PayoffTable
 
 __all__ = [
@@ -42,6 +42,7 @@ __all__ = [
     "SnapshotRule",
     "admit",
     "average",
+    "configure",
     "cyclicity",
     "elo",
     "elo_without_counts",

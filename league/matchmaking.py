@@ -38,6 +38,24 @@ def match(state: League, key: jax.Array, learners: ArrayLike) -> Matches:
     return Matches(home, away, _learns_away(state, home, away))
 
 
+def shortlist(state: League, key: jax.Array, size: int) -> np.ndarray:
+    """`[L, N]`: the plan, with at most `size` frozen opponents for each learner.
+
+    They are drawn by systematic sampling, and each is weighted by the inverse of its chance of
+    being drawn. So the shortlist's mean is the plan, and a plan that fits is kept as it is.
+    """
+    opponents, first = state.opponents.copy(), len(state.opponents)
+    for row, offset in zip(opponents[:, first:], generator(key).random(first), strict=True):
+        if np.count_nonzero(row) > size:
+            rest = np.sort(row).cumsum()[::-1][:size]  # without the 0, 1, … likeliest
+            drawn_with = np.minimum(row * ((size - np.arange(size)) / rest).max(), 1)
+            drawn = drawn_with.cumsum().searchsorted(offset + np.arange(size), side="right")
+            drawn = drawn.clip(max=np.flatnonzero(row)[-1])
+            weights = row[drawn] / drawn_with[drawn]
+            row[:] = np.bincount(drawn, weights, len(row))
+    return opponents
+
+
 def favour_fixed(state: League, share: float) -> League:
     """Gives this share of each main agent's planned matches to the fixed players, evenly."""
     opponents = state.opponents.copy()
@@ -73,11 +91,11 @@ def trained(state: League, learners: ArrayLike, steps: ArrayLike) -> League:
 
 
 def experience(state: League) -> np.ndarray:
-    """`[L, N]`: against whom each learner's data is played, if all ask for as many matches."""
-    games, count = state.opponents.copy(), len(state.opponents)
+    """`[L, N]`: against whom each learner's data is played."""
+    games, count = state.shares[:, None] * state.opponents, len(state.opponents)
     home, away = np.indices((count, count))
-    games[:, :count] += (state.opponents[:, :count] * _learns_away(state, home, away)).T
-    return games / games.sum(axis=1, keepdims=True)
+    games[:, :count] += (games[:, :count] * _learns_away(state, home, away)).T
+    return games / games.sum(axis=1, keepdims=True).clip(1e-300)
 
 
 def unplayed(state: League, *, among_frozen: bool = True) -> tuple[np.ndarray, np.ndarray]:
@@ -91,7 +109,8 @@ def unplayed(state: League, *, among_frozen: bool = True) -> tuple[np.ndarray, n
 
 def generator(key: jax.Array) -> np.random.Generator:
     """NumPy's generator for a key. Draws of changing shapes then compile nothing."""
-    return np.random.default_rng(np.asarray(jax.random.key_data(key)))
+    data = key if isinstance(key, np.ndarray) else jax.random.key_data(key)
+    return np.random.default_rng(np.asarray(data))
 
 
 def _learns_away(state: League, home: np.ndarray, away: np.ndarray) -> np.ndarray:

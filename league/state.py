@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from league.table import PayoffTable
 
@@ -69,12 +70,17 @@ class League(NamedTuple):
         learners: The learners' progress.
         table: The results so far.
         opponents: `[L, N]`, the chance that each learner meets each player, as last planned.
+        shares: `[L]`, in proportion to which the learners of a side get its games.
+        settings: `{name: [N]}`, numbers that a player trains with. `learning_rate` and `entropy`
+            are factors on those of the run. Any others are for an objective to read.
     """
 
     players: Players
     learners: Learners
     table: PayoffTable
     opponents: np.ndarray
+    shares: np.ndarray
+    settings: dict[str, np.ndarray]
 
     @property
     def frozen(self) -> np.ndarray:
@@ -143,6 +149,8 @@ def founded(
         ),
         table=PayoffTable.empty(count, learners=count, decay=decay, prior=prior),
         opponents=np.zeros((count, count)),
+        shares=np.ones(count),
+        settings={"learning_rate": np.ones(count), "entropy": np.ones(count)},
     )
 
 
@@ -151,6 +159,7 @@ def snapshot(state: League, learner: int, *, with_results: bool) -> tuple[League
     order = Order(len(state.players.side), (int(learner),), (1.0,))
     copy = [field[learner] for field in state.players]
     state = _grown(state, copy, like=learner if with_results else None)
+    state = configure(state, order.player, **{k: x[learner] for k, x in state.settings.items()})
     return updated(state, learner, steps=0, checked_at=0, performance=0), order
 
 
@@ -164,16 +173,33 @@ def _grown(state: League, player: Sequence[int], like: int | None = None) -> Lea
         players=Players(*map(np.append, state.players, player)),
         table=state.table.grown(like),
         opponents=np.pad(state.opponents, [(0, 0), (0, 1)]),
+        settings={name: np.append(each, 0) for name, each in state.settings.items()},
     )
 
 
-def restart(state: League, learner: int, mixture: np.ndarray | None = None) -> tuple[League, Order]:
-    """Starts a learner over, with no results: anew, or from the `[N]` mixture of players."""
+def restart(
+    state: League, learner: int, mixture: np.ndarray | None = None, *, inherit: bool = False
+) -> tuple[League, Order]:
+    """Starts a learner over, with no results: anew, or from the `[N]` mixture of players.
+
+    With `inherit` it also takes that mixture of their settings.
+    """
     state = state._replace(table=state.table.forget(learner))
     if mixture is None or not len(sources := np.flatnonzero((mixture > 1e-9) & ~state.fixed)):
         return state, Order(int(learner))
     weights = mixture[sources] / mixture[sources].sum()
-    return state, Order(int(learner), tuple(sources.tolist()), tuple(weights.tolist()))
+    mixed = {name: weights @ each[sources] for name, each in state.settings.items() if inherit}
+    order = Order(int(learner), tuple(sources.tolist()), tuple(weights.tolist()))
+    return configure(state, learner, **mixed), order
+
+
+def configure(state: League, players: ArrayLike, **values: ArrayLike) -> League:
+    """Sets some settings of some players. A new setting is 0 for all the others."""
+    settings = dict(state.settings)
+    for name, value in values.items():
+        settings[name] = settings.get(name, np.zeros(len(state.frozen))).copy()
+        settings[name][np.asarray(players)] = value
+    return state._replace(settings=settings)
 
 
 def updated(state: League, learners: int | np.ndarray, **values: Any) -> League:

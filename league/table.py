@@ -84,6 +84,29 @@ class PayoffTable(NamedTuple):
             ),
         )
 
+    def add(self, home: np.ndarray, away: np.ndarray, counts: np.ndarray) -> "PayoffTable":
+        """Adds the `[3, K]` wins, draws and losses of K different pairs, in no known order.
+
+        Each pair's earlier results decay once for each game, as if it had been `record`ed.
+        """
+        home, away = self._players(home, "home"), self._players(away, "away")
+        row, column = np.append(home, away), np.append(away, home)
+        counts, learners = np.hstack([counts, counts[::-1]]), self.live.shape[1]
+        games = counts.sum(axis=0, dtype=float)
+        kept = self.decay**games
+        weight = (1 - kept) / (1 - self.decay) / games.clip(1e-300) if self.decay < 1 else 1
+
+        def added(table: np.ndarray, own: np.ndarray, first: int) -> np.ndarray:
+            if (own := own & (row != column)).any():
+                table, cells = table.copy(), (slice(None), row[own] - first, column[own] - first)
+                table[cells] = kept[own] * table[cells] + (weight * counts)[:, own]
+            return table
+
+        return self._replace(
+            live=added(self.live, row < learners, 0),
+            frozen=added(self.frozen, np.minimum(row, column) >= learners, learners),
+        )
+
     def grown(self, like: int | None = None) -> "PayoffTable":
         """Adds a frozen player, with no results or with a copy of the learner `like`'s."""
         live = np.pad(self.live, [(0, 0), (0, 0), (0, 1)])

@@ -63,6 +63,26 @@ class HighCard:
         return time + 1, TimeStep.of(self.spec, jnp.eye(2), reward, terminated=time == 2)
 
 
+class Fuse:
+    """For two. An episode has 2 steps, or with a chance of 1 in 5 it has 30.
+
+    It shows its own number and its clock, and its last step pays the first seat 1.
+    """
+
+    spec = Spec(observation=vector(2), actions={"action": 2}, players=2, has_winner=True)
+    lengths, ends_by, MEAN = (2, 30), "terminated", 7.6
+
+    def init(self, key):
+        name, clock = jax.random.uniform(key), jnp.float32(0)
+        return (name, clock), TimeStep.of(self.spec, jnp.array([[name, clock]] * 2))
+
+    def step(self, state, action, key):
+        name, clock = state[0], state[1] + 1
+        over = clock == jnp.where(name < 0.8, *self.lengths)
+        seen, reward = jnp.array([[name, clock]] * 2), over * jnp.array([1, -1])
+        return (name, clock), TimeStep.of(self.spec, seen, reward, **{self.ends_by: over})
+
+
 class Counter(gymnasium.Env):
     """Shows its own id and its clock, pays 1 a step, and is cut after `limit` steps."""
 

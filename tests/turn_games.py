@@ -32,6 +32,9 @@ class Relay(TurnBased):
         players=3,
     )
 
+    def __init__(self, ends_by="terminated"):
+        self.ends_by = ends_by
+
     def init(self, key):
         draws = jnp.floor(jax.random.uniform(key, (LONGEST + 1, 4)) * jnp.array([3, 7, 7, 7]))
         state = {"order": draws[1:, 0], "pay": draws[1:, 1:], "length": draws[0, 1] + 1}
@@ -46,7 +49,7 @@ class Relay(TurnBased):
         seen = jax.tree.map(lambda x: jnp.stack([x] * 3), state) | {"turn": seats}
         legal = {"action": seats[:, 3:] | jnp.array([True, False])}
         over = state["clock"] == state["length"]
-        return state, TimeStep.of(self.spec, seen, reward, terminated=over, legal=legal)
+        return state, TimeStep.of(self.spec, seen, reward, legal=legal, **{self.ends_by: over})
 
 
 class HostRelay(TurnBased):

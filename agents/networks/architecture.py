@@ -12,7 +12,6 @@ from games import commands
 from games.contract import Spec
 
 TORSO_NAMES = (*TORSOS, "compass", "team", *SIZES)
-WITHOUT_CONVOLUTIONS = ("mlp", "residual_mlp", "rink", "glimpses", "compass", "team", *SIZES)
 CRITICS = ("shared", "separate", "opponent")
 
 

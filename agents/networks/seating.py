@@ -1,49 +1,101 @@
 """Many sets of parameters in one batch, as if they were one network.
 
-N games of P seats are split evenly over G pairings, in order. The games of a pairing have the same
-players, so inference is G P matrix products, and a change of players is a change of data.
+The rows are sorted by their member and cut into blocks, each of which has one set of parameters.
+So every game can have players of its own, and a change of players is a change of data.
 """
 
 import dataclasses
+import math
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from agents.networks.network import Memory, Network, Output, Params
-from games.contract import Action, TimeStep
+from games.contract import Action, Array, TimeStep
+from games.cpu import barrier
 
 
-@jax.jit
-def stack(players: Sequence[Sequence[Params]]) -> Params:
-    """`[G, P, ...]` from the parameters in each seat of each pairing."""
-    seats = [params for pairing in players for params in pairing]
-    return jax.tree.map(lambda *xs: jnp.stack(xs).reshape(len(players), -1, *xs[0].shape), *seats)
+def stack[T](members: Sequence[T]) -> T:
+    """`[K, ...]` from K pytrees of the same shapes, on the host."""
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *members)
 
 
-def seated(network: Network, pairings: int, seats: int = 2) -> Network:
-    """A network over the `[N·P]` players of the games, whose parameters come from `stack`."""
+def take[T](tree: T, index: Array) -> T:
+    """Some entries of the first axis."""
+    return jax.tree.map(lambda x: x[index], tree)
 
-    def split(tree: Memory, axis: int) -> Memory:
-        def one(x: jax.Array) -> jax.Array:
-            x = x.reshape(*x.shape[:axis], pairings, -1, seats, *x.shape[axis + 1 :])
-            return jnp.moveaxis(x, (axis, axis + 2), (0, 1))
 
-        return jax.tree.map(one, tree)
+def take_flat[T](tree: T, rows: jax.Array) -> T:
+    """The same for rows that are known to exist.
 
-    def merge(tree: Memory, axis: int) -> Memory:
-        def one(x: jax.Array) -> jax.Array:
-            x = jnp.moveaxis(x, (0, 1), (axis, axis + 2))
-            return x.reshape(*x.shape[:axis], -1, *x.shape[axis + 3 :])
+    A CPU copies flat rows with vector code, unless the copy is fused with what reads it.
+    """
 
-        return jax.tree.map(one, tree)
-
-    def apply(
-        params: Params, steps: TimeStep, memory: Memory, *lead: Action
-    ) -> tuple[Output, Memory]:
-        output, memory = jax.vmap(jax.vmap(network.apply))(
-            params, split(steps, 1), split(memory, 0), *split(lead, 1)
+    def of_leaf(x: jax.Array) -> jax.Array:
+        flat = x.reshape(len(x), math.prod(x.shape[1:]))
+        return barrier(flat.at[rows].get(mode="promise_in_bounds")).reshape(
+            *rows.shape, *x.shape[1:]
         )
-        return merge(output, 1), merge(memory, 0)
+
+    rows = barrier(rows)
+    return jax.tree.map(of_leaf, tree)
+
+
+def seated(network: Network, skips: bool = True) -> Network:
+    """A network for one step, with parameters `[K, ...]` and the memory `(member [B], memory)`.
+
+    A row whose member is K costs nothing. It keeps its memory, and its output means nothing. If
+    no row `skips`, a lone member needs no blocks.
+    """
+
+    def apply(params: Params, steps: TimeStep, memory: Any, *lead: Action) -> tuple[Output, Memory]:
+        (member, memory), count = memory, len(jax.tree.leaves(params)[0])
+        if count == 1 and not skips:
+            output, memory = network.apply(take(params, 0), steps, memory, *lead)
+            return output, (member, memory)
+        owners, rows, places, needed = _blocks(member, count)
+        inputs = take((steps, lead), 0), memory
+
+        @jax.jit
+        def block(index: jax.Array) -> Any:
+            seen, own = take_flat(inputs, rows[index])
+            step, choices = jax.tree.map(lambda x: x[None], seen)
+            output, own = network.apply(take(params, owners[index]), step, own, *choices)
+            return take(output, 0), own
+
+        def at_once() -> Any:
+            return jax.vmap(block)(jnp.arange(len(owners)))
+
+        def in_turn() -> Any:
+            def fill(index: jax.Array, done: Any) -> Any:
+                return jax.tree.map(lambda x, new: x.at[index].set(new), done, block(index))
+
+            shapes = jax.eval_shape(block, jnp.int32(0))
+            blank = jax.tree.map(lambda x: jnp.zeros((len(owners), *x.shape), x.dtype), shapes)
+            return jax.lax.fori_loop(jnp.int32(0), needed, fill, blank)
+
+        blocks = jax.lax.platform_dependent(cpu=in_turn, default=at_once)
+        output, new = take_flat(jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2), blocks), places)
+        memory = jax.tree.map(lambda a, b: jax.vmap(jnp.where)(member < count, a, b), new, memory)
+        return jax.tree.map(lambda x: x[None], output), (member, memory)
 
     return dataclasses.replace(network, apply=apply)
+
+
+def _blocks(member: jax.Array, count: int) -> tuple[jax.Array, ...]:
+    """Each block's member and rows, each row's place in all the blocks, and how many are needed."""
+    width = len(member)
+    # Larger blocks waste more rows in filling up, and smaller ones read their parameters oftener.
+    size = min(2 ** round(math.log2(max(width / (count + 3), 16))), width)
+    most = (width + min(count, width) * (size - 1)) // size
+    belongs = member[:, None] == jnp.arange(count)
+    blocks = -(-belongs.sum(axis=0) // size)
+    ends = blocks.cumsum()
+    places = (belongs * (size * (ends - blocks) + belongs.cumsum(axis=0) - 1)).sum(axis=1)
+    slots = jnp.where(member < count, places, most * size)
+    rows = jnp.zeros(most * size, jnp.int32).at[slots].set(jnp.arange(width), mode="drop")
+    owners = (jnp.arange(most)[:, None] >= ends[:-1]).sum(axis=1)
+    return owners, rows.reshape(most, size), places, ends[-1]

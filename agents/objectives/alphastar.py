@@ -85,6 +85,6 @@ class AlphaStarLoss:
             + self.value_weight * metrics["value_loss"]
             + self.pseudo_weight * metrics["pseudo_policy_loss"]
             + metrics["pseudo_value_loss"]
-            - self.entropy_weight * metrics["entropy"]
+            - self.entropy_weight * unroll.setting("entropy", 1.0) * metrics["entropy"]
         )
         return loss, metrics

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import losses
 from agents.networks.alphastar.network import Commanded
 from agents.networks.network import Network, Output, Params
-from agents.unroll import Rewards, Unroll, forward
+from agents.unroll import Rewards, Unroll
 
 type Metrics = dict[str, jax.Array]
 
@@ -67,12 +67,6 @@ class _Stateless(StatefulObjective):
     def init(self, network: Network, params: Params, players: int) -> None:
         return None
 
-    def reference(
-        self, network: Network, state: Any, batch: Unroll, columns: jax.Array
-    ) -> tuple[Any, Any]:
-        """Parameters that a caller has put into the learner's state act as a frozen network."""
-        return None if state is None else forward(network, state, batch)[0], state
-
     def __call__(self, output: Output, unroll: Unroll, reference: Any) -> tuple[jax.Array, Metrics]:
         return self.objective(output, unroll, reference)
 
@@ -108,7 +102,8 @@ class PolicyAndValue:
     ) -> tuple[jax.Array, Metrics]:
         value_loss = losses.value_loss(output.value[:-1], targets, mask=unroll.mask)
         entropy = -losses.entropy_loss(acting_logits(output), legal=unroll.legal, mask=unroll.mask)
-        loss = policy_loss + self.value_weight * value_loss - self.entropy_weight * entropy
+        bonus = self.entropy_weight * unroll.setting("entropy", 1.0) * entropy
+        loss = policy_loss + self.value_weight * value_loss - bonus
         return loss, {"policy_loss": policy_loss, "value_loss": value_loss, "entropy": entropy}
 
 

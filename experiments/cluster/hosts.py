@@ -73,6 +73,11 @@ def leader_first() -> Iterator[None]:
         wait()
 
 
+def leaders[T](tree: T) -> T:
+    """The first host's arrays, on every host."""
+    return multihost_utils.broadcast_one_to_all(tree) if many() else tree
+
+
 def agree(tree: Any) -> bool:
     """Whether all hosts have the same numbers or text."""
     if not many():

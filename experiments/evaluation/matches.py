@@ -1,68 +1,31 @@
-"""The one match engine: which episodes count and what they came to, and playing them."""
+"""The one match engine. It is one compiled call where it can be, and else steps from Python."""
 
 import contextlib
 import functools
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from tqdm import tqdm
 
-from agents import Agent
-from experiments.errors import UserError, explained
-from experiments.evaluation import estimates, scores
+from experiments.errors import explained
+from experiments.evaluation import estimates, players, scores
+from experiments.evaluation.episodes import Queue, Results, cast_of, play_all
+from experiments.evaluation.jax_players import compiled
 from experiments.evaluation.openings import Openings
 from experiments.evaluation.outside_bots import is_bot
-from experiments.evaluation.players import SCRIPTED, Contestant, Players, resolved
+from experiments.evaluation.players import SCRIPTED, Contestant, in_jax, resolved
 from experiments.evaluation.situation import Rated, Situation
-from games import GameError, JaxGame, Pool, TimeStep, open_pool, registry
-from games.capabilities import CostlyToOpen, HasBotView, HasRaces, HasSolo, TakesCast
+from games import JaxGame, Pool, TimeStep, open_pool
+from games.capabilities import CostlyToOpen, HasBotView, HasSolo, TakesCast
 from games.conformance import random_action
-from games.contract import Action, Cast, Game
+from games.contract import Action, Game
 from games.pools import JaxPool, step_unfinished
 
 MAX_GAMES_AT_ONCE, _MAX_JAX_GAMES = 64, 2048
 MAX_EPISODE_STEPS = 100_000
-
-
-class MatchState(NamedTuple):
-    """N games, each of which owes some episodes. Only those count.
-
-    Taking the first episodes to finish would favour short ones.
-
-    Attributes:
-        totals: Of each game's latest episode; see `scores`.
-        lengths: `[N]`, the steps of that episode.
-        owed: `[N]`, the episodes that are still to count.
-    """
-
-    totals: np.ndarray
-    lengths: np.ndarray
-    owed: np.ndarray
-
-    @classmethod
-    def start(cls, game: Game, owed: np.ndarray) -> "MatchState":
-        return cls(scores.zeros(len(owed), game.spec), np.zeros_like(owed), owed)
-
-    def after(
-        self, step: TimeStep, game: Game, max_steps: int, new: bool = True
-    ) -> tuple["MatchState", np.ndarray]:
-        """The next state, and `[N]`: where an episode that counts has ended."""
-        counts, totals = self.owed > 0, scores.tally(self.totals, step)
-        lengths, ended = (self.lengths + new) * (step.valid & counts), step.last & counts
-        if not (finite := np.isfinite(totals).all(axis=1)).all():
-            raise GameError(
-                f"{registry.name_of(game)} paid a reward of NaN or infinity at step "
-                f"{self.lengths[finite.argmin()] + 1:,} of an episode."
-            )
-        if lengths.max() > max_steps:
-            raise UserError(
-                f"An episode of {registry.name_of(game)} outlasted "
-                f"--max_episode_steps={max_steps}. Give the game a time limit, or raise this one."
-            )
-        return MatchState(totals, lengths, self.owed - ended), ended
 
 
 class Moment(NamedTuple):
@@ -73,7 +36,7 @@ class Moment(NamedTuple):
         meant: `{head: [N, P]}`, what they chose.
         played: The same after noise.
         seats: `[N]`, the agent's.
-        counts: `[N]`, false for a game that has played its share of the episodes.
+        counts: `[N]`, false for a game for which no episode is left.
         ended: For each game in which an episode that counts ends here, its totals, agent first.
         ratings: `[N]`, the agent's if it is a rated bot, and else NaN.
     """
@@ -88,11 +51,15 @@ class Moment(NamedTuple):
 
 
 class Engine(contextlib.ExitStack):
-    """Plays matches of so many episodes. It keeps compiled programs from one match to the next.
+    """Plays matches of so many episodes.
+
+    Args:
+        at_once: The number of games in play. By default it suits the game and the device.
+        seats: Those that the agent takes in turn; by default all. The opponent has the others.
 
     Attributes:
-        render: Once a match has begun, draws its first game.
-        situation: Once a match has begun, its positions and moves.
+        render: Once `moments` has begun, draws its first game.
+        situation: Once `moments` has begun, its positions and moves.
     """
 
     def __init__(
@@ -102,35 +69,71 @@ class Engine(contextlib.ExitStack):
         *,
         max_steps: int = MAX_EPISODE_STEPS,
         at_once: int = 0,
-        first_seat: int = 0,
+        seats: Sequence[int] = (),
         opening_moves: int | None = None,
     ) -> None:
         super().__init__()
         self._game, self._episodes, self._max_steps = game, episodes, max_steps
-        # Many episodes of a JAX game, such as hands of poker, go faster in a larger batch.
-        many = min(episodes // 16, _MAX_JAX_GAMES) if isinstance(game, JaxGame) else 0
-        at_once = at_once or max(MAX_GAMES_AT_ONCE, many // 64 * 64)
-        self._count = min(
-            episodes, at_once, game.at_once if isinstance(game, CostlyToOpen) else at_once
-        )
-        self._first_seat, self._players, self._pools = first_seat, Players(game), dict[str, Pool]()
-        self._opening_moves = opening_moves
-        self.callback(self._close_pools)
+        self._at_once, self._opening_moves = at_once, opening_moves
+        self._seats, self._pools = tuple(seats or range(game.spec.players)), dict[str, Pool]()
+        self._programs = dict[str, Any]()
+        self.callback(self.close_pools)
 
     def play(
         self, agent: Contestant, opponent: Contestant, seed: int, *, progress: bool = False
     ) -> tuple[np.ndarray, int]:
         """Each episode's totals with the agent first, and the steps that they took."""
-        finished, steps = list[np.ndarray](), 0
-        with tqdm(total=self._episodes, unit="episode", disable=not progress) as bar:
-            for moment in self.moments(agent, opponent, seed):
-                steps += int((moment.step.valid & moment.counts).sum())
-                finished += moment.ended.values()
-                bar.update(len(moment.ended))
-        totals = np.array(finished)
-        if moment.step.reward.shape[1] < self._game.spec.players:  # the opponent is inside the game
+        return self.read(jax.device_get(self.start(agent, opponent, seed, progress=progress)))
+
+    def start(
+        self,
+        agent: Contestant,
+        opponent: Contestant,
+        seed: int,
+        *,
+        episodes: int = 0,
+        progress: bool = False,
+    ) -> Results:
+        """Plays the match, or only its first `episodes`. The results may still be on the device."""
+        sides, episodes = (
+            [resolved(x, self._game) for x in (agent, opponent)],
+            episodes or self._episodes,
+        )
+        variant, game = self._variant(*sides)
+        pure = [
+            in_jax(side, game, seed_for(seed, i))
+            for i, side in enumerate(sides[: game.spec.players])
+        ]
+        if isinstance(game, JaxGame) and None not in pure:
+            # The last games of a match leave places idle, which on a CPU still cost their step.
+            few = self._episodes // 256 * 16 if jax.default_backend() == "cpu" else self._episodes
+            queue = self._queue(game, episodes, min(max(few, 16), _MAX_JAX_GAMES))
+            with explained("The game or a player crashed"):
+                return self._program(variant, game)(
+                    pure,
+                    queue,
+                    self._openings(game, sides, queue),
+                    self._max_steps,
+                    np.uint32(seed),
+                )
+        totals = scores.zeros(episodes, game.spec)
+        with tqdm(total=episodes, unit="episode", disable=not progress) as bar:
+            for moment, before, queue in self._moments(sides, seed, 0.0, episodes):
+                ended = [*moment.ended]
+                totals[before.episode[ended]] = queue.totals[ended]
+                bar.update(len(ended))
+        return Results(totals, queue)
+
+    def read(self, results: Results) -> tuple[np.ndarray, int]:
+        """What `play` gives, from results on the host."""
+        totals, queue = results
+        scores.check(self._game, *queue.health, self._max_steps)
+        seats = queue.seats[np.arange(queue.episodes) % len(queue.waiting)]
+        players = totals.shape[1] // (1 + self._game.spec.judged)
+        totals = scores.from_seat(totals[: len(seats)].astype(float), seats, players)
+        if players < self._game.spec.players:  # the opponent is inside the game
             totals = np.stack([totals, -totals], axis=-1).reshape(len(totals), -1)
-        return totals, steps
+        return totals, int(queue.steps.sum(dtype=int))
 
     def summary(self, agent: Contestant, opponent: Contestant, seed: int, progress: bool) -> dict:
         """The agent's results in a match, with their 95% intervals."""
@@ -146,81 +149,103 @@ class Engine(contextlib.ExitStack):
         The agent takes the seats in turn, and the opponent all the others. The same seed plays
         the same match.
         """
-        agent, opponent = (resolved(side, self._game) for side in (agent, opponent))
-        game, pool = self._open(agent, opponent, seed)
-        with contextlib.ExitStack() as cleanup:
-            moves = [list[int]() for _ in range(self._count)]
-            self.situation = Situation(game, pool, moves, np.ones(self._count, bool), cleanup)
-            yield from self._moments(self.situation, agent, opponent, seed, noise)
+        sides = [resolved(side, self._game) for side in (agent, opponent)]
+        with contextlib.closing(self._moments(sides, seed, noise, self._episodes)) as played:
+            yield from (moment for moment, *_ in played)
 
     def _moments(
-        self, situation: Situation, agent: Contestant, opponent: Contestant, seed: int, noise: float
-    ) -> Iterator[Moment]:
-        game, pool = situation.game, situation.pool
-        openings = Openings(game, (agent, opponent), self._episodes, self._opening_moves)
-        players, rng = game.spec.players, np.random.default_rng([seed, 1])
-        seats = (self._first_seat + np.arange(self._count)) % players
-        own = seats[:, None] == np.arange(players)
-        places = (np.arange(players) - seats[:, None]) % players  # 0 is the agent's
-        sides = [
-            self._players.seat(
-                side, (seats + index) % players, (max(players, 2) * seed + index) % 2**32, situation
+        self, contestants: Sequence[Contestant], seed: int, noise: float, episodes: int
+    ) -> Generator[tuple[Moment, Queue, Queue]]:
+        variant, game = self._variant(*contestants)
+        # Many episodes of a JAX game, such as hands of poker, go faster in a larger batch.
+        many = min(self._episodes // 1024 * 64, _MAX_JAX_GAMES) * isinstance(game, JaxGame)
+        queue = self._queue(game, episodes, max(MAX_GAMES_AT_ONCE, many))
+        seats, count, rng = queue.seats, game.spec.players, np.random.default_rng([seed, 1])
+        pool, openings = (
+            self._open(variant, game, len(seats), seed),
+            self._openings(game, contestants, queue),
+        )
+        places = (np.arange(count) - seats[:, None]) % count  # 0 is the agent's
+        with contextlib.ExitStack() as cleanup, explained("The game crashed"):
+            moves, counts = [list[int]() for _ in seats], queue.unfinished
+            self.situation = situation = Situation(
+                game, pool, moves, counts, cleanup, counts, queue.episode
             )
-            for index, side in enumerate([agent] + [opponent] * (players - 1))
-        ]
-        races = (each.race if isinstance(each, Agent) else -1 for each in (agent, opponent))
-        cast = Cast(np.where(own, *races).astype(np.int32), own)
-        if isinstance(game, HasRaces) and isinstance(pool, JaxPool):
-            pool.cast = cast
-        elif isinstance(pool, TakesCast):
-            pool.recast(cast)
-        rated = sides[0] if isinstance(sides[0], Rated) else None
-        owed = (self._episodes + np.arange(self._count)[::-1]) // self._count
-        state = MatchState.start(game, owed)
-        with explained("The game crashed"):
+            sides = [
+                players.seat(
+                    side, (seats + i) % count, (max(count, 2) * seed + i) % 2**32, situation
+                )
+                for i, side in enumerate([contestants[0]] + [contestants[1]] * (count - 1))
+            ]
+            recast = pool.recast if isinstance(pool, TakesCast) else lambda _: None
+            recast(cast_of(contestants, queue, count))
             step = pool.reset()
             while True:
-                counts, (state, ends) = state.owed > 0, state.after(step, game, self._max_steps)
+                before, (queue, ends) = queue, queue.after(step)
+                scores.check(game, *queue.health, self._max_steps)
                 ended = {
-                    index: scores.from_seat(state.totals[index], seats[index], players)
+                    index: scores.from_seat(queue.totals[index], seats[index], count)
                     for index in np.flatnonzero(ends).tolist()
                 }
-                opening = openings.advance(step)
-                situation.unfinished = state.owed > 0
+                openings, opening = openings.after(step) if openings else (None, 0 * ends > 0)
+                situation.unfinished, situation.episode = queue.unfinished, before.episode
                 situation.open = situation.unfinished & ~step.last & ~opening
                 chosen = [choose(step) for choose in sides]
                 played = meant = jax.tree.map(lambda *each: np.choose(places, each), *chosen)
                 if opening.any():
                     played = _where(opening[:, None], random_action(step, rng), meant)
                 if noise:
-                    slips = own & (rng.random(own.shape) < noise)
+                    slips = (places == 0) & (rng.random(places.shape) < noise)
                     played = _where(slips, random_action(step, rng), played)
-                ratings = rated.ratings[own] if rated else seats * np.nan
-                yield Moment(step, meant, played, seats, counts, ended, ratings)
-                if not state.owed.any():
+                ratings = (
+                    sides[0].ratings[places == 0] if isinstance(sides[0], Rated) else seats * np.nan
+                )
+                yield (
+                    Moment(step, meant, played, seats, before.unfinished, ended, ratings),
+                    before,
+                    queue,
+                )
+                if not queue.unfinished.any():
                     return
                 situation.note(step, played)
-                step = step_unfinished(pool, played, state.owed > 0)
+                if ended:
+                    recast(cast_of(contestants, queue, count))
+                step = step_unfinished(pool, played, queue.unfinished)
 
-    def _close_pools(self) -> None:
-        for pool in self._pools.values():
-            pool.close()
+    def _program(self, variant: str, game: Game) -> Callable[..., Results]:
+        if variant not in self._programs:
+            self._programs[variant] = compiled(play_all, game, self._episodes)
+        return self._programs[variant]
 
-    def _open(self, agent: Contestant, opponent: Contestant, seed: int) -> tuple[Game, Pool]:
+    def _queue(self, game: Game, episodes: int, usual: int) -> Queue:
+        most = game.at_once if isinstance(game, CostlyToOpen) else self._episodes
+        count = min(self._episodes, self._at_once or usual, most)
+        return Queue.start(game.spec, episodes, count, self._seats)
+
+    def _openings(self, game: Game, sides: Sequence[Contestant], queue: Queue) -> Openings | None:
+        return Openings.of(game, sides, self._episodes, self._opening_moves, len(queue.seats))
+
+    def _variant(self, agent: Contestant, opponent: Contestant) -> tuple[str, Game]:
         """A game may have a variant for its bot, which is inside it or needs to be shown more."""
-        variant, game = "", self._game
-        if opponent == SCRIPTED and isinstance(game, HasSolo):
-            variant, game = "solo", game.solo
-        elif agent == SCRIPTED and isinstance(game, HasBotView):
-            variant, game = "for_bot", game.for_bot
+        if opponent == SCRIPTED and isinstance(self._game, HasSolo):
+            return "solo", self._game.solo
+        if agent == SCRIPTED and isinstance(self._game, HasBotView):
+            return "for_bot", self._game.for_bot
+        return "", self._game
+
+    def _open(self, variant: str, game: Game, count: int, seed: int) -> Pool:
         if isinstance(pool := self._pools.pop(variant, None), JaxPool):
             pool.reseed(seed)
         else:
             if pool:
                 pool.close()
-            pool = open_pool(game, self._count, seed)
+            pool = open_pool(game, count, seed)
         self._pools[variant], self.render = pool, pool.render
-        return game, pool
+        return pool
+
+    def close_pools(self) -> None:
+        while self._pools:
+            self._pools.popitem()[1].close()
 
 
 def play(
@@ -250,7 +275,7 @@ def play(
     found, start = [], time.monotonic()
     for seat, share in enumerate(np.array_split(range(episodes), game.spec.players)[:episodes]):
         # One bot can follow only one game at a time.
-        options: dict[str, Any] = {"first_seat": seat, "opening_moves": opening_moves}
+        options: dict[str, Any] = {"seats": [seat], "opening_moves": opening_moves}
         with Engine(game, len(share), at_once=1, **options) as engine:
             found.append(engine.play(agent, opponent, seed_for(seed, seat)))
     totals, steps = zip(*found, strict=True)

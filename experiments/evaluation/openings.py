@@ -1,5 +1,9 @@
 """Random first moves, without which deterministic players would repeat one game."""
 
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
 from agents import Agent
@@ -9,40 +13,50 @@ from experiments.evaluation.players import Contestant
 from experiments.evaluation.situation import Insider
 from games import TimeStep, registry
 from games.capabilities import TakesTurns, hides_nothing
-from games.contract import Game
+from games.contract import Array, Game
 
 
-class Openings:
-    """Says which of N games are still in their random opening.
+class Openings(NamedTuple):
+    """Where N games stand in their random openings, in NumPy or in JAX.
 
-    Unless the number of `moves` is given, only a turn-based game that hides nothing has one. With
-    an outside bot, each side's first move is random. Between deterministic players, rounds of
-    moves are random until there are ten times as many such openings as `episodes`.
+    Attributes:
+        moves: The fewest random moves.
+        variety: The logarithm of the fewest different openings.
+        taken: `[N]`, the random moves so far.
+        choices: `[N]`, the logarithm of the number of ways in which they could have been made.
     """
 
-    def __init__(
-        self, game: Game, sides: tuple[Contestant, ...], episodes: int, moves: int | None
-    ) -> None:
-        self._players, self._variety = game.spec.players, 0.0
-        self._moves = moves or 0
+    moves: Array
+    variety: Array
+    taken: Array
+    choices: Array
+
+    @classmethod
+    def of(
+        cls, game: Game, sides: Sequence[Contestant], episodes: int, moves: int | None, count: int
+    ) -> "Openings | None":
+        """Unless the number of `moves` is given, only a turn-based game that hides nothing has any.
+
+        With an outside bot, each side's first move is random. Between deterministic players,
+        rounds of moves are random until there are ten times as many such openings as `episodes`.
+        """
+        players, variety = game.spec.players, 0.0
         if moves and not isinstance(game, TakesTurns):
             raise UserError(f"Random openings need turns, and {registry.name_of(game)} has none.")
         if moves is None and isinstance(game, TakesTurns) and hides_nothing(game):
-            fixed = all(map(_is_deterministic, sides)) and self._players > 1
-            self._moves = self._players * any(isinstance(side, OutsideBot) for side in sides)
-            self._variety = np.log(10 * episodes) * fixed
-        self._taken = self._choices = np.zeros(1)
+            moves = players * any(isinstance(side, OutsideBot) for side in sides)
+            variety = math.log(10 * episodes) * (all(map(_is_deterministic, sides)) and players > 1)
+        zeros = np.zeros(count, np.float32)
+        return cls(moves or 0, variety, zeros, zeros) if moves or variety else None
 
-    def advance(self, step: TimeStep) -> np.ndarray:
-        """`[N]`, where the move after this step is random."""
-        if not self._moves and not self._variety:
-            return np.zeros(len(step.valid), bool)
-        taken, choices = self._taken * step.valid, self._choices * step.valid
-        wanted = (taken < self._moves) | (choices < self._variety)
-        random = wanted | ((taken % self._players > 0) & (self._variety > 0))
-        options = sum(np.log(x.sum(axis=-1).clip(1)).sum(axis=1) for x in step.legal.values())
-        self._taken, self._choices = taken + random, choices + options
-        return random
+    def after(self, step: TimeStep) -> tuple["Openings", Array]:
+        """The next state, and `[N]`: where the move after this step is random."""
+        taken, choices = self.taken * step.valid, self.choices * step.valid
+        wanted = (taken < self.moves) | (choices < self.variety)
+        random = wanted | ((taken % step.reward.shape[1] > 0) & (self.variety > 0))
+        log = step.reward.__array_namespace__().log
+        options = sum(log(x.sum(axis=-1).clip(1)).sum(axis=1) for x in step.legal.values())
+        return self._replace(taken=taken + random, choices=choices + options), random
 
 
 def _is_deterministic(side: Contestant) -> bool:

@@ -4,15 +4,16 @@ The totals of an episode are a reward for each of its P players. In a judged gam
 hold the potential of its last step.
 """
 
-import functools
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from games import Spec, TimeStep
-from games.contract import Array
+from agents.acting import Record
+from experiments.errors import UserError
+from games import GameError, Spec, TimeStep, registry
+from games.contract import Array, Game
 
 WINDOW = 50
 """Training reports on this many of the latest episodes, as Kabaghe and Roy do."""
@@ -24,27 +25,39 @@ def zeros(games: int, spec: Spec) -> np.ndarray:
 
 def tally(totals: Array, step: TimeStep) -> Array:
     """The totals of N episodes after one more step. An episode's first row starts them anew."""
-    gains, xp = step.reward, step.reward.__array_namespace__()
-    if totals.shape[-1] > gains.shape[-1]:
-        gains = xp.concatenate([gains, step.potential * step.last[:, None]], axis=-1)
-    return xp.where(step.valid[:, None], totals + gains, 0)
+    xp = step.reward.__array_namespace__()
+    return xp.where(step.valid[:, None], totals + _gains(totals, step), 0)
 
 
-def by_game(steps: TimeStep, players: int) -> TimeStep:
-    """The `[T + 1, N]` rewards and flags of an unroll's `[T + 1, N·P]` steps.
+def follow(totals: jax.Array, record: Record) -> jax.Array:
+    """`[T, N, ...]`: the totals after each step of an unroll."""
 
-    Its first row was the last of the unroll before, so here it pays nothing and ends nothing.
-    """
-    new = np.arange(len(steps.valid))[:, None] > 0
-    return TimeStep(
-        observation=None,
-        reward=(steps.reward * new).reshape(len(new), -1, players),
-        terminated=steps.terminated[:, ::players] & new,
-        truncated=steps.truncated[:, ::players] & new,
-        legal={},
-        valid=steps.valid[:, ::players],
-        potential=steps.potential.reshape(len(new), -1, players),
-    )
+    def add(totals: jax.Array, row: tuple[TimeStep, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        totals = jnp.where(row[1][:, None], 0, totals) + _gains(totals, row[0])
+        return totals, totals
+
+    return jax.lax.scan(add, totals, (record.steps, record.first))[1]
+
+
+def _gains(totals: Array, step: TimeStep) -> Array:
+    if totals.shape[-1] == step.reward.shape[-1]:
+        return step.reward
+    judged = step.potential * step.last[:, None]
+    return step.reward.__array_namespace__().concatenate([step.reward, judged], axis=-1)
+
+
+def check(game: Game, is_finite: Array, longest: Array, max_steps: int) -> None:
+    """Raises an error if a reward was not finite, or if an episode has gone on too long."""
+    if not is_finite:
+        raise GameError(
+            f"{registry.name_of(game)} paid a reward of NaN or infinity by step {longest:,} of an "
+            "episode."
+        )
+    if longest > max_steps:
+        raise UserError(
+            f"An episode of {registry.name_of(game)} outlasted "
+            f"--max_episode_steps={max_steps}. Give the game a time limit, or raise this one."
+        )
 
 
 class Scoreboard(NamedTuple):
@@ -64,15 +77,13 @@ class Scoreboard(NamedTuple):
     def empty(cls, games: int, spec: Spec) -> "Scoreboard":
         return cls(*jax.device_put((zeros(games, spec), zeros(WINDOW, spec), np.int32(0))))
 
-    @functools.partial(jax.jit, static_argnames="players")
-    def record(self, steps: TimeStep, players: int) -> "Scoreboard":
+    def record(self, record: Record) -> "Scoreboard":
         """Adds the steps of an unroll."""
-        steps = by_game(steps, players)
-        running, totals = jax.lax.scan(lambda x, step: (tally(x, step),) * 2, self.running, steps)
+        steps, totals = record.steps, follow(self.running, record)
         rows = jnp.concatenate([self.recent, totals.reshape(steps.last.size, -1)])
         ended = jnp.append(jnp.ones(WINDOW, bool), steps.last).cumsum()
         newest = jnp.searchsorted(ended, ended[-1] + jnp.arange(1 - WINDOW, 1))
-        return Scoreboard(running, rows[newest], self.episodes + steps.last.sum())
+        return Scoreboard(totals[-1], rows[newest], self.episodes + steps.last.sum())
 
     def figures(self, spec: Spec) -> dict[str, Any]:
         """The first seat's results over the window. They are NaN until an episode has finished."""
@@ -89,15 +100,17 @@ def lead(totals: Array, spec: Spec) -> Array:
     return deciding[..., 0] - (deciding[..., 1:].max(axis=-1) if spec.players > 1 else 0)
 
 
-def outcome(totals: np.ndarray, spec: Spec) -> np.ndarray:
+def outcome(totals: Array, spec: Spec) -> Array:
     """From −1 to 1: who scored more, or with stakes, the share of them that was won."""
-    ahead = lead(totals, spec)
-    return (ahead / (2 * spec.stakes)).clip(-1, 1) if spec.stakes else np.sign(ahead)
+    ahead, xp = lead(totals, spec), totals.__array_namespace__()
+    return (ahead / (2 * spec.stakes)).clip(-1, 1) if spec.stakes else xp.sign(ahead)
 
 
-def from_seat(totals: np.ndarray, seat: int, players: int) -> np.ndarray:
-    """One game's totals with that seat's columns first."""
-    return np.roll(totals.reshape(-1, players), -seat, axis=1).ravel()
+def from_seat(totals: np.ndarray, seat: int | np.ndarray, players: int) -> np.ndarray:
+    """The totals of one game or of many, with the columns of each one's own seat first."""
+    columns = np.arange(totals.shape[-1])
+    order = columns // players * players + (columns + np.asarray(seat)[..., None]) % players
+    return np.take_along_axis(totals, order, axis=-1)
 
 
 def results(totals: Array, spec: Spec, counted: Array | None = None) -> dict[str, Any]:

@@ -25,7 +25,8 @@ class Situation:
         moves: In a turn-based game, those of each game's episode so far.
         open: `[N]`, the games in which the players' next answer will be used.
         cleanup: Is closed when the match ends.
-        unfinished: `[N]`, the games that still owe an episode.
+        unfinished: `[N]`, the games that still play an episode that counts.
+        episode: `[N]`, the number of each game's episode in the match.
     """
 
     game: Game
@@ -33,7 +34,8 @@ class Situation:
     moves: list[list[int]]
     open: np.ndarray
     cleanup: contextlib.ExitStack
-    unfinished: np.ndarray | bool = True
+    unfinished: np.ndarray
+    episode: np.ndarray
 
     def asked(self, step: TimeStep, seats: np.ndarray) -> np.ndarray:
         """The games that wait for a player who has these `[N]` seats."""

@@ -54,7 +54,13 @@ class LeagueFlags(SweepFlags, LearningFlags, SchemeFlags, GameFlags):
         low=1,
     )
     tables: int = option(
-        12, "So many pairs of players share the games.", low=1, high=256, flag="pairings"
+        12, "The most frozen opponents that a round draws.", low=1, high=256, flag="pairings"
+    )
+    main_share: float | None = option(
+        None,
+        "The main agents' share of the games in alphastar; by default an equal one.",
+        low=0.01,
+        high=0.99,
     )
     per_seat: bool = option(False, "Each seat has a population. Otherwise all play both seats.")
     round_iterations: int = option(8, "The scheme decides anew after so many unrolls.", low=1)
@@ -108,15 +114,20 @@ class LeagueFlags(SweepFlags, LearningFlags, SchemeFlags, GameFlags):
             raise UserError("--z_share has no effect without --z_from.")
         if config.fixed_share != type(self).fixed_share and not config.fixed_players:
             raise UserError("--fixed_share has no effect without --fixed_players.")
-        for flag, parts in {"pairings": config.tables, "minibatches": config.minibatches}.items():
-            if config.num_envs % (parts or 1):
-                raise UserError(f"--{flag}={parts} must divide --num_envs={config.num_envs}.")
+        if config.num_envs % (parts := config.minibatches or 1):
+            raise UserError(f"--minibatches={parts} must divide --num_envs={config.num_envs}.")
+        if config.main_share is not None and config.method != "alphastar":
+            raise UserError(
+                f"--main_share has no effect on --method={config.method}; it is for alphastar."
+            )
         return config._with_defaults({"step_cost": 0.02 * config.game.startswith("ministar")})
 
     def scheme(self) -> league.Scheme:
         """For resolved settings. A scheme of the user's keeps its decay unless that flag is set."""
         keeps = self.method not in METHODS and not self._is_set("payoff_decay")
         scheme = make_scheme(self)
+        if self.main_share:
+            scheme = dataclasses.replace(scheme, main_share=self.main_share)  # type: ignore[call-arg]
         return scheme if keeps else dataclasses.replace(scheme, decay=self.payoff_decay)
 
 
@@ -180,8 +191,8 @@ def _trainer(
         game, **parts, scheme=scheme, pairings=config.tables, stop_at=config.total_steps
     )
     steps = config.num_envs * (trainer.unroll_length + 1) / jax.process_count()
-    # A learner takes as much memory as eight seated players.
-    copies = trainer.learners + config.tables // 4
+    # A learner takes as much memory as eight copies of a player, of which the roster has two.
+    copies = trainer.learners + config.tables // 2
     replayed = trainer.replay_capacity * trainer.unroll_length * bool(trainer.replay_ratio)
     held, steps = 2 * game.spec.players * steps, steps * (1 + trainer.replay_ratio)
     held += replayed * trainer.learners

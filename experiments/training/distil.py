@@ -8,25 +8,23 @@ import jax
 import numpy as np
 
 from agents import Agent, Distillation, LearnerState, Objective
+from agents.acting import Seating
 from agents.keys import split_in_three
 from agents.learner import minibatches
-from agents.networks.network import Params
 from agents.turn_taking import is_memoryless
 from experiments.cluster.devices import Devices
 from experiments.errors import UserError
-from experiments.evaluation.matches import MAX_EPISODE_STEPS
+from experiments.evaluation.jax_players import Members
 from experiments.training.actors import Actors, Request
 from experiments.training.game_trainer import GameTrainer
-from experiments.training.pairings import Pairings, on_host
-from experiments.training.trainer import Metrics
+from experiments.training.trainer import Metrics, settled
 from league.matchmaking import generator
 
 
 class State(NamedTuple):
-    """`pairings` holds each seat's place among the teacher's members."""
+    """The actor's players are places among the teacher's members."""
 
     learner: LearnerState
-    pairings: Pairings
     actor: Any
     key: jax.Array
     steps: int
@@ -41,8 +39,8 @@ class Distil(GameTrainer[State]):
         num_envs: The number of games in play at once, a multiple of `pairings`.
         unroll_length: The steps of each game between two rounds of learning.
         minibatches: The gradient steps on each unroll.
-        pairings: So many draws of the teacher's members share the games. Each draw lasts until
-            all its games have finished an episode.
+        pairings: So many draws of the teacher's members share the episodes that start in an
+            unroll.
     """
 
     _: dataclasses.KW_ONLY
@@ -68,20 +66,17 @@ class Distil(GameTrainer[State]):
         self.close()
         key, params_key, games_key = split_in_three(key)
         learner = self._learner.init(self._first_params(params_key), 2 * self.num_envs)
-        idle = Pairings.idle(self.game, self.pairings, self.num_envs)
-        return State(learner, idle, self._actors.start(games_key), key, 0)
+        return State(learner, self._actors.start(games_key, seated=True), key, 0)
 
     def step(self, state: State) -> tuple[State, Metrics]:
         """One unroll, from which the student learns in both seats."""
         key, draw_key, order_key = split_in_three(state.key)
-        rng, free = generator(draw_key), state.pairings.over
-        drawn = [
-            rng.choice(len(params), free.sum(), p=chances) for params, chances in self._members
-        ]
-        pairings = state.pairings.seat(np.flatnonzero(free), np.stack(drawn, axis=1), owed=1)
-        seated = [[self._members[s][0][n] for s, n in enumerate(pair)] for pair in pairings.players]
-        actor, unroll, record, _ = self._actors.play(state.actor, Request(seated, None, free))
-        steps, moved = on_host(record)
+        rng, chances = generator(draw_key), self._members.chances[0]
+        drawn = [rng.choice(len(own), self.pairings, p=own / own.sum()) for own in chances]
+        upcoming = np.stack(drawn, axis=1, dtype=np.int32).repeat(self.num_envs // self.pairings, 0)
+        seating = Seating(np.arange(chances.shape[1], dtype=np.int32), upcoming)
+        request = Request(self._members.params, seating=seating)
+        actor, unroll, record, _ = self._actors.play(state.actor, request)
 
         seen = unroll.steps.observation
         unroll = unroll._replace(
@@ -96,9 +91,8 @@ class Distil(GameTrainer[State]):
         learner, metrics = self._learner.learn(
             self.devices.replicate(state.learner), unroll, order, rate
         )
-        pairings = pairings.follow(steps, self.game, MAX_EPISODE_STEPS)[0]
-        state = State(learner, pairings, actor, key, state.steps + int(moved[1:].sum()) // 2)
-        return state, {"steps": state.steps} | metrics | logged
+        state = State(learner, actor, key, state.steps + settled(record.steps.valid.sum()))
+        return state, settled({"steps": state.steps} | metrics | logged)
 
     def agent(self, state: State) -> Agent:
         return Agent.of(self.game.spec, self.network, self.devices.local(state.learner.params))
@@ -106,20 +100,16 @@ class Distil(GameTrainer[State]):
     def results(self, state: State) -> Metrics:
         return {"updates": int(state.learner.updates)}
 
-    def close(self) -> None:
-        self._actors.close()
-
     @functools.cached_property
     def devices(self) -> Devices:
         return Devices(self.num_envs, "num_envs")
 
     @functools.cached_property
-    def _members(self) -> list[tuple[tuple[Params, ...], tuple[float, ...]]]:
-        """The parameters that may take each seat, and their chances."""
-        seats = (zip(*self.teacher.members(seat), strict=True) for seat in (0, 1))
-        return [(jax.device_put(params), chances) for params, chances in seats]
+    def _members(self) -> Members:
+        members = Members.of(self.teacher)
+        params = self.devices.replicate(jax.device_put(members.params))
+        return dataclasses.replace(members, params=params, chances=np.float64(members.chances))
 
     @functools.cached_property
     def _actors(self) -> Actors:
-        options = {"network": self.teacher.network, "pairings": self.pairings}
-        return self._make_actors(self.num_envs, self.unroll_length, **options)
+        return self._make_actors(self.num_envs, self.unroll_length, network=self.teacher.network)

@@ -7,6 +7,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import jax
+
 from experiments.cluster import hosts
 from experiments.errors import RunError
 from experiments.runs import process
@@ -15,7 +17,10 @@ from experiments.runs.metrics import MetricsLog
 from experiments.runs.stopping import Stop
 from experiments.training.outputs import folder_of, outputs_of
 from experiments.training.progress import Progress
-from experiments.training.trainer import ON_STEPS, Metrics, Trainer, known
+from experiments.training.trainer import ON_STEPS, UNTIL, Metrics, Trainer, known
+
+_CALL_SECONDS = 0.5
+"""Steps are joined into one call for about so long at most."""
 
 
 def run[State](
@@ -55,7 +60,6 @@ def run[State](
         RunError: A reward, the loss or a parameter is not finite, or the folder cannot be written.
     """
     process.make_room()
-    process.keep_freed_memory()
     with contextlib.ExitStack() as stack:
         outputs, log, notes, callbacks = None, None, dict[str, Any](), [*callbacks]
         stack.callback(trainer.close)
@@ -76,16 +80,27 @@ def run[State](
         stepping.run(ON_STEPS.set, done.show)
         log_steps, saved_at = log_steps or math.ceil(total_steps / 200), -math.inf
         iterations, measure = trainer.iterate(state), measure or trainer.measure
-        del state  # so that its replay buffer can be freed
+        saved_steps, metrics = done.steps, dict[str, Any]()
+
+        def next_stop() -> int:
+            """The next row or measurement, unless that would keep the user waiting."""
+            row = (done.steps // log_steps + 1) * log_steps
+            taken = done.steps * measurements // total_steps
+            measurement = -(-(taken + 1) * total_steps // measurements) if measurements else row
+            soon = done.steps + done.speed * _CALL_SECONDS * (not hosts.many())  # clocks differ
+            return int(min(row, measurement, total_steps, soon))
 
         def save() -> None:
-            if outputs and done.steps:
+            nonlocal saved_steps
+            if outputs and done.steps and not _is_used_up(done.state):
+                saved_steps = done.steps
                 if log:
                     log.sync()
                 outputs.save(done.state, *done.notes_and_summary(outputs.folder.path))
 
         try:
             while not done.finished:
+                stepping.run(UNTIL.set, next_stop())
                 with stop.interruptible():
                     state, metrics = stepping.run(next, iterations)
                     before, steps = done.steps, trainer.steps(state)
@@ -110,10 +125,17 @@ def run[State](
             if not outputs or hosts.many():
                 raise
             stop.requested = True
+            if _is_used_up(done.state) and not _is_used_up(state):  # it was being measured
+                done.advance(state, known(metrics), {})
         save()
         if any(hosts.total(stop.requested)):
-            raise KeyboardInterrupt(f"Saved step {done.steps:,}; the same command resumes it.")
+            raise KeyboardInterrupt(f"Saved step {saved_steps:,}; the same command resumes it.")
     return done.state
+
+
+def _is_used_up(state: Any) -> bool:
+    """Whether a later step has taken over its replay buffer."""
+    return any(x.is_deleted() for x in jax.tree.leaves(getattr(state, "replay", None)))
 
 
 def _check_finite(trainer: Trainer, metrics: Metrics, before: int, steps: int) -> None:

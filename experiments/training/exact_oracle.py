@@ -81,10 +81,11 @@ class ExactOracle(Trainer[State]):
         for learner, gains in enumerate(self._gains(league.experience(state) @ policies)):
             own = self._seat(state.players.side[learner])
             policy, gains = policies[learner, own], gains[own]
-            weight = state.learners.entropy[learner]
+            weight = state.learners.entropy[learner] * state.settings["entropy"][learner]
+            rate = min(self.learning_rate * state.settings["learning_rate"][learner], 1)
             if self.relative_entropy:
                 weight *= gains.max() - gains @ policy
-            policy = policy + self.learning_rate * (best_reply(gains, weight) - policy)
+            policy = policy + rate * (best_reply(gains, weight) - policy)
             policies[learner] = self._policy(state, learner, policy)
 
         state = league.trained(state._replace(table=state.table.forget(learners)), learners, 1)

@@ -2,103 +2,84 @@
 
 import contextlib
 import dataclasses
-import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any
 
-import jax
 import numpy as np
 
-from experiments.evaluation.players import Contestant, Players
+from experiments.evaluation import players
+from experiments.evaluation.matches import seed_for
 from experiments.evaluation.situation import Choose, Situation
-from games import Pool, TimeStep, pools
-from games.capabilities import ShowsPositions, TakesCast
+from games import TimeStep
+from games.capabilities import TakesCast
 from games.contract import Action, Cast, Game
-from league import League
-
-type Guests = dict[int, Contestant]
-"""The fixed players of one pairing, by seat."""
 
 
 class WithGuests:
-    """A pool whose games are split evenly over some pairings. A guest overrules the network."""
+    """A pool in which a guest's choice overrules the network's.
 
-    def __init__(self, game: Game, players: Players, pool: Any, games: int, pairings: int) -> None:
-        self._game, self._players, self._pool, self._size = game, players, pool, games // pairings
-        self._tables: dict[int, _Table] = {}
+    Args:
+        guests: By their numbers in the league.
+        seats: `[N]`, the seat that a guest would have in each game.
+    """
 
-    def seat(self, place: int, guests: Guests, key: jax.Array) -> None:
-        """The caller restarts the games of this pairing."""
-        if table := self._tables.pop(place, None):
-            table.situation.cleanup.close()
-        if not guests:
-            return
-        game, size, first = self._game, self._size, place * self._size
-        moves, everywhere = [list[int]() for _ in range(size)], np.ones(size, bool)
-        part = _Part(self._pool, first)
-        situation = Situation(game, part, moves, everywhere, contextlib.ExitStack())
-        table = self._tables[place] = _Table(slice(first, first + size), situation, {})
-        seeds = pools.seeds_from([*jax.random.key_data(key).tolist(), place], game.spec.players)
-        for seat, guest in guests.items():
-            seats = np.full(size, seat)
-            table.guests[seat] = self._players.seat(guest, seats, seeds[seat], situation)
+    def __init__(
+        self,
+        game: Game,
+        pool: Any,
+        guests: Mapping[int, players.Contestant],
+        seats: np.ndarray,
+        seed: int,
+    ) -> None:
+        self._pool, self._guests, self._seats, self._seed = pool, guests, seats, seed
+        self._games = games = np.arange(len(seats))
+        moves, everywhere = [list[int]() for _ in seats], games >= 0
+        self._all = Situation(
+            game, pool, moves, everywhere, contextlib.ExitStack(), everywhere, games
+        )
+        self._present = dict[int, tuple[Situation, Choose]]()
+
+    def invite(self, upcoming: np.ndarray) -> None:
+        """These `[N, P]` players take the seats of the episodes that start from now on."""
+        self._upcoming = upcoming[self._games, self._seats]
 
     def recast(self, cast: Cast) -> None:
         if isinstance(self._pool, TakesCast):
             self._pool.recast(cast)
 
     def reset(self) -> TimeStep:
-        self._step = self._pool.reset()
-        return self._step
-
-    def cut(self, games: np.ndarray, cast: Cast | None) -> TimeStep:
-        """Ends the episodes of these `[N]` JAX games, as a time limit would."""
-        self._pool.cut(games, cast)
-        self._step = self._step._replace(truncated=self._step.truncated | games)
+        self._dismiss()
+        self._step, self._seated = self._pool.reset(), self._upcoming
         return self._step
 
     def step(self, action: Action) -> TimeStep:
-        action = {head: np.array(choice) for head, choice in action.items()}
-        leaves, structure = jax.tree.flatten(self._step)
-        for table in self._tables.values():
-            step = jax.tree.unflatten(structure, [leaf[table.rows] for leaf in leaves])
-            table.overrule(step, {head: choice[table.rows] for head, choice in action.items()})
+        step, action = self._step, {head: np.array(choice) for head, choice in action.items()}
+        here = self._guests.keys() & {*self._seated.tolist()}
+        self._dismiss(but={*here, *self._upcoming.tolist()})
+        for number in sorted(here):
+            situation, choose = self._present.get(number) or self._admit(number)
+            situation.unfinished, situation.episode = self._seated == number, self._all.episode
+            situation.open = situation.unfinished & ~step.last
+            own = np.flatnonzero(situation.open), self._seats[situation.open]
+            for head, choice in choose(step).items() if situation.open.any() else ():
+                action[head][own] = np.asarray(choice)[own]
+        self._all.note(step, action)
+        self._all.episode = self._all.episode + len(self._games) * step.last
+        self._seated = np.where(step.last, self._upcoming, self._seated)
         self._step = self._pool.step(action)
         return self._step
 
+    def _dismiss(self, but: frozenset[int] | set[int] = frozenset()) -> None:
+        for number in self._present.keys() - but:
+            self._present.pop(number)[0].cleanup.close()
+
     def close(self) -> None:
-        for table in self._tables.values():
-            table.situation.cleanup.close()
+        self._dismiss()
         self._pool.close()
 
-
-@dataclasses.dataclass
-class _Table:
-    rows: slice
-    situation: Situation
-    guests: dict[int, Choose]
-
-    def overrule(self, step: TimeStep, action: Action) -> None:
-        """Writes the guests' choices into `action`. They are not shown the games before theirs."""
-        self.situation.open = ~step.last
-        for seat, choose in self.guests.items() if self.situation.open.any() else ():
-            for head, choice in choose(step).items():
-                action[head][:, seat] = np.asarray(choice)[:, seat]
-        self.situation.note(step, action)
-
-
-@dataclasses.dataclass(frozen=True)
-class _Part:
-    pool: Pool
-    first: int
-
-    def position(self, index: int) -> Any:
-        shows = isinstance(self.pool, ShowsPositions)
-        return self.pool.position(self.first + index) if shows else None  # type: ignore[attr-defined]
-
-
-def guests_of(state: League, players: np.ndarray, fixed: Sequence[Contestant]) -> list[Guests]:
-    """Of each pairing of `[G, 2]` players. Each side of the league has all the `fixed` ones."""
-    who = dict(zip(np.flatnonzero(state.fixed).tolist(), itertools.cycle(fixed), strict=False))
-    pairs = players.tolist() if fixed else []
-    return [{seat: who[n] for seat, n in enumerate(pair) if n in who} for pair in pairs]
+    def _admit(self, number: int) -> tuple[Situation, Choose]:
+        self._seed = seed_for(self._seed)
+        situation = dataclasses.replace(self._all, cleanup=contextlib.ExitStack())
+        choose = players.seat(self._guests[number], self._seats, self._seed, situation)
+        self._present[number] = situation, choose
+        return situation, choose

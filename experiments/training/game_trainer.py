@@ -1,22 +1,27 @@
 """What the trainers that play a game share: search, random openings, replay and symmetries."""
 
+import abc
 import dataclasses
-from collections.abc import Callable
+import functools
+from collections.abc import Mapping
 from typing import Any
 
 import jax
 import numpy as np
 
-from agents import Search, Unroll, replay, symmetry
-from agents.turn_taking import is_memoryless
+from agents import Network, Search, Unroll, replay, symmetry
+from agents.acting import Actor
+from agents.learner import is_slow_in_loops
+from agents.turn_taking import TurnTaking, is_memoryless
 from experiments.errors import UserError
+from experiments.evaluation.players import Contestant
 from experiments.evaluation.searching import check_searchable
-from experiments.training.actors import Actors
+from experiments.training.actors import Actors, JaxActors
 from experiments.training.host_actors import HostActors
 from experiments.training.trainer import NetworkTrainer
 from games import JaxGame, registry
 from games.capabilities import HasSymmetries, TakesTurns
-from games.contract import Game
+from games.contract import Array, Game
 from games.turn_based import RandomOpenings
 
 
@@ -60,15 +65,44 @@ class GameTrainer[State](NetworkTrainer[State]):
         if self.replay_ratio and self.replay_capacity < columns:
             raise UserError(f"replay_capacity must hold at least one step's {columns} unrolls.")
 
-    def _make_actors(self, games: int, length: int, **options: Any) -> Actors:
+    @functools.cached_property
+    def _compiles(self) -> bool:
+        """Whether the loop over playing and learning runs on the device, and not in Python."""
+        try:
+            jax.eval_shape(self._schedules, np.float32(0))
+        except jax.errors.JAXTypeError:  # a schedule in plain Python
+            return False
+        return isinstance(self._actors, JaxActors) and not is_slow_in_loops(self.network)
+
+    def _schedules(self, steps: Any) -> Any:
+        return self._rate(steps)
+
+    @property
+    @abc.abstractmethod
+    def _actors(self) -> Actors: ...
+
+    def _make_actors(
+        self,
+        games: int,
+        length: int,
+        *,
+        network: Network | None = None,
+        threads: int = 2,
+        guests: Mapping[int, Contestant] | None = None,
+    ) -> Actors:
         game: Any = self.game
         game = RandomOpenings(game, self.opening_moves) if self.opening_moves else game
-        kind = Actors if isinstance(game, JaxGame) and "with_guests" not in options else HostActors
-        network = options.pop("network", self.network)
-        return kind(game, network, games, length, self.devices, search=self.search, **options)
+        network, on_device = network or self.network, isinstance(game, JaxGame) and not guests
+        parts = network, game, length, self.devices.mesh if on_device else None
+        # A fixed player may have a memory, so it is shown every step.
+        in_turns = isinstance(game, TakesTurns) and is_memoryless(network) and not guests
+        actor = TurnTaking(*parts, self.search) if in_turns or self.search else Actor(*parts)
+        if on_device:
+            return JaxActors(actor, games, self.devices)
+        return HostActors(actor, games, self.devices, threads, guests or {})
 
-    def _new_replay(self, actors: Actors) -> replay.Replay | None:
-        size = actors.rows, self.replay_capacity
+    def _new_replay(self, learners: int = 0) -> replay.Replay | None:
+        size = self._actors.actor.rows, self.replay_capacity, learners
         return replay.empty(self.game.spec, self.network, *size) if self.replay_ratio else None
 
     def _batch_from(
@@ -76,13 +110,20 @@ class GameTrainer[State](NetworkTrainer[State]):
         buffer: replay.Replay | None,
         fresh: Unroll,
         key: jax.Array,
-        own: np.ndarray | None = None,
-        add: Callable = replay.add,
+        own: Array | None = None,
+        learner: Array = 0,
     ) -> tuple[replay.Replay | None, Unroll]:
         """The buffer with the learner's `own` fresh columns, and the batch to learn from."""
         if buffer:
-            buffer = add(buffer, fresh, own)
-            fresh = replay.mix(buffer, fresh, key, self.replay_ratio)
+            buffer = replay.add(buffer, fresh, own, learner)
+            fresh = replay.mix(buffer, fresh, key, self.replay_ratio, learner)
         if self.augment and isinstance(self.game, HasSymmetries):
             fresh = symmetry.reflect(fresh, self.game.symmetries, jax.random.fold_in(key, 1))
         return buffer, fresh
+
+    def _with_own_replay(self, state: Any) -> Any:
+        """A state whose replay buffer may be used up."""
+        return state._replace(replay=jax.tree.map(jax.numpy.copy, state.replay))
+
+    def close(self) -> None:
+        self._actors.close()

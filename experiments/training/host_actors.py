@@ -3,71 +3,68 @@
 import concurrent.futures
 import contextlib
 import dataclasses
-import functools
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
 import numpy as np
 
-from agents import Network, acting, turn_taking
-from agents.acting import ActorState, Record
+from agents.acting import Actor, Seating
 from agents.keys import split_in_three
 from agents.learner import is_traced
-from agents.networks import seating
+from agents.networks.seating import take
+from agents.turn_taking import TurnTaking
 from experiments.cluster import hosts
 from experiments.cluster.devices import own_key, share
 from experiments.errors import UserError, explained
-from experiments.evaluation.players import Players
+from experiments.evaluation.players import Contestant
 from experiments.training.actors import Actors, Played, Request
 from experiments.training.fixed_players import WithGuests
 from games import JaxGame, pools
 from games.capabilities import CountsRepeats, TakesCast
 from games.conformance import check_shapes
-from games.contract import Game
 
 
 @dataclasses.dataclass(eq=False)
 class HostActors(Actors):
-    """Each thread, or each pairing, has a pool and one inference for all of it.
+    """Each thread has a pool, and one inference for all of it.
 
-    While one waits for its inference, another's emulators keep the cores busy. The pairings of a
-    JAX game share one pool. Each host has its share of the games. They cannot be stored, so the
-    state is only a key. Given another key than the one that they last returned, they start new
-    episodes.
+    While one waits for its inference, another's emulators keep the cores busy. Each host has its
+    share of the games. They cannot be stored, so the state is only a key. Given another key than
+    the one that they last returned, they start new episodes.
 
     Attributes:
-        with_guests: Whether requests may seat fixed players.
+        guests: The fixed players that a seating may name, by their numbers.
     """
 
-    with_guests: bool = False
+    threads: int = 1
+    guests: Mapping[int, Contestant] = dataclasses.field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._stack, self._groups, self._expected = contextlib.ExitStack(), list[_Group](), b""
+        self._stack, self._groups, self._expected = contextlib.ExitStack(), list[_Group](), None
         weakref.finalize(self, self._stack.close)
 
-    def start(self, key: jax.Array) -> Any:
+    def start(self, key: jax.Array, seated: bool = False) -> Any:
         return key
 
-    def play(self, actor: Any, request: Request) -> Played:
-        return self.launch(actor, request)()
-
-    def launch(self, actor: Any, request: Request) -> Callable[[], Played]:
-        if is_traced((actor, request.params)):
+    def launch(self, state: Any, request: Request) -> Callable[[], Played]:
+        if is_traced((state, request)):
             raise UserError("Only a step on a JAX game can run under jit, scan or vmap.")
-        following, key, games_key = split_in_three(actor)
+        following, key, games_key = split_in_three(state)
         self._groups = self._groups or self._open(own_key(games_key))
-        broken, self._expected = _bytes(actor) != self._expected, _bytes(following)
+        goes_on = state is self._expected or (
+            self._expected is not None and state == self._expected
+        )
+        self._expected, seating = following, jax.device_get(hosts.gather(request.seating))
         pending = []
-        for group in self._groups:
-            params, restart = request.params, np.full(len(group.places), broken)
-            if request.restart is not None:
-                params = seating.stack(self.devices.replicate([params[i] for i in group.places]))
-                restart |= request.restart[group.places]
-            own = request._replace(params=self.devices.local(params, group.places[0]))
-            start = jax.random.fold_in(own_key(key), group.places[0]) if restart.any() else None
-            pending.append(group.thread.submit(group.play, own, restart, start))
+        for index, group in enumerate(self._groups):
+            own = seating and Seating(seating.members, *take(seating[1:], group.games))
+            start = None if goes_on else jax.random.fold_in(own_key(key), index)
+            params = self.devices.local(request.params, index)
+            pending.append(
+                group.thread.submit(group.play, Request(params, request.epsilon, own), start)
+            )
 
         def result() -> Played:
             with explained("An actor crashed"):
@@ -77,89 +74,44 @@ class HostActors(Actors):
         return result
 
     def close(self) -> None:
-        self._groups, self._expected = [], b""
+        self._groups, self._expected = [], None
         self._stack.close()
 
-    @property
-    def _groups_at_once(self) -> int:
-        if isinstance(self.game, JaxGame):
-            return len(share(self.pairings, "pairings"))
-        return min(self.pairings, 1)
-
-    @functools.cached_property
-    def _turns(self) -> turn_taking.TurnTaking | None:
-        """A fixed player may have a memory, so it is shown every step."""
-        return None if self.with_guests else super()._turns
-
-    @functools.cached_property
-    def _players(self) -> Players:
-        return Players(self.game)
-
     def _open(self, key: jax.Array) -> list["_Group"]:
-        network, own = self._seated(self.game.spec.players), share(self.games, "num_envs")
-        sizes = [([i], len(own[i :: self.threads])) for i in range(min(self.threads, len(own)))]
-        if self.pairings:
-            runs = np.reshape(share(self.pairings, "pairings"), (-1, self._groups_at_once)).tolist()
-            sizes = [(places, len(places) * self.games // self.pairings) for places in runs]
-        groups, open_pool = [], pools.open_separable if self._turns else pools.open_with
-        for places, size in sizes:
-            seeds = pools.seeds_from([*jax.random.key_data(key).tolist(), places[0]], size)
+        game, own, groups = self.actor.game, share(self.games, "num_envs"), []
+        threads = 1 if isinstance(game, JaxGame) else min(self.threads, len(own))
+        open_pool = pools.open_separable if isinstance(self.actor, TurnTaking) else pools.open_with
+        for index, games in enumerate(np.array_split(own, threads)):
+            seeds = pools.seeds_from([*jax.random.key_data(key).tolist(), index], len(games))
             with explained("A game failed to start"):
-                pool: Any = open_pool(self.game, seeds)
-            if self.with_guests:
-                pool = WithGuests(self.game, self._players, pool, size, len(places))
+                pool: Any = open_pool(game, seeds)
+            if self.guests:
+                pool = WithGuests(game, pool, self.guests, 1 - games % 2, seeds[0])
             self._stack.callback(pool.close)
             thread = self._stack.enter_context(concurrent.futures.ThreadPoolExecutor(1))
-            parts = self.game, network, self._turns, self.length
-            groups.append(_Group(places, *parts, size, pool, thread))
+            groups.append(_Group(self.actor, games, pool, thread))
         return groups
 
 
 @dataclasses.dataclass
 class _Group:
-    places: list[int]
-    game: Game
-    network: Network
-    turns: turn_taking.TurnTaking | None
-    length: int
-    size: int
+    actor: Actor
+    games: np.ndarray
     pool: Any
     thread: concurrent.futures.Executor
     repeats: int = 0
     state: Any = None
 
-    def play(self, request: Request, restart: np.ndarray, key: jax.Array | None) -> tuple[Any, int]:
-        """With a key, the places that are to `restart` begin new episodes."""
-        params, epsilon = request.params, request.epsilon
+    def play(self, request: Request, key: jax.Array | None) -> tuple[Any, int]:
+        """With a key, the games begin new episodes."""
+        pool, seating = self.pool, request.seating
+        if seating and seating.cast and isinstance(pool, TakesCast):
+            pool.recast(seating.cast)
+        if seating and isinstance(pool, WithGuests):
+            pool.invite(seating.upcoming)
         if key is not None:
-            self._restart(request, restart, key)
-        if self.turns:
-            self.state, *played = self.turns.unroll_pool(self.pool, params, self.state, epsilon)
-        else:
-            self.state, unroll = acting.unroll_pool(
-                self.network, self.pool, self.length, params, self.state, epsilon
-            )
-            played = [unroll, Record.of(unroll)]
-        before = self.repeats
-        self.repeats = self.pool.repeats if isinstance(self.pool, CountsRepeats) else 0
+            check_shapes(self.actor.game.spec, step := pool.reset(), len(self.games))
+            self.state = self.actor.start(step, key)._replace(players=seating and seating.upcoming)
+        self.state, *played = self.actor.play_pool(pool, request.params, self.state, *request[1:])
+        before, self.repeats = self.repeats, pool.repeats if isinstance(pool, CountsRepeats) else 0
         return played, self.repeats - before
-
-    def _restart(self, request: Request, restart: np.ndarray, key: jax.Array) -> None:
-        places = np.repeat(self.places, self.size // len(self.places))
-        cast = request.cast and request.cast.at(places)
-        if cast and isinstance(self.pool, TakesCast):
-            self.pool.recast(cast)
-        if restart.all():
-            check_shapes(self.game.spec, step := self.pool.reset(), self.size)
-            self.state = ActorState(step, self.network.initial_memory(step.reward.size), key)
-            if self.turns:
-                self.state = self.turns.start(step, key)
-        for index in np.flatnonzero(restart).tolist() if request.guests else ():
-            self.pool.seat(index, request.guests[self.places[index]], key)
-        if isinstance(self.game, JaxGame):
-            cut = self.pool.cut(restart.repeat(self.size // len(self.places)), cast)
-            self.state = self.state._replace(step=cut)
-
-
-def _bytes(key: jax.Array) -> bytes:
-    return np.asarray(jax.random.key_data(key)).tobytes()

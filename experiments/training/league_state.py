@@ -1,6 +1,7 @@
-"""Where a league of networks stands, and how matches change that."""
+"""Where a league of networks stands, and what of it goes to the device and comes back."""
 
 import functools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -9,46 +10,65 @@ import numpy as np
 import league
 from agents import LearnerState
 from agents.networks.network import Params
+from agents.networks.seating import take
 from agents.replay import Replay
-from experiments.training.actors import Played
-from experiments.training.pairings import Pairings, by_seat, on_host
-from games.contract import Cast, Game
+from experiments.errors import UserError
+from experiments.training.arena import Plan, Running, Tally
+from games.contract import Array, Cast
 from league.lineage import Lineage
-from league.matchmaking import generator
+from league.matchmaking import shortlist
 
 
 class State(NamedTuple):
     """Where a run stands.
 
     Attributes:
-        learners: One for each of the league's.
-        frozen: Each frozen player's parameters, or a function that reads them from a run folder.
-            A fixed player has none.
-        replays: Each learner's replay buffer, or None.
-        pairings: Who is playing whom in training.
-        learning: `[G, 2]`, which seats of those pairings yield training data.
+        learners: Those of the league, stacked.
+        frozen: Each frozen player's parameters on the host, or a function that reads them from a
+            run folder. A fixed player has none.
+        replay: The learners' replay buffers, or None.
         actor: The games in progress. Emulators keep their own state, and this is then a key.
+        running: Who plays in those games, and their scores so far.
+        drawn: `[L, N]`, the chances of the last round's opponents.
+        key: A key's data, on the host.
         steps: Of training.
-        evaluation_steps: Simulated for evaluation, idle pairings included.
+        trained: `[L]`, the transitions that each learner has learnt from in the whole run.
+        evaluation_steps: Of the games that filled the payoff table.
     """
 
     league: league.League
     lineage: Lineage
-    learners: tuple[LearnerState, ...]
+    learners: LearnerState
     frozen: tuple[Any, ...]
-    replays: tuple[Replay | None, ...]
-    pairings: Pairings
-    learning: np.ndarray
+    replay: Replay | None
     actor: Any
-    key: jax.Array
+    running: Running
+    drawn: np.ndarray
+    key: np.ndarray
     steps: int
+    trained: np.ndarray
     evaluation_steps: int
 
+    def key_for(self, purpose: int) -> Array:
+        """The data of a new key. Purpose 0 is the next state's."""
+        return np.random.SeedSequence([*self.key.tolist(), purpose]).generate_state(len(self.key))
+
     def params_of(self, player: int) -> Params:
-        if player < len(self.learners):
-            return self.learners[player].params
-        kept = self.frozen[player - len(self.learners)]
+        if player < len(self.trained):
+            return _take(self.learners.params, np.int32(player))
+        kept = self.frozen[player - len(self.trained)]
         return kept() if callable(kept) else kept
+
+    def roster(self, players: Sequence[int], size: int) -> Params:
+        """`[size, ...]` on the host: these frozen players' parameters, and then zeros."""
+        roster = jax.tree.map(
+            lambda x: np.zeros((size, *x.shape[1:]), x.dtype), self.learners.params
+        )
+        for place, player in enumerate(players):
+            own = [] if self.league.fixed[player] else jax.tree.leaves(self.params_of(player))
+            for stacked, leaf in zip(jax.tree.leaves(roster), own, strict=False):
+                stacked[place] = leaf
+        return roster
 
     def admit(self, count: int) -> "State":
         """Adds so many fixed players to each side."""
@@ -65,36 +85,58 @@ class State(NamedTuple):
         races = players.race if players.race.any() else np.full_like(players.race, race)
         return Cast(races.astype(np.int32), players.role == league.Role.MAIN)
 
-    def owners(self, seats: int = 2) -> np.ndarray:
-        """For each column of an unroll, the learner that learns from it, or −1."""
-        owners = by_seat(np.where(self.learning, self.pairings.players, -1), seats)
-        return owners.repeat(len(self.pairings.matches.owed) // len(owners), axis=0).ravel()
+    def draw(self, pairings: int) -> "State":
+        """Draws the round's frozen opponents from the plan, up to `pairings` in all.
 
-    def seat(self, places: np.ndarray, key: jax.Array) -> "State":
-        """Each pairing has its own learner, which draws an opponent, and a seat if it has none."""
-        home, away, away_learns = league.match(self.league, key, places % len(self.learners))
-        second = self.league.players.side[home] > 0
-        if self.league.symmetric:
-            second = generator(jax.random.fold_in(key, 1)).random(len(places)) < 0.5
-
-        def in_order(*pair: np.ndarray) -> np.ndarray:
-            return np.where(second, pair[::-1], pair).T
-
-        learning = self.learning.copy()
-        learning[places] = in_order(np.ones_like(away_learns), away_learns)
-        pairings = self.pairings.seat(places, in_order(home, away), owed=1)
-        return self._replace(pairings=pairings, learning=learning)
-
-    def record(self, played: Played, game: Game, max_steps: int) -> "State":
-        """Enters an unroll's results, and counts its steps for those who learn from it."""
-        (steps, moved), learners = on_host(played.record), np.arange(len(self.learners))
-        pairings, recorded = self.pairings.record(self.league, steps, game, max_steps)
-        lengths, seats = moved[1:].sum(axis=0), game.spec.players
-        trained = (self.owners(seats) == learners[:, None]) @ lengths
+        The roster has room for as many more, who finish their episodes. While it is too full of
+        them, as it can be in long games, the last draw stands.
+        """
+        drawn = shortlist(self.league, self.key_for(1), pairings // len(self.trained))
+        if len((new := self._replace(drawn=drawn))._needed()) <= 2 * pairings:
+            return new
         return self._replace(
-            league=league.trained(recorded, learners, trained),
-            lineage=self.lineage.trained(trained),
-            pairings=pairings,
-            actor=played.actor,
-            steps=self.steps + int(lengths.sum()) // seats,
+            drawn=np.pad(self.drawn, [(0, 0), (0, drawn.shape[1] - self.drawn.shape[1])])
         )
+
+    def plan(self, pairings: int, race: int) -> Plan:
+        """The last draw in fixed shapes. A round without frozen opponents has no roster."""
+        state, learners, frozen = self.league, len(self.trained), self._needed().tolist()
+        size, side = 2 * pairings * bool(frozen), state.players.side[:learners]
+        players = np.array([*range(learners), *frozen, *[-1] * (size - len(frozen))], np.int32)
+        shares = state.shares * ((side == np.arange(2)[:, None]) | state.symmetric)
+        if shares.min() < 0 or not (shares.sum(axis=1) > 0).all():
+            raise UserError(f"Shares must be at least 0, and not all 0 on a side: {state.shares}.")
+        if not (self.drawn.sum(axis=1) > 0)[state.shares > 0].all():
+            raise UserError("The scheme's plan leaves a learner without an opponent.")
+        return Plan(
+            roster=self.roster(frozen, size),
+            players=players,
+            fixed=state.fixed[players],
+            cast=self.cast(race).at(players),
+            opponents=np.float32(self.drawn[:, players] * (players >= 0)),
+            shares=np.float32(shares),
+            learns_away=state.learners.learns_away,
+            bonus=np.float32(state.learners.entropy),
+            settings={name: np.float32(x[:learners]) for name, x in state.settings.items()},
+        )
+
+    def record(self, tally: Tally, players: np.ndarray) -> "State":
+        """Enters a round's results, and counts its steps for those who have learnt from them."""
+        results = tally.results + tally.results[::-1].swapaxes(1, 2)
+        home, away = np.nonzero(np.triu(results.any(axis=0), 1))
+        table = self.league.table.add(players[home], players[away], results[:, home, away])
+        learners = np.arange(len(self.trained))
+        return self._replace(
+            league=league.trained(self.league._replace(table=table), learners, tally.trained),
+            lineage=self.lineage.trained(tally.trained),
+            steps=self.steps + int(tally.steps),
+            trained=self.trained + tally.trained,
+        )
+
+    def _needed(self) -> np.ndarray:
+        """The frozen players who have been drawn, or are still in a game."""
+        players = np.union1d(np.flatnonzero(self.drawn.any(axis=0)), self.running.players)
+        return players[players >= len(self.trained)]
+
+
+_take = jax.jit(take)

@@ -38,7 +38,7 @@ class Outputs:
         notes: dict[str, Any] = {}
         if found and found[1]["steps"] >= trainer.steps(state):
             stored, notes = found
-            state = self._restored(stored, state)
+            state = self._restored(stored)
             print(f"Resuming {path} from step {notes['steps']:,}.", file=sys.stderr)
         if not hosts.agree(trainer.steps(state)):
             raise UserError(f"The hosts see different runs in {path}. They must share it.")
@@ -64,8 +64,8 @@ class Outputs:
     def _durable(self, state: Any) -> Any:
         return state._replace(**dict.fromkeys(self.trainer.transient))
 
-    def _restored(self, stored: Any, fresh: Any) -> Any:
-        return stored._replace(**{name: getattr(fresh, name) for name in self.trainer.transient})
+    def _restored(self, stored: Any) -> Any:
+        return stored
 
     def _write(self, state: Any, steps: int) -> None:
         self.folder.save_agent("agent", self.trainer.agent(state), steps)
@@ -86,7 +86,7 @@ class _LeagueOutputs(Outputs):
     _stored = 0
 
     def offload(self, state: Any) -> Any:
-        first = len(state.learners)
+        first = self.trainer.learners
         if self._stored == len(state.frozen):
             return state
         if hosts.leads():
@@ -96,13 +96,13 @@ class _LeagueOutputs(Outputs):
                     f"players/{player}", self.trainer.player(state, player), state.steps
                 )
         hosts.wait()
-        return self._restored(state, state)
+        return self._restored(state)
 
-    def _restored(self, stored: Any, fresh: Any) -> Any:
+    def _restored(self, stored: Any) -> Any:
         players = np.flatnonzero(stored.league.frozen).tolist()
         self._stored = len(players)
         frozen = tuple(functools.partial(self._read, n) for n in players)
-        return stored._replace(frozen=frozen, replays=fresh.replays)
+        return stored._replace(frozen=frozen)
 
     @functools.cached_property
     def _read(self) -> Callable[[int], Any]:

@@ -28,7 +28,7 @@ class Progress:
     ) -> None:
         self._trainer, self._total, self._has_moved = trainer, total, False
         self.state, self.steps = state, trainer.steps(state)
-        self.seconds = notes.get("seconds", 0.0)
+        self.seconds, self.speed = notes.get("seconds", 0.0), 0.0
         self._measured = notes.get("results", {}) if self.finished else {}
         self._logged, self._origin = (self.steps, self.seconds), time.monotonic() - self.seconds
         self.bar = tqdm(
@@ -46,8 +46,10 @@ class Progress:
         return self.steps >= self._total
 
     def advance(self, state: Any, metrics: Metrics, measured: Metrics) -> None:
-        self.state, self.steps = state, self._trainer.steps(state)
-        self.seconds, self._measured = time.monotonic() - self._origin, self._measured | measured
+        steps, seconds = self._trainer.steps(state), time.monotonic() - self._origin
+        self.speed = (steps - self.steps) / (seconds - self.seconds)
+        self.state, self.steps, self.seconds = state, steps, seconds
+        self._measured |= measured
         figures, forms = self._measured | metrics, _HEADLINES
         if "players" in figures:
             forms = {"win_rate": "beats the bot {:.0%}"} | forms

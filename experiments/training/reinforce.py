@@ -7,20 +7,25 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 
 from agents import Agent, LearnerState, Unroll, replay
 from agents.keys import split_in_three
-from agents.learner import minibatches
+from agents.learner import is_traced, minibatches
 from agents.networks.network import Params
 from experiments.cluster.devices import Devices
 from experiments.errors import UserError
 from experiments.evaluation.scores import Scoreboard
 from experiments.training.actors import Actors, Played, Request
 from experiments.training.game_trainer import GameTrainer
-from experiments.training.trainer import Metrics, Schedule, settled
+from experiments.training.trainer import UNTIL, Metrics, Schedule, settled
 from games import JaxGame
+from games.contract import Array
+
+_SPAN = 2**30
+"""A compiled call counts steps in 32 bits, from the latest multiple of this."""
 
 
 class State(NamedTuple):
@@ -69,8 +74,6 @@ class Reinforce(GameTrainer[State]):
     epsilon: Schedule | None = None
     restart_optimiser_at: int = 0
 
-    transient = ("replay",)
-
     def __post_init__(self) -> None:
         self._check_positive("num_envs", "unroll_length", "epochs", "actors")
         if self.minibatches is not None and (
@@ -91,7 +94,7 @@ class Reinforce(GameTrainer[State]):
             learner=self._learner.init(params, self._players),
             stale_params=None if self.synchronous else params,
             actor=self._actors.start(games_key),
-            replay=self._new_replay(self._actors),
+            replay=self._new_replay(),
             scores=Scoreboard.empty(self.num_envs, spec),
             key=key,
             steps=0,
@@ -99,9 +102,9 @@ class Reinforce(GameTrainer[State]):
 
     def step(self, state: State) -> tuple[State, Metrics]:
         """Plays an unroll and learns from it. The scores are NaN until an episode has ended."""
-        state = self.placed(state)
-        played = self._actors.play(state.actor, self._request(state))
-        return self._learn(state, self._record(state, played), played.unroll, replay.add)
+        if is_traced(state) or not self._compiles:
+            return self._step(self.placed(state))
+        return self._several(self.placed(self._with_own_replay(state)), 0)
 
     def agent(self, state: State) -> Agent:
         """The live network. If it is ε-greedy, it has the ε at which the schedule ends."""
@@ -110,24 +113,23 @@ class Reinforce(GameTrainer[State]):
         return Agent.of(self.game.spec, self.network, params, epsilon=epsilon, race=self._race)
 
     def iterate(self, state: State) -> Iterator[tuple[State, Metrics]]:
-        """Stale play runs beside the learning, and the replay buffer is not copied."""
-        add, playing = replay.add, None
+        """Steps are joined in one call, or else stale play runs beside the learning."""
+        state, playing = self._with_own_replay(state), None
+        while self._compiles:
+            state, metrics = self._several(self.placed(state), UNTIL.get())
+            yield state, metrics
         while True:
             state = self.placed(state)
             played = playing() if playing else self._actors.play(state.actor, self._request(state))
             after = self.placed(self._record(state, played))
             if not self.synchronous:
                 playing = self._actors.launch(after.actor, self._request(after))
-            state, metrics = self._learn(state, after, played.unroll, add)
-            add = replay.add_in_place
+            state, metrics = self._learn(state, after, played.unroll, self._batch_in_place)
             yield state, metrics
 
     def results(self, state: State) -> Metrics:
         scores, updates = settled((state.scores, state.learner.updates))
         return scores.figures(self.game.spec) | {"updates": updates}
-
-    def close(self) -> None:
-        self._actors.close()
 
     def placed(self, state: State, axes: int = 0) -> State:
         """The state on the devices, if it has so many leading `axes` over seeds."""
@@ -155,31 +157,73 @@ class Reinforce(GameTrainer[State]):
     def _batch(self) -> int:
         return self._players * (1 + self.replay_ratio)
 
-    def _request(self, state: State) -> Request:
+    def _step(self, state: State, base: Array = 0) -> tuple[State, Metrics]:
+        """The state's steps count from `base` on."""
+        played = self._actors.play(state.actor, self._request(state, base))
+        after = self._record(state, played)
+        return self._learn(state, after, played.unroll, self._batch_from, base)
+
+    def _several(self, state: State, until: int) -> tuple[State, Metrics]:
+        """One step, and more up to so many agent steps. It uses up the replay buffer."""
+        base = int(state.steps) // _SPAN * _SPAN
+        bare = state._replace(replay=None, steps=np.int32(int(state.steps) - base))
+        wanted = np.int32(np.clip(until - base, 0, _SPAN))
+        state, metrics = self._program(bare, state.replay, np.float32(base), wanted)
+        metrics = settled(metrics)
+        metrics["steps"] += base
+        return state._replace(steps=metrics["steps"]), metrics
+
+    @functools.cached_property
+    def _program(self) -> Callable[..., tuple[State, Metrics]]:
+        step = jax.jit(self._step)
+
+        def several(state: State, buffer: Any, base: Array, wanted: Array) -> tuple[State, Metrics]:
+            def one(now: Any) -> tuple[State, Metrics, Array]:
+                state, metrics = step(now[0], base)
+                return state, metrics, (state.steps < wanted) & jnp.isfinite(metrics["loss"])
+
+            state = state._replace(replay=buffer)
+            blank = optax.tree.zeros_like(jax.eval_shape(step, state, base)[1])
+            return jax.lax.while_loop(lambda now: now[2], one, (state, blank, jnp.bool(True)))[:2]
+
+        return jax.jit(several, donate_argnums=1)
+
+    @functools.cached_property
+    def _batch_in_place(self) -> Callable[..., Any]:
+        changes = self.replay_ratio or self.augment
+        return jax.jit(self._batch_from, donate_argnums=0) if changes else self._batch_from
+
+    def _schedules(self, steps: Any) -> Any:
+        return self._rate(steps), self._epsilon(steps)
+
+    def _epsilon(self, steps: Any) -> Any:
+        return self.epsilon and settled(self.epsilon(1.0 * steps))
+
+    def _request(self, state: State, base: Array = 0) -> Request:
         params = state.learner.params if self.synchronous else state.stale_params
-        return Request(params, self.epsilon and settled(self.epsilon(1.0 * state.steps)))
+        return Request(params, self._epsilon(base + state.steps))
 
     def _record(self, state: State, played: Played) -> State:
-        (steps, moved), players = played.record, self.game.spec.players
+        scores, taken = _scored(state.scores, played.record)
         return state._replace(
             stale_params=None if self.synchronous else state.learner.params,
             actor=played.actor,
-            scores=state.scores.record(steps, players),
-            steps=settled(state.steps) + settled(_count(moved)) // players + played.repeats,
+            scores=scores,
+            steps=settled(state.steps) + settled(taken) + played.repeats,
         )
 
     def _learn(
-        self, before: State, state: State, fresh: Unroll, add: Callable
+        self, before: State, state: State, fresh: Unroll, batch_from: Callable, base: Array = 0
     ) -> tuple[State, Metrics]:
         key, replay_key, order_key = split_in_three(state.key)
-        buffer, batch = self._batch_from(state.replay, fresh, replay_key, add=add)
+        buffer, batch = batch_from(state.replay, fresh, replay_key)
         size = self._batch // (self.minibatches or math.gcd(self._batch, 4))
         order = minibatches(order_key, np.ones(self._batch, bool), size, self.epochs)
-        rate, logged = self._rate(before.steps)
-        learner = self._learner.begin(state.learner, 1.0 * before.steps)
+        rate, logged = self._rate(steps := base + before.steps)
+        learner = self._learner.begin(state.learner, 1.0 * steps)
         learner, metrics = self._learner.learn(learner, batch, order, rate)
         if point := self.restart_optimiser_at:
-            due = (before.steps < point) & (state.steps >= point)
+            due = (steps < float(point)) & (base + state.steps >= float(point))
             new = self._learner.restart(learner, learner.params).optimiser
             learner = learner._replace(optimiser=_choose(due, new, learner.optimiser))
         state = state._replace(learner=learner, replay=buffer, key=key)
@@ -187,6 +231,6 @@ class Reinforce(GameTrainer[State]):
         return state, settled({"steps": state.steps} | self.results(state) | metrics)
 
 
-_count = jax.jit(lambda valid: valid[1:].sum())
+_scored = jax.jit(lambda scores, record: (scores.record(record), record.steps.valid.sum()))
 _mean = jax.jit(lambda reward: reward[1:].mean())
 _choose = jax.jit(optax.tree.where)

@@ -23,8 +23,6 @@ class Seeds(Trainer[State]):
     trainer: Reinforce
     seeds: Sequence[int]
 
-    transient = Reinforce.transient
-
     def init(self, key: jax.Array) -> State:
         """Each seed starts as it would alone, so `key` is not used."""
         states = [self.trainer.init(jax.random.key(seed)) for seed in self.seeds]

@@ -1,30 +1,34 @@
-"""A league of networks: plan, play and learn, let the scheme advance, and evaluate."""
+"""A league of networks: the scheme plans, the device plays a round, and the scheme advances."""
 
 import dataclasses
 import functools
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 import league
-from agents import Agent, Population, Unroll
+from agents import Agent, LearnerState, Population
 from agents.keys import split_in_three
-from agents.learner import minibatches
+from agents.learner import is_traced
 from agents.networks.network import Params
+from agents.networks.seating import take
 from experiments.cluster import hosts
-from experiments.cluster.devices import Devices, share
+from experiments.cluster.devices import Devices
 from experiments.errors import RunError, UserError
+from experiments.evaluation import scores
 from experiments.evaluation.matches import MAX_EPISODE_STEPS
 from experiments.evaluation.players import Contestant
-from experiments.training.actors import Actors, Request
-from experiments.training.fixed_players import guests_of
+from experiments.training.actors import Actors, JaxActors
+from experiments.training.arena import Arena, Plan, Round, Running, Tally
 from experiments.training.game_trainer import GameTrainer
 from experiments.training.league_state import State
-from experiments.training.pairings import Pairings, by_seat, fill
-from experiments.training.trainer import ON_STEPS, Metrics
-from games import JaxGame
+from experiments.training.payoffs import Payoffs
+from experiments.training.trainer import Metrics, settled
 from league.lineage import Lineage
 from league.matchmaking import favour_fixed
 from league.populations import established, lags, most_needed
@@ -38,20 +42,19 @@ class SelfPlay(GameTrainer[State]):
 
     With more seats the scheme must be `league.SelfPlay`, whose one network then plays them all.
 
-    The scheme runs in NumPy between compiled calls. On a JAX game the same state gives the same
-    next state. On a host game the trainer owns the emulators until `close`.
+    The scheme runs in NumPy between two calls of `round`. On a JAX game the same state gives the
+    same next state. On a host game the trainer owns the emulators until `close`.
 
     Attributes:
         scheme: Decides who plays whom, and who is frozen or restarted.
-        num_envs: The number of games in play at once. It is rounded down to a multiple of
-            `pairings`.
+        num_envs: The number of games in play at once.
         unroll_length: The steps of each game between two rounds of learning.
         epochs: The passes over each batch.
         minibatches: A gradient step takes `num_envs · (1 + replay_ratio) / minibatches` unrolls
             of one player, so a learner with more data takes more steps.
         synchronous: If false, each unroll is played while the one before is learnt from.
-        pairings: The pairs of players that share the games, a multiple of the scheme's learners.
-            By default it is up to 16.
+        pairings: The most pairs of a learner and a frozen opponent that a round draws from the
+            plan. Each learner has an equal part of them, and at least one.
         per_seat: Whether each seat has a population of its own.
         round_iterations: The unrolls in one `step`, after which the scheme advances.
         evaluation_games: The games that fill one cell of the payoff table.
@@ -85,8 +88,8 @@ class SelfPlay(GameTrainer[State]):
     averaged: bool = False
     stop_at: float = math.inf
 
-    transient = ("frozen", "replays")
-    growing = ("league", "lineage")
+    transient = ("frozen",)
+    growing = ("league", "lineage", "drawn")
 
     def __post_init__(self) -> None:
         self._check_positive(
@@ -101,15 +104,8 @@ class SelfPlay(GameTrainer[State]):
         if seats == 1:
             hint = " Try --game=ice_hockey_2p." if "hockey" in name.lower() else ""
             raise UserError(f"A league needs a game for two, and {name} has one seat.{hint}")
-        if self.pairings and self.pairings % self.learners:
-            raise UserError(
-                f"pairings={self.pairings} must be a multiple of the league's {self.learners} "
-                "learners, so that all play equally often."
-            )
         if self.fixed_players and (seats > 2 or self.search or self.opening_moves):
             raise UserError("Fixed players need a game for two, without search or opening moves.")
-        if self.fixed_players or not isinstance(self.game, JaxGame):
-            share(self._pairings, "pairings")
         self._check_game(seats * self._games)
 
     def init(self, key: jax.Array) -> State:
@@ -117,37 +113,48 @@ class SelfPlay(GameTrainer[State]):
         self.close()
         founded, orders = self.scheme.init(symmetric=not self.per_seat)
         key, games_key, _ = split_in_three(key)
-        pairings = Pairings.idle(self.game, self._pairings, self._games)
         state = State(
             league=founded,
             lineage=Lineage.empty(),
-            learners=(None,) * len(founded.opponents),  # type: ignore[arg-type]
+            learners=None,  # type: ignore[arg-type]
             frozen=(),
-            replays=tuple(self._new_replay(self._actors) for _ in founded.opponents),
-            pairings=pairings,
-            learning=np.zeros(pairings.players.shape, bool),
-            actor=self._actors.start(games_key),
-            key=key,
+            replay=self._new_replay(self.learners),
+            actor=self._actors.start(games_key, seated=True),
+            running=Running.none(self._games, self.game.spec),
+            drawn=founded.opponents,
+            key=np.asarray(jax.random.key_data(key)),
             steps=0,
+            trained=np.zeros(self.learners, int),
             evaluation_steps=0,
         )
-        return self.carry_out(state, orders).admit(len(self.fixed_players))
+        params = self._parameters(state, orders)
+        each = [
+            self._learner.init(params[i], self._seats * self._games) for i in range(self.learners)
+        ]
+        state = self._with_frozen(state._replace(learners=_stack(each)), orders, params)
+        return state.admit(len(self.fixed_players))
 
     def step(self, state: State) -> tuple[State, Metrics]:
-        """One round. The losses are the mean over the learners in its last unroll."""
-        if len(state.league.frozen) > MAX_PLAYERS:
-            raise RunError(f"The league has outgrown the limit of {MAX_PLAYERS:,} players.")
-        learners, replays = self.devices.replicate(state.learners), state.replays
-        state = state._replace(replays=self.devices.split(replays, 1))
-        planned = favour_fixed(self.scheme.plan(state.league), self.fixed_share)
-        state, metrics = self._train(state._replace(league=planned, learners=learners))
-        key, advance_key, evaluation_key = split_in_three(state.key)
-        advanced, orders = self.scheme.advance(state.league, advance_key)
-        state = self.carry_out(state._replace(league=advanced, key=key), orders)
-        state = self._evaluate(state, evaluation_key)
-        if not hosts.agree(state.league):
-            raise RunError("The hosts' leagues have come apart. Do their libraries differ?")
-        return state, {"steps": self.steps(state)} | self.results(state) | metrics
+        """Plans, plays a `round`, lets the scheme advance, and fills the payoff table."""
+        return self._step(self._with_own_replay(state))
+
+    def iterate(self, state: State) -> Iterator[tuple[State, Metrics]]:
+        state, metrics = self.step(state)
+        while True:
+            yield state, metrics
+            state, metrics = self._step(state)
+
+    def arena(self, state: State) -> Arena:
+        """The device's part of the state, with the scheme's plan, in arrays of fixed shapes."""
+        return self._arena(self._planned(state))
+
+    def round(self, arena: Arena) -> tuple[Arena, Metrics]:
+        """Seats, plays, learns and tallies `round_iterations` unrolls.
+
+        On a JAX game it is pure, and works under `jit`, `scan` and `vmap`. The metrics are means
+        over its updates, and under `learner_0/` and so on, over those of each learner.
+        """
+        return self._round(arena) if is_traced(arena) else self._run(self._with_own_replay(arena))
 
     def steps(self, state: State) -> int:
         return int(state.steps + self.count_evaluation * state.evaluation_steps)
@@ -183,39 +190,23 @@ class SelfPlay(GameTrainer[State]):
     def player(self, state: State, number: int) -> Agent:
         """One of the league's players. The learners come first."""
         params, race = state.params_of(number), int(state.cast(self._race).race[number])
-        return Agent.of(self.game.spec, self.network, self.devices.local(params), race=race)
+        params = self.devices.local(params) if number < self.learners else jax.device_put(params)
+        return Agent.of(self.game.spec, self.network, params, race=race)
 
     def results(self, state: State) -> Metrics:
         return {"players": len(state.league.frozen), "evaluation_steps": state.evaluation_steps}
 
     def carry_out(self, state: State, orders: Sequence[league.Order]) -> State:
         """Gives players the parameters that a scheme has ordered."""
-        for order in orders:
-            key, new_key, _ = split_in_three(state.key)
-            if order.sources:
-                members = (jax.device_get(state.params_of(i)) for i in order.sources)
-                params = jax.device_put(league.soup(members, order.weights))
-            else:
-                params = self._new(state, order.player, new_key)
-            learners, frozen, player = list(state.learners), state.frozen, order.player
-            if player >= len(learners):
-                frozen += (params,)
-            elif learners[player] is None:
-                learners[player] = self._learner.init(params, self._seats * self._games)
-            else:
-                learners[player] = self._learner.restart(learners[player], params)
-            state = state._replace(
-                learners=tuple(learners),
-                frozen=frozen,
-                lineage=state.lineage.after(order, self.steps(state)),
-                pairings=state.pairings.call_off(player),
-                key=key,
-            )
-        return state
+        params, learners, running = self._parameters(state, orders), state.learners, state.running
+        for player in sorted(params.keys() & range(self.learners)):
+            learners = self._restart(learners, np.int32(player), params[player])
+            running = running._replace(void=running.void | (running.players == player).any(axis=1))
+        return self._with_frozen(state._replace(learners=learners, running=running), orders, params)
 
     def close(self) -> None:
-        self._actors.close()
-        self._evaluators.close()
+        super().close()
+        self._payoffs.close()
 
     @functools.cached_property
     def learners(self) -> int:
@@ -228,98 +219,172 @@ class SelfPlay(GameTrainer[State]):
 
     @property
     def _pairings(self) -> int:
-        options = range(
-            self.learners, max(min(16, self.num_envs), self.learners) + 1, self.learners
-        )
-        return self.pairings or max(options, key=lambda count: (self.num_envs % count == 0, count))
+        return max((self.pairings or 12) // self.learners, 1) * self.learners
 
     @property
     def _games(self) -> int:
-        return max(self.num_envs // self._pairings, 1) * self._pairings
+        return max(self.num_envs, 1 + self.per_seat)
 
     @functools.cached_property
     def devices(self) -> Devices:
         return Devices(self._games, "num_envs")
 
     @functools.cached_property
-    def _actors(self) -> Actors:
-        guests = {"with_guests": True} if self.fixed_players else {}
-        return self._make_actors(self._games, self.unroll_length, pairings=self._pairings, **guests)
+    def _guests(self) -> dict[int, Contestant]:
+        """Each side has all the fixed players, who follow the scheme's first."""
+        first = len(self.scheme.init(symmetric=not self.per_seat)[0].frozen)
+        return dict(zip(itertools.count(first), [*self.fixed_players] * (1 + self.per_seat)))
 
     @functools.cached_property
-    def _evaluators(self) -> Actors:
-        """Evaluation must not disturb the emulators of training."""
-        return self._actors if type(self._actors) is Actors else dataclasses.replace(self._actors)
+    def _actors(self) -> Actors:
+        return self._make_actors(self._games, self.unroll_length, guests=self._guests)
 
-    def _new(self, state: State, player: int, key: jax.Array) -> Params:
-        side = state.league.players.side
-        firsts = np.flatnonzero(side[len(state.learners) :][: len(state.frozen)] == side[player])
-        if self.init_from and len(firsts):  # that agent lives on as each side's first snapshot
-            return state.params_of(len(state.learners) + firsts[0])
-        return self._first_params(key, side[player])
+    @functools.cached_property
+    def _round(self) -> Round:
+        return Round(
+            actors=self._actors,
+            learner=self._learner,
+            iterations=self.round_iterations,
+            synchronous=self.synchronous,
+            epochs=self.epochs,
+            size=max((1 + self.replay_ratio) * self._games // self.minibatches, 1),
+            batch_from=self._batch_from,
+            rate=self._rate,
+        )
 
-    def _request(self, state: State, players: np.ndarray, restart: np.ndarray) -> Request:
-        # Any parameters will do in the seat of a fixed player, who overrules them.
-        seated = by_seat(players * ~state.league.fixed[players], self._seats).tolist()
-        params = [[state.params_of(player) for player in pairing] for pairing in seated]
-        guests = guests_of(state.league, players, self.fixed_players)
-        return Request(params, None, restart, state.cast(self._race).at(players), guests)
+    @functools.cached_property
+    def _program(self) -> Callable[..., tuple[Arena, Metrics]]:
+        def round(arena: Arena, replay: Any) -> tuple[Arena, Metrics]:
+            arena, metrics = self._round(arena._replace(replay=replay))
+            return arena._replace(plan=None), metrics  # type: ignore[arg-type]
 
-    def _train(self, state: State) -> tuple[State, Metrics]:
-        learn = None  # from the unroll before
-        for _ in range(self.round_iterations):
-            if learn and self.synchronous:
-                state = learn(state)[0]
-            key, match_key, order_key = split_in_three(state.key)
-            restart = state.pairings.over
-            state = state._replace(key=key).seat(np.flatnonzero(restart), match_key)
-            request = self._request(state, state.pairings.players, restart)
-            playing = self._actors.launch(state.actor, request)
-            if learn and not self.synchronous:
-                state = learn(state)[0]
-            state = state.record(played := playing(), self.game, self.max_episode_steps)
-            ON_STEPS.get()(self.steps(state))
-            owners = state.owners(self._seats)
-            learn = functools.partial(self._learn, played.unroll, owners, order_key)
-            if self.steps(state) >= self.stop_at:
-                break
-        assert learn
-        return learn(state)
+        return jax.jit(round, donate_argnums=1)
 
-    def _learn(
-        self, unroll: Unroll, owners: np.ndarray, key: jax.Array, state: State
-    ) -> tuple[State, Metrics]:
-        """Each learner takes its own columns, with the entropy bonus that the scheme gives it."""
-        copies, outcomes = 1 + self.replay_ratio, []
-        size = max(copies * self._games // self.minibatches, 1)
-        rate, logged = self._rate(self.steps(state))
-        for index, (learner, buffer) in enumerate(zip(state.learners, state.replays, strict=True)):
-            own, bonus = owners == index, float(state.league.learners.entropy[index])
-            buffer, batch = self._batch_from(buffer, unroll, key, own)
-            own = np.tile(own, copies)
-            order = minibatches(key, own, size, self.epochs)
-            count = math.ceil(self.epochs * own.sum() / size)
-            learner = self._learner.begin(learner, 1.0 * state.steps)
-            learnt = self._learner.learn(learner, batch, order, rate, bonus, count)
-            outcomes.append((*learnt, buffer))
-        learners, each, replays = zip(*outcomes, strict=True)
-        metrics = jax.tree.map(lambda *values: float(np.mean(values)), *each)
-        return state._replace(learners=learners, replays=replays), metrics | logged
+    @functools.cached_property
+    def _payoffs(self) -> Payoffs:
+        return Payoffs(
+            game=self.game,
+            network=self.network,
+            games=self.evaluation_games,
+            size=self._pairings,
+            max_steps=self.max_episode_steps,
+            per_seat=self.per_seat,
+            race=self._race,
+            guests=self._guests,
+            local=self.devices.local,
+        )
 
-    def _evaluate(self, state: State, key: jax.Array) -> State:
+    def _step(self, state: State) -> tuple[State, Metrics]:
+        """It uses up the replay buffer."""
+        if len(state.league.frozen) > MAX_PLAYERS:
+            raise RunError(f"The league has outgrown the limit of {MAX_PLAYERS:,} players.")
+        state = self._planned(state)
+        plan = state.plan(self._pairings, self._race)
+        arena, metrics = self._run(self._arena(state, plan))
+        running, tally, metrics = jax.device_get(
+            hosts.gather((arena.running, arena.tally, metrics))
+        )
+        scores.check(self.game, tally.is_finite, tally.longest, self.max_episode_steps)
+        state = state._replace(learners=arena.learners, replay=arena.replay, actor=arena.actor)
+        state = state._replace(running=running).record(tally, plan.players)
+        own = self._of_learners(state)
+
+        advanced, orders = self.scheme.advance(state.league, state.key_for(3))
+        state = self.carry_out(state._replace(league=advanced), orders)
+        state = self._evaluate(state, tally.steps / max(tally.episodes, 1))
+        if not hosts.agree(state.league):
+            raise RunError("The hosts' leagues have come apart. Do their libraries differ?")
+        figures = settled(metrics) | {"steps": self.steps(state)} | self.results(state)
+        return state._replace(key=state.key_for(0)), figures | own | self.scheme.metrics(
+            state.league
+        )
+
+    def _planned(self, state: State) -> State:
+        planned = favour_fixed(self.scheme.plan(state.league), self.fixed_share)
+        return state._replace(league=planned).draw(self._pairings)
+
+    def _arena(self, state: State, plan: Plan | None = None) -> Arena:
+        plan, split = plan or state.plan(self._pairings, self._race), self.devices.split
+        remaining = np.int32(min(self.stop_at - self.steps(state), 2**31 - 1))
+        tally, key = (
+            Tally.empty(self.learners, len(plan.players)),
+            jax.random.wrap_key_data(state.key_for(2)),
+        )
+        rest = state.running, plan, tally, np.float32(self.steps(state)), remaining, key
+        return Arena(
+            split(state.learners, None),
+            split(state.replay, 1),
+            split(state.actor, 0) if isinstance(self._actors, JaxActors) else state.actor,
+            *split(rest, None) if self.devices.mesh else jax.device_put(rest),
+        )
+
+    def _run(self, arena: Arena) -> tuple[Arena, Metrics]:
+        """It uses up the replay buffer."""
+        if not self._compiles:
+            return self._round(arena)
+        after, metrics = self._program(arena._replace(replay=None), arena.replay)
+        return after._replace(plan=arena.plan), metrics
+
+    def _of_learners(self, state: State) -> Metrics:
+        """Each one's steps in the run, and the share and the settings that it has played with."""
+        shares = state.league.shares / state.league.shares.sum()
+        each = {f"settings/{name}": x for name, x in state.league.settings.items()}
+        each |= {"steps": state.trained, "share": shares}
+        return {
+            f"learner_{i}/{k}": x[i].item() for i in range(self.learners) for k, x in each.items()
+        }
+
+    def _parameters(self, state: State, orders: Sequence[league.Order]) -> dict[int, Params]:
+        """On the host, those of each player that the orders name, once all are carried out."""
+        made, side = dict[int, Params](), state.league.players.side
+        live = functools.cache(lambda: jax.device_get(hosts.gather(state.learners.params)))
+
+        def params_of(player: int) -> Params:
+            if player in made:
+                return made[player]
+            return take(live(), player) if player < self.learners else state.params_of(player)
+
+        for index, (player, sources, weights) in enumerate(orders):
+            firsts = np.flatnonzero(state.league.frozen & (side == side[player]))
+            if sources:
+                made[player] = league.soup(map(params_of, sources), weights)
+            elif self.init_from and state.frozen:  # it lives on as each side's first snapshot
+                made[player] = params_of(firsts[0])
+            else:
+                key = jax.random.wrap_key_data(state.key_for(5 + index))
+                made[player] = jax.device_get(self._first_params(key, side[player]))
+        return made
+
+    def _with_frozen(
+        self, state: State, orders: Sequence[league.Order], params: dict[int, Params]
+    ) -> State:
+        lineage = state.lineage
+        for order in orders:
+            lineage = lineage.after(order, self.steps(state))
+        new = tuple(params[player] for player in sorted(params) if player >= self.learners)
+        return state._replace(frozen=state.frozen + new, lineage=lineage)
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def _restart(self, learners: LearnerState, index: jax.Array, params: Params) -> LearnerState:
+        new = self._learner.restart(take(learners, index), params)
+        return jax.tree.map(lambda each, own: each.at[index].set(own), learners, new)
+
+    def _evaluate(self, state: State, length: float) -> State:
+        """Plays as many pairs as the budget allows, if their episodes have about this length."""
         budget = self.evaluation_share * state.steps - state.evaluation_steps
         if self.count_evaluation:
             budget = min(budget, self.stop_at - self.steps(state))
-        if budget <= 0 or not len(pairs := most_needed(self.scheme, state.league)):
+        if (
+            budget <= 0
+            or self._seats > 2
+            or not len(pairs := most_needed(self.scheme, state.league))
+        ):
             return state
-        filled, spent = fill(
-            state.league,
-            pairs,
-            self._evaluators,
-            functools.partial(self._request, state),
-            key,
-            games=self.evaluation_games,
-            budget=budget,
-            max_steps=self.max_episode_steps,
+        return self._payoffs.fill(
+            state, pairs[: math.ceil(budget / (length * self.evaluation_games))]
         )
-        return state._replace(league=filled, evaluation_steps=state.evaluation_steps + spent)
+
+
+@jax.jit
+def _stack(learners: list[LearnerState]) -> LearnerState:
+    return jax.tree.map(lambda *leaves: jnp.stack(leaves), *learners)

@@ -27,6 +27,9 @@ type Schedule = Callable[[Any], Any]
 ON_STEPS = contextvars.ContextVar[Callable[[int], None]]("on_steps", default=lambda _: None)
 """A long `step` calls this with the agent steps so far, so that a progress bar can follow it."""
 
+UNTIL = contextvars.ContextVar[int]("until", default=0)
+"""The agent steps at which whoever iterates next wants to see the state."""
+
 
 class Trainer[State](abc.ABC):
     """Pure steps over a state, which is a named tuple. It opens no file and prints nothing.
@@ -48,7 +51,11 @@ class Trainer[State](abc.ABC):
         """The figures of a state that belong in a run's summary."""
 
     def iterate(self, state: State) -> Iterator[tuple[State, Metrics]]:
-        """What one `step` after another gives. A trainer may do that faster here."""
+        """What one `step` after another gives. A trainer may do that faster here.
+
+        It may take several steps at once, up to the first that reaches `UNTIL`. It may use up the
+        replay buffer of each state that it has given, but not that of the first.
+        """
         while True:
             state, metrics = self.step(state)
             yield state, metrics
@@ -132,7 +139,7 @@ def settled[T](tree: T) -> T:
         x = np.asarray(x)
         return x.astype(float if x.dtype.kind == "f" else x.dtype) if x.ndim else x.item()
 
-    return jax.tree.map(widened, hosts.gather(tree))
+    return jax.tree.map(widened, jax.device_get(hosts.gather(tree)))
 
 
 def known(figures: Metrics) -> Metrics:

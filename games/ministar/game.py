@@ -90,16 +90,8 @@ class MiniStar:
         state, reward, over = self._advance(state, action)
         return state, self._time_step(state, reward, over)
 
-    def step_or_restart(
-        self, state: State, last: jax.Array, action: Action, key: jax.Array
-    ) -> tuple[State, TimeStep]:
-        """`init` where `last`, and else `step`, with only one observation to compute."""
-        state, reward, over = jax.tree.map(
-            functools.partial(jnp.where, last),
-            (self.init(key)[0], jnp.zeros(2), False),
-            self._advance(state, action),
-        )
-        return state, self._time_step(state, reward, over)._replace(valid=~last)
+    def first_step_of(self, state: State) -> TimeStep:
+        return self._time_step(state)
 
     def scripted(self, step: TimeStep) -> Action:
         """What the bot would do in each seat."""

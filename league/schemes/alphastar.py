@@ -43,6 +43,8 @@ class AlphaStar(Scheme):
         main_agents: Per race.
         main_exploiters: Per race.
         league_exploiters: Per race.
+        main_share: The share of all games that the main agents get. By default every learner
+            gets as many.
         main_rule: Its targets are all the frozen players.
         main_exploiter_rule: Its targets are the live main agents.
         league_exploiter_rule: Its targets are all the frozen players.
@@ -62,6 +64,7 @@ class AlphaStar(Scheme):
     main_agents: int = 1
     main_exploiters: int = 1
     league_exploiters: int = 2
+    main_share: float | None = None
 
     main_rule: SnapshotRule = SnapshotRule(min_steps=2e9, timeout=2e9, reset_chance=0)
     main_exploiter_rule: SnapshotRule = SnapshotRule(min_steps=0, timeout=4e9, reset_chance=1)
@@ -80,6 +83,7 @@ class AlphaStar(Scheme):
     def __post_init__(self) -> None:
         require(min(self.races, self.main_agents) > 0, "races and main_agents must be positive.")
         require(min(self.main_exploiters, self.league_exploiters) >= 0, "A count is negative.")
+        require(self.main_share is None or 0 < self.main_share < 1, "main_share is from 0 to 1.")
         shares = (self.league_share, self.verification_share)
         require(min(shares) >= 0 and sum(shares) <= 1, "The two shares must sum to at most 1.")
         require(0 <= self.curriculum_chance <= 1, "curriculum_chance must be from 0 to 1.")
@@ -94,6 +98,10 @@ class AlphaStar(Scheme):
         orders = [Order(int(first)) for first in np.flatnonzero(state.frozen)]
         for learner in range(len(state.opponents)):
             orders.append(Order(learner, (_first_of_race(state, learner),), (1.0,)))
+        mains = state.players.role[~state.frozen] == Role.MAIN
+        if self.main_share and not mains.all():
+            odds = self.main_share / (1 - self.main_share) * (~mains).sum() / mains.sum()
+            state = state._replace(shares=np.where(mains, odds, 1.0))
         return state, orders
 
     def plan(self, state: League) -> League:

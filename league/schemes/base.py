@@ -32,7 +32,7 @@ class Scheme(abc.ABC):
 
     @abc.abstractmethod
     def plan(self, state: League) -> League:
-        """Sets each learner's mixture of opponents from the results so far."""
+        """Sets each learner's mixture of opponents, and perhaps its share and its settings."""
 
     @abc.abstractmethod
     def advance(self, state: League, key: jax.Array) -> Changed:
@@ -46,6 +46,10 @@ class Scheme(abc.ABC):
         """The one player to take away: the lowest learner, or if it is untrained, its snapshot."""
         learner = state.learners_of(side)[0]
         return int(learner if state.learners.steps[learner] else state.snapshots_of(learner)[-1])
+
+    def metrics(self, state: League) -> dict[str, float]:
+        """Figures of the scheme's own, which a run logs after each round."""
+        return {}
 
     def _founded(self, roles: Sequence[Role], races: Sequence[int], symmetric: bool) -> Changed:
         """New learners, and a frozen copy of the first on each side of each race."""

@@ -38,9 +38,20 @@ def with_steps(unroll, **fields):
 
 
 @pytest.mark.parametrize("objective", OBJECTIVES, ids=lambda o: type(o).__name__)
-@pytest.mark.parametrize("name", ["catch", "tests.toy_games:Counter"])
-def test_the_restart_row_changes_nothing(objective, name):
-    network, params, _, unroll = setup(name, lstm=4)
+def test_what_follows_a_termination_changes_nothing_before_it(objective):
+    network, params, unroll, _ = setup("catch", length=6)
+    unroll, ended = unroll._replace(replayed=~unroll.replayed), unroll.steps.terminated
+    assert ended[-1].all()
+    assert unroll.mask.all()
+    other = jax.tree.map(lambda x: x.at[-1].set(1), unroll.steps.observation)
+    spoilt = with_steps(unroll, observation=other)._replace(value=unroll.value + 9 * ended)
+    update = updater(objective, network, params)
+    np.testing.assert_array_equal(update(spoilt), update(unroll))
+
+
+@pytest.mark.parametrize("objective", OBJECTIVES, ids=lambda o: type(o).__name__)
+def test_the_restart_after_a_time_limit_changes_nothing(objective):
+    network, params, _, unroll = setup("tests.toy_games:Counter", lstm=4)
     unroll = unroll._replace(replayed=~unroll.replayed)
     update, restart = updater(objective, network, params), ~unroll.mask
     assert restart.any()
@@ -110,7 +121,9 @@ def test_clear_pulls_replayed_columns_towards_what_was_stored(term):
 def test_the_reference_network_is_refreshed_on_its_period():
     network, params, unroll, _ = setup("catch")
     learner = agents.Learner(
-        network=network, objective=agents.QLearning(), optimiser=optax.sgd(1.0), reference_period=3
+        network=network,
+        objective=agents.TargetNetwork(objective=agents.QLearning(), period=3),
+        optimiser=optax.sgd(1.0),
     )
     states = [learner.init(params)]
     for _ in range(4):
@@ -122,17 +135,6 @@ def test_the_reference_network_is_refreshed_on_its_period():
         learner.step(live, unroll, 0.1)[1]["loss"]
         != learner.step(states[2], unroll, 0.1)[1]["loss"]
     )
-
-
-def test_parameters_put_into_the_state_are_a_frozen_reference_network():
-    network, params, unroll, _ = setup("catch")
-
-    def objective(output, unroll, reference):
-        return 0.0, {"gap": jnp.abs(reference.value - unroll.value).max()}
-
-    learner = agents.Learner(network=network, objective=objective, optimiser=optax.sgd(1.0))
-    state = learner.init(jax.tree.map(jnp.zeros_like, params))._replace(reference=params)
-    assert learner.step(state, unroll, 0.1)[1]["gap"] < 1e-5
 
 
 def test_each_epoch_visits_every_column_once():
@@ -159,16 +161,16 @@ def test_minibatches_hold_the_chosen_columns_once_in_each_epoch(chosen, seed):
     assert {*order} == {*expected}
 
 
-def test_a_reference_reaches_a_plain_objective_and_a_bonus_needs_no_entropy_from_it():
+def test_a_bonus_needs_no_entropy_from_a_plain_objective():
     network, params, unroll, _ = setup("catch")
 
     def objective(output, unroll, reference):
-        return 0.0, {"given": reference}
+        return 0.0, {}
 
     learner = agents.Learner(network=network, objective=objective, optimiser=optax.sgd(1.0))
-    metrics = learner.step(learner.init(params), unroll, 0.0, 2.0, advice=7.0)[1]
+    metrics = learner.step(learner.init(params), unroll, 0.0, 2.0)[1]
     entropy = agents.PPO()(agents.forward(network, params, unroll)[0], unroll, None)[1]["entropy"]
-    assert (metrics["given"], metrics["loss"]) == (7, pytest.approx(-2 * entropy))
+    assert metrics["loss"] == pytest.approx(-2 * entropy)
 
 
 def test_imitation_raises_the_labels_and_ignores_what_has_none():

@@ -89,19 +89,24 @@ def test_each_player_is_paired_with_its_opponents_observation():
     assert (own.tolist(), theirs.tolist()) == ([0, 1, 2, 3], [1, 0, 3, 2])
 
 
-def test_seated_players_each_get_their_own_networks_output():
+@settings(max_examples=8)
+@given(st.lists(st.integers(0, 3), min_size=40, max_size=40).map(np.array))
+def test_seated_players_each_get_their_own_networks_output_and_an_idle_one_its_memory(member):
     network, apply, many = built(lstm=4)
-    seated, steps = seating.seated(network, 2), steps_of(views(0, columns=8))
-    params = seating.stack([many[:2], many[2:]])
-    together = jax.jit(seated.apply)(params, steps, seated.initial_memory(8))
-    for player, columns in enumerate([[0, 2], [1, 3], [4, 6], [5, 7]]):
-        own, found = jax.tree.map(
-            functools.partial(np.take, indices=columns, axis=1), (steps, together[0])
-        )
-        memory = jax.tree.map(functools.partial(np.take, indices=columns, axis=0), together[1])
-        alone = apply(many[player], own, network.initial_memory(2))
-        check = functools.partial(np.testing.assert_allclose, atol=1e-4)
-        jax.tree.map(check, (found, memory), alone)
+    steps = jax.tree.map(lambda x: x[:1], steps_of(views(0, columns=40)))
+    before = jax.tree.map(lambda x: x + 0.5, network.initial_memory(40))
+    output, (_, memory) = seated(network)(seating.stack(many[:3]), steps, (member, before))
+    check = functools.partial(np.testing.assert_allclose, atol=1e-4)
+    for player in range(3):
+        own, (alone, after) = member == player, apply(many[player], steps, before)
+        jax.tree.map(lambda a, b, own=own: check(a[:, own], b[:, own]), output, alone)
+        jax.tree.map(lambda a, b, own=own: check(a[own], b[own]), memory, after)
+    jax.tree.map(lambda a, b: check(a[member == 3], b[member == 3]), memory, before)
+
+
+@functools.cache
+def seated(network):
+    return jax.jit(seating.seated(network).apply)
 
 
 def two_heads(rewards):

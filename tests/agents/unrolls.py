@@ -6,8 +6,7 @@ import jax
 
 import agents
 import games
-from agents import acting
-from games.contract import init_batch
+from agents.acting import Actor
 
 
 @functools.cache
@@ -18,13 +17,11 @@ def setup(name, lstm=0, count=4, length=8):
     key = jax.random.key(0)
     # Fresh heads are nearly zero, which would hide mistakes.
     params = jax.tree.map(lambda x: x + 0.3 * jax.random.normal(key, x.shape), network.init(key))
+    actor = Actor(network, game, length)
     if isinstance(game, games.JaxGame):
-        game_state, step = init_batch(game, key, count)
-        play = jax.jit(functools.partial(acting.unroll_jax, network, game, length))
+        play, state = actor.play, actor.start_jax(count, key)
     else:
         pool = games.open_pool(game, count, 0)
-        game_state, step = None, pool.reset()
-        play = functools.partial(acting.unroll_pool, network, pool, length)
-    memory = network.initial_memory(count * game.spec.players)
-    state, first = play(params, acting.ActorState(step, memory, key, game_state))
+        play, state = functools.partial(actor.play_pool, pool), actor.start(pool.reset(), key)
+    state, first, _ = play(params, state)
     return network, params, first, play(params, state)[1]

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 
+from agents.acting import Record
 from experiments import reinforce
 from experiments.flags import parsing
 from games import TimeStep
@@ -32,14 +33,22 @@ def contents(folder):
     return {path: path.read_bytes() for path in files}
 
 
-def unrolls_of(timeline, length, players):
-    """The steps of one game, from the first seat's reward and the end of each transition."""
-    made = [(0, False, False)]
+def records_of(timeline, length, players):
+    """Of one game, from the first seat's reward and the end of each transition.
+
+    Every other episode is followed by a row in which the game only restarts.
+    """
+    made, first = [], True
     for reward, last in timeline:
-        made += [(reward, last, True)] + [(0, False, False)] * last
-    made += [(0, False, True)] * (-(len(made) - 1) % length)
-    for start in range(0, len(made) - 1, length):
-        reward, last, valid = np.float32(made[start : start + length + 1]).T[..., None]
-        reward, everyone = reward * np.float32([1, -1])[:players], np.ones(players)
-        last, valid = last * everyone > 0, valid * everyone > 0
-        yield TimeStep(None, reward, last, last & False, {}, valid, 0 * reward)
+        made += [(reward, last, True, first)] + [(0, False, False, False)] * (
+            last and len(made) % 2
+        )
+        first = last
+    made += [(0, False, False, False)] * (-len(made) % length)
+    for start in range(0, len(made), length):
+        reward, *flags = np.float32(made[start : start + length]).T[..., None]
+        reward, (last, moved, first) = (
+            reward[..., None] * np.float32([1, -1])[:players],
+            np.bool(flags),
+        )
+        yield Record(TimeStep(None, reward, last, last & False, {}, moved, 0 * reward), first, None)

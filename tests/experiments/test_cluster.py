@@ -41,9 +41,9 @@ JOBS = {
 PROGRAM = """
 import importlib, json, os, signal, sys
 import jax
-from agents.learner import Learner, is_traced
+from agents.learner import is_traced
 from experiments.runs import files
-from experiments.training import outputs
+from experiments.training import Reinforce, SelfPlay, outputs
 from experiments.reports import page
 from tests.toy_games import Counter
 
@@ -57,12 +57,15 @@ def record(self, state, notes, summary):
         os.kill(os.getpid(), signal.SIGKILL)
     if hasattr(state, "league"):
         seen["games"] = state.league.table.counts().tolist()
-compiled = Learner.step
-def step(*arguments):
-    if "sums_gradients" not in seen and not is_traced(arguments[1:]):
-        seen["sums_gradients"] = "all-reduce" in compiled.lower(*arguments).compile().as_text()
+def summing(compiled):
+    def note(*arguments):
+        if "sums_gradients" not in seen and not is_traced(arguments):
+            seen["sums_gradients"] = "all-reduce" in compiled.lower(*arguments).compile().as_text()
+        return compiled(*arguments)
+    return note
+for trainer in (Reinforce, SelfPlay):
+    trainer._program.func = lambda self, make=trainer._program.func: summing(make(self))
 spy(outputs.Outputs, "save", record)
-spy(Learner, "step", step)
 spy(files, "write", lambda *_: seen.update(writes=seen["writes"] + 1))
 spy(Counter, "reset", lambda _, seed=None, options=None: seed is None or seen["seeds"].append(seed))
 for script, flags in json.loads(sys.argv[1]):

@@ -1,6 +1,7 @@
 """Work that is left out for speed changes no result, and really is left out."""
 
 import contextlib
+import dataclasses
 import os
 import platform
 import subprocess
@@ -18,10 +19,10 @@ import games
 from agents.unroll import select
 from experiments import evaluate
 from experiments.evaluation import matches
-from experiments.evaluation.players import Players
+from experiments.evaluation.jax_players import Scripted, Turn
 from experiments.studies.benchmarks import fused_ppo, start_speed
 from games import conformance, pools, wrappers
-from tests.toy_games import Uneven
+from tests.toy_games import Fuse, Uneven
 
 
 @pytest.mark.parametrize("added", [{}, {"previous_action": True}, {"max_repeat": 2}])
@@ -38,18 +39,39 @@ def test_evaluation_steps_an_environment_only_for_the_episodes_that_count(monkey
     assert 12 < len(calls) == found["steps"] < 12 * 20
 
 
-def test_an_agent_without_memory_is_asked_little_more_than_for_its_own_moves(monkeypatch):
-    game, rows, act = games.make("tic_tac_toe"), [], agents.Agent.act
-
-    def counted(agent, observation, *rest, **named):
-        rows.append(len(observation["board"]))
-        return act(agent, observation, *rest, **named)
-
-    monkeypatch.setattr(agents.Agent, "act", counted)
+def test_an_agent_without_memory_is_asked_little_more_than_for_its_own_moves():
+    game, rows = games.make("tic_tac_toe"), []
     network = agents.make_network(game.spec, agents.Architecture(width=4))
-    agent = agents.Agent.of(game.spec, network, network.init(jax.random.key(0)))
-    moves = matches.play(game, agent, agent, episodes=64)["steps"]
-    assert moves <= sum(rows) < 1.4 * moves
+
+    def counted(params, steps, memory):
+        jax.debug.callback(lambda valid: rows.append(valid.size), steps.valid)
+        return network.apply(params, steps, memory)
+
+    own = dataclasses.replace(network, apply=counted)
+    agent = agents.Agent.of(game.spec, own, network.init(jax.random.key(0)))
+    with matches.Engine(game, 1024, at_once=256) as engine:
+        moves = engine.play(agent, agent, 0)[1]
+    assert moves <= sum(rows) < 1.6 * moves  # asking both seats at every step makes 2.6
+
+
+def test_a_finished_games_place_goes_to_the_next_episode_and_long_ones_count_too():
+    steps = []
+
+    class Counted(Fuse):
+        def step(self, state, action, key):
+            jax.debug.callback(lambda _: steps.append(1), state[0])
+            return super().step(state, action, key)
+
+    found = matches.play(Counted(), None, None, episodes=256)
+    assert found["steps"] == pytest.approx(256 * Fuse.MEAN, rel=0.25)
+    assert len(steps) < 1.6 * found["steps"]  # one batch of all the episodes makes 4
+
+
+def test_a_users_game_that_has_changed_is_not_played_by_its_old_rules():
+    game = Fuse()
+    first = matches.play(game, None, None, episodes=16)["steps"]
+    game.lengths = (1, 1)
+    assert first > matches.play(game, None, None, episodes=16)["steps"] == 16
 
 
 @pytest.mark.parametrize("name", ["ministar_terran", "ministar_draft"])
@@ -60,10 +82,11 @@ def test_ministars_bot_is_shown_its_own_seat_alone_and_chooses_the_same(monkeypa
         type(game), "scripted", lambda _, x: shown.append(x.reward.shape) or scripted(game, x)
     )
     seats, pool = np.array([0, 1, 1, 0]), pools.open_pool(game, 4, 0)
-    choose, step = Players(game).seat("scripted", seats, 0, None), pool.reset()
+    step = pool.reset()
+    choose = jax.jit(lambda step: Scripted().act(game, Turn(step, seats, 0, True), (), None)[0])
     for _ in range(20):
         for head, choice in choose(step).items():
-            np.testing.assert_array_equal(choice[:, 0], whole(step)[head][np.arange(4), seats])
+            np.testing.assert_array_equal(choice, whole(step)[head][np.arange(4), seats])
         step = pool.step(conformance.random_action(step, rng))
     assert shown == [(1,)]
 

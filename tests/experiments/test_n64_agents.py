@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import games
+from agents.acting import Record
 from experiments import benchmark, brute, evaluate
 from experiments.evaluation import scores
 from experiments.evaluation.brute import History
@@ -19,11 +20,10 @@ pytestmark = pytest.mark.all_cores
 
 def test_a_judged_match_goes_to_the_last_potential_whatever_was_paid():
     spec = games.Spec(observation=None, actions={}, players=2, has_winner=True, judged=True)
-    reward = np.array([[0, 0], [5, 0], [-1, 1]])
-    potential = np.array([[0, 0], [9, -9], [-1, 1]])
-    last = np.outer([0, 0, 1], [1, 1]) > 0
-    steps = games.TimeStep(None, reward, last, last & False, None, ~(last & False), potential)
-    figures = scores.Scoreboard.empty(1, spec).record(steps, 2).figures(spec)
+    reward, potential = np.float32([[[5, 0]], [[-1, 1]]]), np.float32([[[9, -9]], [[-1, 1]]])
+    last = np.array([[False], [True]])
+    steps = games.TimeStep(None, reward, last, last & False, None, last | True, potential)
+    figures = scores.Scoreboard.empty(1, spec).record(Record(steps, ~last, None)).figures(spec)
     assert (figures["mean_return"], figures["loss_rate"]) == (4, 1)
     assert scores.from_seat(np.array([4, 1, -1, 1]), 1, 2).tolist() == [1, 4, 1, -1]
 

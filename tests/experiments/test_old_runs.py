@@ -8,6 +8,7 @@ import jax
 import numpy as np
 import pytest
 
+from agents.networks.seating import take
 from experiments import (
     demonstrate,
     evaluate,
@@ -60,7 +61,8 @@ def test_each_seat_of_an_old_league_gets_its_own_teacher(tmp_path):
     state = training.run(
         trainer, trainer.init(jax.random.key(0)), 1, workdir=RunFolder(workdir, "self_play")
     )
-    for side, learner in enumerate(state.learners):
+    for side in (0, 1):
+        learner = take(state.learners, side)
         first = runs.load_agent(workdir / "players" / str(2 + side))
         jax.tree.map(np.testing.assert_array_equal, learner.reference[0].params, first.params)
 

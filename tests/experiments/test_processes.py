@@ -19,9 +19,8 @@ FLAGS += ["--epsilon_steps=200"]
 # Runs the script, and does `action` at the fourth call of `owner.name` that meets the condition.
 SABOTAGE = """
 import os, resource, signal, time
-from experiments import reinforce
+from experiments import reinforce, training
 from experiments.runs import checkpoints, files, metrics, stopping
-from experiments.training import actors
 original, calls = {owner}.{name}, []
 def wrapper(*args, **kwargs):
     if {condition}:
@@ -84,7 +83,7 @@ HANG = (
 
 @pytest.mark.parametrize(
     ("target", "action", "row"),
-    [("metrics.MetricsLog.append", TWICE, 3), ("actors.Actors.play", HANG, 2)],
+    [("metrics.MetricsLog.append", TWICE, 3), ("training.Reinforce._several", HANG, 2)],
     ids=["sigterm-twice", "ctrl-c-in-a-step-that-hangs"],
 )
 def test_a_stopped_run_saves_its_last_reported_step(

@@ -17,7 +17,7 @@ from experiments import demonstrate, league_study, reinforce, report, self_play
 from experiments.flags import flagfile, leagues, network, parsing, reinforcement
 from experiments.flags.schemes import METHODS
 from experiments.runs import agent_files
-from experiments.training import actors, trainer
+from experiments.training import game_trainer, trainer
 from games import JaxGame, matrix
 from tests.conftest import cut_atari_short, needs_n64
 from tests.experiments.runs import rows
@@ -158,14 +158,9 @@ def ran(tmp_path_factory):
     def same_learner(network, objective, optimiser):
         return network, objective, optimiser
 
-    def same_actors(game, network, games, length, _, pairings=0, **options):
-        races = getattr(game, "races", None) or getattr(game, "race", None)
-        races = races or (options["search"] and game)
-        return (
-            (races, network, pairings, games, length)
-            if races and pairings and isinstance(game, JaxGame)
-            else None
-        )
+    def same_actor(network, game, length, mesh, search=None):
+        races = getattr(game, "races", None) or getattr(game, "race", None) or (search and game)
+        return (races, network, length) if races and isinstance(game, JaxGame) else None
 
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("recipes"))
@@ -176,8 +171,9 @@ def ran(tmp_path_factory):
         )
         patch.setattr(network.NetworkFlags, "optimiser", optimiser)
         patch.setattr(trainer, "Learner", remembered(trainer.Learner, same_learner))
-        shared = remembered(actors.Actors, same_actors)
-        patch.setattr("experiments.training.game_trainer.Actors", shared)
+        for name in ("Actor", "TurnTaking"):
+            patch.setattr(game_trainer, name, remembered(getattr(game_trainer, name), same_actor))
+        patch.setattr(game_trainer.GameTrainer, "_compiles", False)
         patch.setattr("experiments.reports.page.conclude", lambda *_: None)
         cut_atari_short(patch)
         Path("download.pkl").write_bytes(pickle.dumps({"AlphaStar": matrix.disc(6)}))

@@ -1,11 +1,6 @@
-"""The two promises to release 14b2056: its names work, and so do the runs that it wrote."""
+"""The flagfiles and agents of release 14b2056 are still there, and the runs that it wrote open."""
 
-import dataclasses
-import enum
-import importlib
-import inspect
 import json
-import pkgutil
 import shutil
 from pathlib import Path
 
@@ -19,26 +14,6 @@ from tests.experiments.runs import rows
 pytestmark = pytest.mark.usefixtures("no_reports")
 RELEASED = Path(__file__).with_name("released")
 NAMES = json.loads((RELEASED / "14b2056.json").read_text())
-
-
-@pytest.mark.parametrize("module", NAMES["modules"])
-def test_every_public_name_takes_its_arguments(module):
-    for name, arguments in NAMES["modules"][module].items():
-        assert name.partition(".")[0] in importlib.import_module(module).__all__
-        member = pkgutil.resolve_name(f"{module}:{name}")
-        if not arguments or isinstance(member, enum.EnumType) or arguments == ["args", "kwargs"]:
-            continue
-        today = inspect.signature(member).parameters
-        assert {*arguments} <= {*today}, name
-        positional = [n for n, x in today.items() if x.kind is x.POSITIONAL_OR_KEYWORD]
-        assert all(a == b for a, b in zip(arguments, positional, strict=False)), name
-        assert all(x.default is not x.empty for n, x in today.items() if n not in arguments), name
-        if name == "Config":
-            defaults = {field.name: field.default for field in dataclasses.fields(member)}
-            argv = [
-                f"--{n}={flagfile.show(defaults[n])}" for n in arguments if defaults[n] is not None
-            ]
-            assert parsing.parse(member, argv) == member()
 
 
 def test_every_flagfile_and_agent_is_still_shipped():

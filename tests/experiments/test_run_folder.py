@@ -167,7 +167,7 @@ def test_a_damaged_agent_is_made_again_from_the_checkpoint(run, name):
 
 
 def test_an_extension_that_fails_at_its_start_changes_nothing(run, fails, monkeypatch):
-    monkeypatch.setattr("agents.acting.unroll_jax", lambda *_: 1 / 0)
+    monkeypatch.setattr("agents.acting.Actor.play", lambda *_: 1 / 0)
     before = contents(run)
     assert "ZeroDivisionError" in fails(reinforce, *TINY, f"--workdir={run}", "--total_steps=900")
     assert contents(run) == before

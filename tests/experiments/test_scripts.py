@@ -16,7 +16,7 @@ from experiments import benchmark, evaluate, report
 from experiments.evaluation import scores
 from experiments.reports import records
 from experiments.studies.benchmarks import comparisons, loss_speed
-from tests.experiments.runs import train, unrolls_of
+from tests.experiments.runs import records_of, train
 from tests.toy_games import HighCard
 
 
@@ -30,8 +30,8 @@ def test_scores_do_not_depend_on_where_unrolls_are_cut(timeline, length):
         if last:
             expected, total = [*expected, total], 0
     board = scores.Scoreboard.empty(1, games.make("catch").spec)
-    for steps in unrolls_of(timeline, length, players=1):
-        board = board.record(steps, 1)
+    for steps in records_of(timeline, length, players=1):
+        board = board.record(steps)
     assert board.episodes == len(expected)
     assert board.recent[50 - len(expected[-50:]) :, 0].tolist() == expected[-50:]
 
@@ -40,8 +40,8 @@ def test_a_match_is_won_on_its_total_and_a_draw_is_no_win():
     board = scores.Scoreboard.empty(1, HighCard.spec)
     matches = ([1, 1, -1], [1, -1, 0], [-1, -1, 1], [1, 1, -1])
     timeline = [(reward, time == 2) for rewards in matches for time, reward in enumerate(rewards)]
-    for steps in unrolls_of(timeline, 4, players=2):
-        board = board.record(steps, 2)
+    for steps in records_of(timeline, 4, players=2):
+        board = board.record(steps)
     figures = board.figures(HighCard.spec)
     assert (figures["win_rate"], figures["draw_rate"], figures["loss_rate"]) == (0.5, 0.25, 0.25)
 

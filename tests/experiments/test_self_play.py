@@ -9,8 +9,6 @@ import sys
 import jax
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import agents
 import league
@@ -23,12 +21,10 @@ from experiments.flags.schemes import METHODS
 from experiments.runs import agent_files, league_files
 from experiments.runs.folder import RunFolder
 from experiments.runs.specs import GameSettings
-from experiments.training.actors import Request
 from experiments.training.outputs import outputs_of
-from experiments.training.pairings import Pairings, fill
 from league.lineage import Lineage
 from league.populations import most_needed
-from tests.experiments.runs import rows, unrolls_of, weights
+from tests.experiments.runs import rows, weights
 from tests.experiments.test_tournaments import THROWS, fixed
 from tests.toy_games import Endless, HighCard
 
@@ -160,27 +156,6 @@ def test_a_league_plays_a_host_game_and_extends_a_finished_run(tmp_path):
     assert after["players"] > before["players"] > 4
 
 
-@pytest.mark.parametrize(
-    ("share", "shares"), [("--parallel_oracle", 1), ("--noparallel_oracle", 0)]
-)
-def test_data_goes_to_the_learners_that_the_scheme_names(tmp_path, share, shares):
-    trainer, state = founded(tmp_path, "mho", share, "--meta_solver=uniform")
-    key = jax.random.key(1)
-    state = state._replace(league=trainer.scheme.plan(state.league)).seat(np.arange(12), key)
-    request = trainer._request(state, state.pairings.players, np.ones(12, bool))
-    state = state.record(trainer._actors.play(state.actor, request), trainer.game, 3)
-    columns = [np.flatnonzero(state.owners() == learner) for learner in range(3)]
-    seats, home = state.pairings.players, np.arange(12) % 3
-    away = seats.sum(axis=1) - home
-    assert ((away < home) | (away == 3)).all()
-    assert (away < 3).any()
-    assert 0 < (seats[:, 0] == home).sum() < 12
-    for learner, own in enumerate(columns):
-        assert (seats[own // 4, own % 2] == learner).all()
-        assert len(own) == 2 * (4 + shares * (away == learner).sum())
-    assert state.league.learners.steps.tolist() == [3 * len(own) for own in columns]
-
-
 def test_new_players_cause_no_compile_and_the_cache_stays_bounded(tmp_path, caplog):
     trainer, state = founded(tmp_path, "mho", "--total_steps=1e6")
     outputs = outputs_of(trainer, RunFolder(tmp_path, "self_play"), cached_players=2)
@@ -200,23 +175,17 @@ def test_new_players_cause_no_compile_and_the_cache_stays_bounded(tmp_path, capl
 def test_evaluation_fills_cells_with_each_pairs_true_result(tmp_path):
     """Frozen player 1 + k always plays k."""
     trainer, state = founded(tmp_path, "psro")
-    table, like = state.league, jax.device_get(state.learners[0].params)
+    table, like = state.league, state.frozen[0]
     for _ in range(2):
         table, _ = league.state.snapshot(table, 0, with_results=False)
-
-    def params_of(player):
-        bias = np.float32(99 * (np.arange(3) == player - 1))
-        return jax.device_put(like | {"policy_action": like["policy_action"] | {"bias": bias}})
-
-    def request(players, restart):
-        return Request([[*map(params_of, pair)] for pair in players], None, restart)
-
-    arguments = most_needed(trainer.scheme, table), trainer._actors, request, jax.random.key(0)
-    filled, spent = fill(table, *arguments, games=12, budget=1e9, max_steps=3)
+    head = [like["policy_action"] | {"bias": 99 * row} for row in np.eye(3, dtype=np.float32)]
+    state = state._replace(league=table, frozen=tuple(like | {"policy_action": x} for x in head))
+    state = trainer._payoffs.fill(state, most_needed(trainer.scheme, table))
+    filled = state.league
     assert filled.table.payoffs()[1:, 1:].tolist() == [[0, -1, -1], [1, 0, -1], [1, 1, 0]]
-    assert filled.table.counts().sum(axis=0)[1, 2] == pytest.approx((1 - 0.99**12) / 0.01)
+    assert filled.table.counts().sum(axis=0)[1, 2] == pytest.approx((1 - 0.99**4) / 0.01)
     assert league.equilibrium(filled).tolist() == [0, 0, 0, 1]
-    assert spent == 3 * 24 * 3  # as in training, the row that starts an episode is no step
+    assert state.evaluation_steps == 6 * 4 * 3
 
 
 def test_the_population_is_the_average_while_the_table_lags_behind_the_players(tmp_path):
@@ -239,27 +208,6 @@ def test_a_newcomer_stays_out_of_the_equilibrium_until_it_has_met_the_others():
     state = league.record(state, [1, 2, 3, 4, 4], [2, 3, 1, 1, 2], np.ones(5))
     assert league.equilibrium(state) == pytest.approx([0, 1 / 3, 1 / 3, 1 / 3, 0])
     assert league.equilibrium(league.record(state, 4, 3, 1)) == pytest.approx([0, 0, 0, 0, 1])
-
-
-@given(
-    st.lists(st.tuples(st.integers(-2, 2), st.booleans()), max_size=40),
-    st.integers(1, 9),
-    st.integers(1, 4),
-)
-def test_a_pairing_counts_its_first_episodes_wherever_unrolls_are_cut(timeline, length, quota):
-    expected, total = [], 0
-    for reward, last in timeline:
-        total += reward
-        if last:
-            expected, total = [*expected, np.sign(total)], 0
-    state, _ = league.Hierarchy(learners=2, decay=1).init()
-    pairings = Pairings.idle(HighCard(), 1, 1).seat(np.array([0]), np.array([[2, 1]]), quota)
-    for steps in unrolls_of(timeline, length, players=2):
-        pairings, state = pairings.record(state, steps, HighCard(), 99)
-    counts = [expected[:quota].count(outcome) for outcome in (1, 0, -1)]
-    assert state.table.counts()[:, 2, 1].tolist() == counts
-    assert state.table.counts().sum() == 2 * sum(counts)
-    assert pairings.over[0] == (len(expected) >= quota)
 
 
 def test_a_soup_inherits_the_mean_age_of_its_sources():
@@ -344,7 +292,7 @@ def test_each_measurement_has_games_of_its_own_also_after_a_resume(
         return play(engine, agent, opponent, seed, **options)
 
     monkeypatch.setattr(matches.Engine, "play", spy)
-    for total in (288, 576):
+    for total in (384, 768):
         self_play.run(
             settings(
                 tmp_path, "psro", f"--total_steps={total}", "--bot_episodes=2", "--measurements=20"
@@ -386,8 +334,8 @@ def test_psro_brings_kuhn_pokers_nash_conv_down(tmp_path):
     ("argv", "message"),
     [
         (["--game=ice_hockey"], "Try --game=ice_hockey_2p"),
-        (["--pairings=5"], "must divide --num_envs"),
-        (["--pairings=4"], "multiple of the league's 3 learners"),
+        (["--minibatches=5"], "must divide --num_envs"),
+        (["--main_share=0.5"], "no effect on --method=mho"),
         (["--algorithm=q_learning"], "cannot be"),
         (["--snapshot_steps=5"], "no effect on --method=mho"),
         (["--torso=team"], "needs a game of units"),

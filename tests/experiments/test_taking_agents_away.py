@@ -40,7 +40,8 @@ def test_an_agent_gives_the_chances_that_its_actor_had_step_after_step():
         game.spec, agents.Architecture(width=8, lstm=4, critic="separate")
     )
     params = jax.tree.map(lambda x: x + jax.random.normal(KEY, x.shape), network.init(KEY))
-    _, unroll = acting.unroll_jax(network, game, 5, params, acting.start_jax(network, game, 3, KEY))
+    actor = acting.Actor(network, game, 5)
+    unroll = actor.play(params, actor.start_jax(3, KEY))[1]
     agent = agents.Agent.of(game.spec, network, params)
     memory, policy = agent.initial_memory(3, KEY), jax.jit(agent.policy)
     for seen, logits in zip(unroll.steps.observation[:-1], unroll.logits["action"], strict=True):

@@ -150,12 +150,9 @@ def test_scripts_open_a_run_from_python_and_other_parts_cannot_resume_it(tmp_pat
 
 def test_an_objective_keeps_its_own_state_in_each_learner_of_a_league():
     state, _ = stepped(trainer := TRAINERS["self_play"], trainer.init(KEY), 4)
-    counts = [(learner.reference["updates"], learner.updates) for learner in state.learners]
-    assert all(own >= since_restart for own, since_restart in counts)
-    assert any(own > since_restart for own, since_restart in counts)
-    assert (len(state.pairings.players), len(state.pairings.matches.owed)) == (15, 15)
-    alone = dataclasses.replace(trainer, scheme=league.SelfPlay()).init(KEY)
-    assert len(alone.pairings.players) == 16
+    own, since_restart = state.learners.reference["updates"], state.learners.updates
+    assert (own >= since_restart).all()
+    assert (own > since_restart).any()
 
 
 def test_imitation_learns_and_is_measured_on_what_it_has_not_seen():

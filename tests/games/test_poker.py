@@ -12,8 +12,8 @@ from open_spiel.python import policy as spiel_policy
 from open_spiel.python.algorithms import exploitability, policy_aggregator
 
 import games
-from agents import Agent, Architecture, Population, make_network
-from agents.acting import ActorState, act
+from agents import Agent, Architecture, Population, make_network, policy
+from agents.acting import by_player
 from experiments import export
 from experiments.evaluation import NashConv
 from games.adapters import pgx_games
@@ -41,14 +41,15 @@ def as_spiel_policy(name, agent):
         (state, step), memory = openings[tuple(cards)], network.initial_memory(2)
         for move in [*(move.action for move in history if move.player >= 0), None]:
             batch = jax.tree.map(lambda x: np.asarray(x)[None], step)
-            _, decision, memory, _ = act(
-                network, agent.params, ActorState(batch, memory, key), None
-            )
+            decision, memory = decide(network, agent.params, by_player(batch), memory, key)
             if move is not None:
                 state, step = advance(state, {"action": np.int32([TO_PGX[name][move]] * 2)}, key)
         chances = np.exp(np.asarray(decision.logits["action"], float))[node.current_player()]
         table.action_probability_array[index] = chances[TO_PGX[name]] / chances.sum()
     return spiel, table
+
+
+decide = jax.jit(policy.decide, static_argnums=0)
 
 
 def opinionated(name, seed, lstm=0):

@@ -83,7 +83,7 @@ class Stream:
         observation, legal, valid, label = jax.tree.unflatten(self._structure, batch)
         none: Any = None
         return Cursor(draws, rows), Unroll(
-            steps=TimeStep(observation, none, none, none, legal, valid, none),
+            steps=TimeStep(observation, none, valid & False, none, legal, valid, none),
             action={head: labels[:-1] for head, labels in label.items()},
             logits=none,
             value=none,

@@ -6,14 +6,11 @@ from experiments.runs import array_store
 from experiments.runs.array_store import Arrays
 from experiments.runs.migrations import format_1, format_2
 
-_FORMATS = (format_1, format_2)
-
 
 def load(path: Path, version: int, fresh: Arrays) -> Arrays:
     """The arrays of a checkpoint in an old format, named as those of today's `fresh` state are."""
-    chain = _FORMATS[version - 1 :]
     with array_store.reading():
-        arrays = chain[0].read(path)
-    for each in chain:
-        arrays = each.upgraded(arrays, fresh, path)
-    return arrays
+        arrays = (format_1 if version == 1 else format_2).read(path)
+    if version == 1:
+        arrays = format_1.upgraded(arrays, format_2.named_then(fresh), path)
+    return format_2.upgraded(arrays, fresh, path)

@@ -14,13 +14,12 @@ from experiments.errors import UserError
 from experiments.runs import array_store, league_files
 from experiments.runs.array_store import Arrays
 
-_ADDED = r"^seed$|reference\.0$|lengths$|^actor\.memory\.(row\.|has_moved|earned)"
+_ADDED = r"^seed$|reference\.0$"
 # Today's names, and those that the same arrays had.
 _RENAMED = {
     r"^actor\.": "actors.0.",
     r"^stale_params\.": "learner.params.",
     r"^learners?\.(\d+\.)?reference\.(1\.)?0\.(next_)?(params|memory)": r"teacher.\4",
-    r"^pairings\.players": "bouts.players",
     r"^history$": "1",
     r"^": "0.",
 }
@@ -42,9 +41,6 @@ def upgraded(old: Arrays, fresh: Arrays, path: Path) -> Arrays:
     if "actor" in fresh:  # the key of a host game, which had none of its own
         new["actor"] = ~old["key"]
     if "bouts.lead" in old:
-        new["pairings.matches.owed"] = old["bouts.owed"].ravel()
-        new["pairings.matches.totals"] = totals = fresh["pairings.matches.totals"].copy()
-        totals[:, -2] = old["bouts.lead"].ravel()
         new |= _teachers(old, path.parents[1])
     return new
 

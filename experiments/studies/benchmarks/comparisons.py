@@ -16,6 +16,7 @@ from experiments.studies.benchmarks import (
     fused_ppo,
     fused_speed,
     league_speed,
+    match_speed,
     microrts_speed,
     n64_speed,
     neural_speed,
@@ -49,7 +50,7 @@ _PACES = {
 _LEAGUES = ("mho", "alphastar")
 NAMES: tuple[str, ...] = ("losses", *_RACES, *_PACES, "ministar", "league_training", "league_size")
 NAMES += ("minicraft", "minicraft_league", "microrts", "alphastar_small", "alphastar_paper", "n64")
-NAMES += ("fused", "help", "first_progress")
+NAMES += ("fused", "evaluation", "help", "first_progress")
 # The optional library that a benchmark needs.
 NEEDS = {name: "stable_baselines3" for name, race in _RACES.items() if race.peer != "envpool"}
 NEEDS |= {"ministar": "jaxmarl", "microrts": "jpype", "n64": "stable_retro", "fused": "pgx"}
@@ -152,18 +153,25 @@ def _league_training(config: Turns) -> Summary:
 
 
 def _league_size(config: Turns) -> Summary:
-    rounds, memory = max(round(8 * config.length), 1), []
-
-    def speed(method: str, frozen: int) -> float:
-        steps_per_second, megabytes = neural_speed.with_players(method, frozen, rounds, config.seed)
-        memory.append(megabytes)
-        return steps_per_second
-
-    each = {}
+    """The ratio is that of AlphaStar's league. `reads` is the most in any of some rounds."""
+    rounds, each = max(round(8 * config.length), 1), {}
+    peer = functools.partial(
+        neural_speed.Grown("self_play", 1, config.seed).steps_per_second, rounds
+    )
     for method in _LEAGUES:
-        large, small = (functools.partial(speed, method, frozen) for frozen in (500, 10))
-        each[method] = _compare(large, small, config.rounds)
-    return {"peer": "10 frozen players, against 500", "memory_mb": max(memory)} | _worst(each)
+        large, small = (neural_speed.Grown(method, count, config.seed) for count in (200, 10))
+        result = _compare(functools.partial(large.steps_per_second, rounds), peer, config.rounds)
+        memory = {
+            "device_mb": large.device_megabytes(),
+            "device_mb_of_10": small.device_megabytes(),
+        }
+        each[method] = result | memory | {"reads": max(large.reads() for _ in range(2 * rounds))}
+    return {"peer": "plain self-play"} | each["alphastar"] | {"each": each}
+
+
+def _evaluation(config: Turns) -> Summary:
+    timers = match_speed.timers(max(round(1000 * config.length), 2), config.seed)
+    return {"peer": "a while_loop by hand"} | _compare(*timers, config.rounds)
 
 
 def _fused(config: Turns) -> Summary:
@@ -199,6 +207,7 @@ def _first_progress(config: Turns) -> Summary:
 
 _OTHERS: dict[str, Callable[[Turns], Summary]] = {
     "fused": _fused,
+    "evaluation": _evaluation,
     "help": _help,
     "first_progress": _first_progress,
     "losses": _losses,

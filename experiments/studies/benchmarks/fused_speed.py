@@ -10,7 +10,7 @@ _LEARNER = (
     *(f"--epochs={fused_ppo.EPOCHS}", f"--minibatches={fused_ppo.MINIBATCHES}"),
 )
 LEARNERS = {"self_play": 1, "alphastar": 4}
-"""Each method has a pairing for each of its learners."""
+"""Each method draws a frozen opponent for each of its learners."""
 _LEAGUE = ("--period=1e7", "--evaluation_share=0", "--measurements=0")
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import jax
 import numpy as np
-import psutil
 import scipy
 
 import league
@@ -15,7 +14,7 @@ from experiments import demonstrate, reinforce, self_play
 from experiments.flags import leagues, parsing
 from experiments.flags.learning import LearningFlags
 from experiments.runs.folder import RunFolder
-from experiments.studies.benchmarks import training_speed
+from experiments.studies.benchmarks import device_reads, training_speed
 from experiments.training import SelfPlay
 from experiments.training.league_state import State
 from experiments.training.outputs import outputs_of
@@ -53,22 +52,38 @@ def _of_league(config: self_play.Config, rounds: int) -> float:
     return training_speed.of_run(self_play.run, config, batch, rounds)
 
 
-def with_players(method: str, frozen: int, rounds: int, seed: int) -> tuple[float, float]:
-    """The speed of a league that has so many frozen players, and the process's megabytes.
+class Grown:
+    """A league on MiniStar with the default flags, that has so many frozen players.
 
     The players are new networks on the disk. Their table is made up: games between rising skills.
     """
-    config = self_play.Config(method=method, seed=seed, total_steps=10**9).resolved()
-    with tempfile.TemporaryDirectory() as scratch:
-        trainer, _ = leagues.make_trainer(config, Path(scratch))
-        outputs = outputs_of(trainer, RunFolder(Path(scratch), "self_play"), config.cached_players)
-        state = outputs.offload(_grown(trainer, trainer.init(jax.random.key(seed)), frozen, seed))
-        for index in range(training_speed.WARM_UP + rounds):
-            if index == training_speed.WARM_UP:
-                before, start = state.steps, time.perf_counter()
-            state = outputs.offload(trainer.step(state)[0])
-        speed = (state.steps - before) / (time.perf_counter() - start)
-        return speed, psutil.Process().memory_info().rss / 1e6
+
+    def __init__(self, method: str, frozen: int, seed: int) -> None:
+        config = self_play.Config(method=method, seed=seed, total_steps=10**9).resolved()
+        self._scratch = tempfile.TemporaryDirectory()
+        folder = RunFolder(Path(self._scratch.name), "self_play")
+        self._trainer, _ = leagues.make_trainer(config, folder.path)
+        self._outputs = outputs_of(self._trainer, folder, config.cached_players)
+        first = _grown(self._trainer, self._trainer.init(jax.random.key(seed)), frozen, seed)
+        self._state = self._outputs.offload(first)
+        self.steps_per_second(training_speed.WARM_UP)
+
+    def steps_per_second(self, rounds: int) -> float:
+        before, start = self._state.steps, time.perf_counter()
+        for _ in range(rounds):
+            self._state = self._outputs.offload(self._trainer.step(self._state)[0])
+        return (self._state.steps - before) / (time.perf_counter() - start)
+
+    def device_megabytes(self) -> float:
+        """Of its state and its arena."""
+        held = jax.tree.leaves((self._state, self._trainer.arena(self._state)))
+        return sum({id(x): x.nbytes for x in held if isinstance(x, jax.Array)}.values()) / 1e6
+
+    def reads(self) -> int:
+        """From the device, in one `step`."""
+        with device_reads.counted() as reads:
+            self._state = self._trainer.step(self._state)[0]
+        return len(reads)
 
 
 def _grown(trainer: SelfPlay, state: State, frozen: int, seed: int) -> State:
@@ -78,6 +93,8 @@ def _grown(trainer: SelfPlay, state: State, frozen: int, seed: int) -> State:
         orders.append(league.Order(order.player))
     home, away = league.unplayed(grown)
     home, away = home[grown.frozen[home]], away[grown.frozen[home]]
+    if not len(home):
+        return state
     wins = np.random.default_rng(seed).binomial(32, scipy.special.expit(4 * (home - away) / frozen))
     grown = league.record(grown, home, away, wins / 16 - 1)
     return trainer.carry_out(state._replace(league=grown), orders)
