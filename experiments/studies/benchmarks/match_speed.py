@@ -37,7 +37,7 @@ def timers(episodes: int, seed: int) -> tuple[Callable[[], float], Callable[[], 
             return state, step, over | step.last, score, steps + (~over).sum(), key
 
         state, step = jax.vmap(game.init)(jax.random.split(key, episodes))
-        first = state, step, step.last, jnp.zeros(episodes), 0, key
+        first = state, step, step.last, jnp.zeros(episodes), jnp.int32(0), key
         return jax.lax.while_loop(lambda now: ~now[2].all(), play, first)[3:5]
 
     def timer(match: Callable[[], Any]) -> Callable[[], float]:
