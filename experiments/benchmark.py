@@ -14,11 +14,11 @@ from pathlib import Path
 
 import jax
 
+from experiments.benchmarks import comparisons
 from experiments.errors import UserError
 from experiments.flags import script
 from experiments.flags.options import option
 from experiments.runs import folder, process
-from experiments.studies.benchmarks import comparisons
 
 __all__ = ["Config", "main", "run"]
 

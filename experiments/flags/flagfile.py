@@ -16,10 +16,11 @@ from experiments.errors import UserError, suggest
 from experiments.flags.options import flag_of
 from games.decoding import read_text
 
-SHIPPED = Path(__file__).parents[1] / "configs"
+SHIPPED = Path(__file__).resolve().parents[1] / "configs"
 MAX_BYTES = 100_000
 MAX_FILES = 100
 
+_ABOVE = (".", "configs", "experiments/configs")
 _DASHES = "[-–—]{1,2}"  # word processors turn two hyphens into one dash
 _NAME = re.compile(rf"(?:{_DASHES})?([A-Za-z_][\w-]*)(\s*[=:])?")
 _END = re.compile(r"\s(?:#|//\s|(?:--|[–—])[A-Za-z]|\\$)|$")
@@ -30,16 +31,24 @@ _ESCAPED = re.compile(
 _QUOTED = re.compile(r""""(?:[^"]|"")*"|'(?:[^']|'')*'|“[^”]*”|‘[^’]*’""")
 
 
+def shipped() -> dict[str, Path]:
+    """The shipped flagfiles by their bare names, folder after folder."""
+    return {path.stem: path for path in sorted(SHIPPED.glob("*/*.cfg"))}
+
+
 def find(name: str, beside: Path | None = None) -> Path:
     """Looks beside the including file, in the working folder, and among the shipped flagfiles."""
     path = Path(name).expanduser()
     candidates = [beside / path, path] if beside else [path]
-    if path.parent in (Path(), Path("configs"), Path("experiments/configs")):
-        candidates += [SHIPPED / path.name, SHIPPED / f"{path.name}.cfg"]
+    if own := shipped().get(path.name.removesuffix(".cfg")):
+        # Its folder may be left out, and so may any of the folders above that.
+        above = path.parent.parent if path.parent.name == own.parent.name else path.parent
+        if above.as_posix() in _ABOVE or above.resolve() == SHIPPED:
+            candidates.append(own)
     for candidate in candidates:
         if candidate.exists() and not candidate.is_dir():
             return candidate
-    known = [file.name for folder in (path.parent, SHIPPED) for file in folder.glob("*.cfg")]
+    known = [file.name for file in (*path.parent.glob("*.cfg"), *shipped().values())]
     raise UserError(f"There is no flagfile {name}.{suggest(path.name, known)}")
 
 

@@ -1,1 +1,1 @@
-"""One way to run and cache many runs, and the benchmarks. Internal."""
+"""One way to run and cache many runs. Internal."""

@@ -12,7 +12,7 @@ import games
 from agents.networks.alphastar import spatial
 from agents.networks.alphastar.network import Commanded
 from agents.objectives.alphastar import AlphaStarLoss
-from experiments.studies.benchmarks.alphastar_speed import made_up, resized
+from experiments.benchmarks.alphastar_speed import made_up, resized
 from games import commands
 
 SPEC = resized(types=5, delays=3, selections=3, entities=7, side=8)

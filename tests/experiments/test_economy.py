@@ -18,9 +18,9 @@ import agents
 import games
 from agents.unroll import select
 from experiments import evaluate
+from experiments.benchmarks import fused_ppo, start_speed
 from experiments.evaluation import matches
 from experiments.evaluation.jax_players import Scripted, Turn
-from experiments.studies.benchmarks import fused_ppo, start_speed
 from games import conformance, pools, wrappers
 from tests.toy_games import Fuse, Uneven
 

@@ -23,7 +23,7 @@ from tests.conftest import cut_atari_short, needs_n64
 from tests.experiments.runs import rows
 from tests.recordings import write_minerl
 
-NAMES = [path.stem for path in sorted(flagfile.SHIPPED.glob("*.cfg"))]
+NAMES = sorted(flagfile.shipped())
 # The first pattern that fits gives a flagfile's script.
 SCRIPTS = {
     "*_demonstrate": "demonstrate",

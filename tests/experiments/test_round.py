@@ -17,8 +17,8 @@ import games
 import league
 from agents.networks.seating import stack, take
 from experiments import evaluation, training
+from experiments.benchmarks import device_reads
 from experiments.errors import UserError
-from experiments.studies.benchmarks import device_reads
 from league.matchmaking import shortlist
 from tests.toy_games import Fuse, HighCard
 from tests.turn_games import Nim

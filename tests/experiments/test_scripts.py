@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 
 import games
 from experiments import benchmark, evaluate, report
+from experiments.benchmarks import comparisons, loss_speed
 from experiments.evaluation import scores
 from experiments.reports import records
-from experiments.studies.benchmarks import comparisons, loss_speed
 from tests.experiments.runs import records_of, train
 from tests.toy_games import HighCard
 

@@ -17,7 +17,7 @@ import pytest
 
 import games
 from experiments import evaluation
-from experiments.studies.benchmarks import microrts_speed
+from experiments.benchmarks import microrts_speed
 from games import GameError, conformance, orders
 from games.microrts import archive, snapshot
 from games.microrts.bots import Bot

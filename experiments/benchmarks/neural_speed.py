@@ -11,10 +11,10 @@ import scipy
 
 import league
 from experiments import demonstrate, reinforce, self_play
+from experiments.benchmarks import device_reads, training_speed
 from experiments.flags import leagues, parsing
 from experiments.flags.learning import LearningFlags
 from experiments.runs.folder import RunFolder
-from experiments.studies.benchmarks import device_reads, training_speed
 from experiments.training import SelfPlay
 from experiments.training.league_state import State
 from experiments.training.outputs import outputs_of

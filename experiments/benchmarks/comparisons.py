@@ -7,10 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from experiments import reinforce
-from experiments.flags import flagfile, parsing
-from experiments.flags.options import Options, option
-from experiments.flags.script import Summary
-from experiments.studies.benchmarks import (
+from experiments.benchmarks import (
     alphastar_speed,
     combat_speed,
     fused_ppo,
@@ -23,6 +20,9 @@ from experiments.studies.benchmarks import (
     start_speed,
     training_speed,
 )
+from experiments.flags import flagfile, parsing
+from experiments.flags.options import Options, option
+from experiments.flags.script import Summary
 from games.ministar.units import RACES
 
 
@@ -74,7 +74,7 @@ def measure(name: str, config: Turns) -> Summary:
 
 def _losses(config: Turns) -> Summary:
     """The geometric mean of the ratios of all the losses."""
-    from experiments.studies.benchmarks import loss_speed
+    from experiments.benchmarks import loss_speed
 
     rate = functools.partial(loss_speed.calls_per_second, seconds=0.3 * config.length)
     each = {
@@ -228,12 +228,12 @@ def _worst(each: dict[str, dict[str, Any]]) -> Summary:
 
 
 def _training(config: Turns, race: _Race) -> Summary:
-    flags = [f"--flagfile={flagfile.SHIPPED / race.flagfile}", f"--observation={race.observation}"]
+    flags = [f"--flagfile={flagfile.find(race.flagfile)}", f"--observation={race.observation}"]
     recipe = parsing.parse(reinforce.Config, [*flags, f"--seed={config.seed}"])
     iterations = max(round(race.iterations * config.length), 1)
     peer: Callable[..., float] = training_speed.bare_envpool
     if race.peer != "envpool":
-        from experiments.studies.benchmarks import stable_baselines
+        from experiments.benchmarks import stable_baselines
 
         peer = functools.partial(stable_baselines.steps_per_second, defaults=race.peer != "sb3")
     ours, theirs = (functools.partial(f, recipe, iterations) for f in (training_speed.ours, peer))

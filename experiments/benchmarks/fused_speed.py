@@ -1,8 +1,8 @@
 """Moves a second of real runs that do the work of `fused_ppo`."""
 
 from experiments import reinforce, self_play
+from experiments.benchmarks import fused_ppo, training_speed
 from experiments.flags import parsing
-from experiments.studies.benchmarks import fused_ppo, training_speed
 
 _LEARNER = (
     *("--algorithm=ppo", "--torso=mlp", "--critic=shared", f"--width={fused_ppo.WIDTH}"),
