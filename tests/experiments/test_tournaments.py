@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import games
 from agents import Agent, Architecture, Population, make_network
 from experiments import benchmark, evaluate, league_study, runs
-from experiments.evaluation import estimates
+from experiments.evaluation import estimates, matches, tournament
 from experiments.flags import leagues, parsing, players
 from experiments.runs import agent_files
 from experiments.runs.specs import GameSettings
@@ -62,6 +62,18 @@ def test_a_tournament_finds_the_cycle_and_keeps_names_as_text(tmp_path):
     page = (tmp_path / "tournament.html").read_text()
     assert "&lt;b&gt;" in page
     assert "<b>" not in page
+
+
+def test_a_tournament_fits_the_first_move_apart_from_the_ratings():
+    with matches.Engine(game := games.make("tic_tac_toe"), 2000) as engine:
+        summary = tournament.play(engine, {"a": None, "b": None}, game.spec, 0)
+    # At random, the first seat wins 58.5% of the games and draws 12.7%.
+    assert (
+        summary["first_move"]["low"]
+        < 400 * np.log10(0.6484 / 0.3516)
+        < summary["first_move"]["high"]
+    )
+    assert np.ptp(summary["elo_intervals"][0]) == pytest.approx(14.8, abs=0.4)
 
 
 def test_ratings_follow_the_win_rate_and_greedy_agents_take_their_likeliest_action(tmp_path):
