@@ -210,7 +210,7 @@ class Engine(contextlib.ExitStack):
                 situation.note(step, played)
                 if ended:
                     recast(cast_of(contestants, queue, count))
-                step = step_unfinished(pool, played, queue.unfinished)
+                step = situation.settled(step_unfinished(pool, played, queue.unfinished))
 
     def _program(self, variant: str, game: Game) -> Callable[..., Results]:
         if variant not in self._programs:

@@ -70,11 +70,9 @@ class OutsideBot(Insider):
         players = [twin.player(seat) for seat in seats.tolist()]
         made = (make(twin.spiel, *each) for each in zip(players, seeds.tolist(), strict=True))
         bots = [bot if isinstance(bot, Mover) else _Follower(bot) for bot in made]
-        episodes = np.zeros(len(seats), int)
 
         def choose(step: TimeStep) -> Action:
             action = waiting(step)
-            episodes[~step.valid] += 1
             for index in situation.asked(step, seats).tolist():
                 state = twin.spiel_state(situation.position(index), situation.moves[index])
                 now, legal = reopened(state), step.legal["action"][index, seats[index]]
@@ -85,14 +83,17 @@ class OutsideBot(Insider):
                     continue
                 allowed = [each for each, move in moves.items() if legal[move]]
                 with explained(f"{self.name} crashed as player {players[index]}"):
-                    chosen = bots[index].choose(state, allowed, (index, episodes[index]))
+                    chosen = bots[index].choose(state, allowed, situation.episode[index])
                 if chosen not in (*moves, RESIGN):
                     raise UserError(
                         f"{self.name} gave no legal action as player {players[index]}. If a bot "
                         "is made for one seat, give its factory an argument `player`."
                     )
-                last = np.flatnonzero(legal)[-1]
-                action["action"][index, seats[index]] = moves[chosen] if chosen in allowed else last
+                if chosen in allowed:
+                    action["action"][index, seats[index]] = moves[chosen]
+                else:  # by pgx's rules, a move that repeats a position of Go loses too
+                    situation.resigned.setdefault(index, seats[index])
+                    action["action"][index, seats[index]] = np.flatnonzero(legal)[-1]
             return action
 
         return choose

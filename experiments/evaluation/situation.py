@@ -27,6 +27,7 @@ class Situation:
         cleanup: Is closed when the match ends.
         unfinished: `[N]`, the games that still play an episode that counts.
         episode: `[N]`, the number of each game's episode in the match.
+        resigned: The seat that has given up its game of Go, by the game's number.
     """
 
     game: Game
@@ -36,6 +37,7 @@ class Situation:
     cleanup: contextlib.ExitStack
     unfinished: np.ndarray
     episode: np.ndarray
+    resigned: dict[int, int] = dataclasses.field(default_factory=dict)
 
     def asked(self, step: TimeStep, seats: np.ndarray) -> np.ndarray:
         """The games that wait for a player who has these `[N]` seats."""
@@ -53,11 +55,22 @@ class Situation:
         return self.pool.position(index) if isinstance(self.pool, ShowsPositions) else None
 
     def note(self, step: TimeStep, action: Action) -> None:
-        """Adds the moves that are about to be played."""
+        """Adds the moves that are about to be played. After a resignation, it makes them passes."""
+        for index in [*self.resigned]:
+            action["action"][index] = step.legal["action"][index].cumsum(axis=-1).argmax(axis=-1)
+            if step.last[index]:
+                del self.resigned[index]
         if self._mover:
             chosen = next(iter(action.values()))[np.arange(len(self.moves)), self._mover(step)]
             for moves, move, last in zip(self.moves, chosen.tolist(), step.last, strict=True):
                 moves[:] = [] if last else [*moves, move]
+
+    def settled(self, step: TimeStep) -> TimeStep:
+        """The step, in which a game that ends after a resignation is lost by whoever resigned."""
+        reward = np.array(step.reward)
+        for index, seat in self.resigned.items():
+            reward[index] = np.where(np.arange(2) == seat, -1, 1) * step.last[index]
+        return step._replace(reward=reward)
 
 
 class Insider(abc.ABC):

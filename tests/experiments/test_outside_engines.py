@@ -19,7 +19,7 @@ import agents
 import games
 from experiments import evaluation, export, runs
 from experiments.errors import UserError
-from experiments.evaluation import outside_bots, programs
+from experiments.evaluation import matches, outside_bots, programs
 from experiments.evaluation.situation import Situation
 from games.adapters import pgx_games, pgx_notation, pgx_twins
 
@@ -65,6 +65,17 @@ def test_a_twin_has_the_komi_and_the_size_of_the_game(fake, log):
         assert spiels[0].get_parameters() == spiels[1].get_parameters()
 
 
+@pytest.mark.parametrize("library", ["open_spiel", "pgx"])
+def test_an_engine_that_resigns_loses_that_game_alone(library, fake):
+    """White would win the empty board by its komi."""
+    game = make(GO) if library == "open_spiel" else pgx_games.adapt(pgx.go.Go(size=5, komi=0.5))
+    with matches.Engine(game, 3, at_once=1, seats=[1], opening_moves=0) as engine:
+        totals, steps = engine.play(f"gtp:{fake} pass resign pass", f"gtp:{fake} pass", 0)
+    assert (totals[:, 0].tolist(), steps) == ([1, -1, 1], 6)
+    found = evaluation.play(game, None, f"gtp:{fake} resign", episodes=4, opening_moves=0)
+    assert (found["win_rate"], found["steps"] <= 12) == (1, True)
+
+
 def test_plain_gnu_go_captures_dead_stones_before_it_passes():
     game = make("open_spiel/go(board_size=7)")
     walls = [f"B {column}{row}" for column in "ce" for row in range(1, 8)] + ["B d4"]
@@ -101,7 +112,7 @@ def test_an_engine_chooses_its_moves_after_a_repetition_that_only_the_twin_sees(
     player = programs.player(f"uci:{fake} d7d5", game)
     player = player if bot == "uci" else outside_bots.mcts("open_spiel/mcts:4", game)
     with contextlib.ExitStack() as cleanup:
-        situation = Situation(game, None, [moves], np.ones(1, bool), cleanup)
+        situation = Situation(game, None, [moves], step.valid, cleanup, step.valid, np.arange(1))
         situation.asked = lambda *_: np.array([0])
         chosen = black[player.sit(situation, np.array([1]), 0)(step)["action"][0, 1]]
     assert chosen[1] in "78"
