@@ -12,7 +12,8 @@ import pytest
 
 import league
 from experiments import rate
-from experiments.reports import heat_maps, spreadsheet
+from experiments.reports import heat_maps, spreadsheet, standings
+from experiments.runs.league_files import SampledLeague
 
 WINS = np.array([[0, 7, 4], [3, 0, 6], [6, 4, 0]])
 
@@ -112,6 +113,14 @@ def test_no_figure_takes_a_pair_that_never_met_for_a_draw(tmp_path):
     found = rated(tmp_path, "player,opponent,wins,losses", lines)
     assert (found["A"]["nash_weight"], found["D"]["nash_weight"]) == (1, 0)
     assert found["cyclicity"] == pytest.approx(1 / 12)  # each side of the triangle is off by 1/3
+
+
+def test_a_leagues_report_takes_no_unplayed_pair_for_a_draw():
+    payoffs, zeros = np.eye(3, k=1) - np.eye(3, k=-1), np.zeros(3, int)
+    games = 20 * np.abs(payoffs)
+    stored = SampledLeague(payoffs, zeros, zeros, zeros, zeros - 1, np.ones(3) / 3, games, None)
+    averages = [float(row["Nash average"]) for row in standings.standings(stored).rows]
+    assert averages == pytest.approx([0, -1, -1], abs=0.01)
 
 
 @pytest.mark.parametrize("name", ["ratings.csv", "cycles.csv", "report.html", "summary.json"])
