@@ -8,6 +8,7 @@ import csv
 import dataclasses
 import io
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -83,6 +84,29 @@ def read(path: Path) -> list[tuple[str, str]]:
                     yield place, f"--{name}" if value is None else f"--{name}={value}"
 
     return list(expand(path, ()))
+
+
+def read_for(config_type: type, name: str) -> Iterator[tuple[str, str]]:
+    """The same without `--script`, which must name the script that has this `Config`."""
+    script = script_of(config_type)
+    for place, flag in read(find(name)):
+        if not (named := named_script(flag)):
+            yield place, flag
+        elif script and named != script:
+            raise UserError(f"{place}This flagfile is for {named}.py, and not for {script}.py.")
+
+
+def named_script(flag: str) -> str:
+    """The script that a flag names, if it is `--script`."""
+    name, _, value = flag.partition("=")
+    return value.removesuffix(".py") if name == "--script" else ""
+
+
+def script_of(config_type: type) -> str:
+    """The script that has this `Config`, also when it runs as `__main__`; empty if none has."""
+    modules = (sys.modules.get(kind.__module__) for kind in config_type.__mro__)
+    paths = (Path(getattr(module, "__file__", None) or "").resolve() for module in modules)
+    return next((p.stem for p in paths if p.parent == SHIPPED.parent and p.suffix == ".py"), "")
 
 
 def dumps(config: Any) -> str:

@@ -51,7 +51,7 @@ _PARSERS = {
 
 def parse[C](config_type: type[C], argv: Sequence[str], positional: str = "") -> C:
     """Later flags override earlier ones. Bare words are added to the field `positional`."""
-    values, words = _read(config_type, _expand(argv))
+    values, words = _read(config_type, _expand(config_type, argv))
     if words and not positional:
         raise UserError(f"Unexpected argument {words[0]!r}; flags are written --name=value.")
     if words:
@@ -61,7 +61,7 @@ def parse[C](config_type: type[C], argv: Sequence[str], positional: str = "") ->
 
 def given(config_type: Any, argv: Sequence[str]) -> dict[str, Any]:
     """The flags that these arguments set."""
-    return _read(config_type, _expand(argv))[0]
+    return _read(config_type, _expand(config_type, argv))[0]
 
 
 def usage(config_type: Any) -> str:
@@ -89,7 +89,7 @@ def usage(config_type: Any) -> str:
     return "\n".join(lines)
 
 
-def _expand(argv: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
+def _expand(config_type: type, argv: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
     """Runs of arguments, each after the place where it was written."""
     pending: list[str] = []
     arguments = iter(argv)
@@ -100,7 +100,7 @@ def _expand(argv: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
             yield "", pending
             pending = []
             name = next(arguments, "") if match[1] is None else match[1]
-            yield from ((place, [flag]) for place, flag in flagfile.read(flagfile.find(name)))
+            yield from ((place, [flag]) for place, flag in flagfile.read_for(config_type, name))
         elif not argument.startswith(("-f=", "--f=")):
             pending.append(argument)
     yield "", pending

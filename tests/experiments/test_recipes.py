@@ -23,21 +23,11 @@ from tests.conftest import cut_atari_short, needs_n64
 from tests.experiments.runs import rows
 from tests.recordings import write_minerl
 
-NAMES = sorted(flagfile.shipped())
-# The first pattern that fits gives a flagfile's script.
 SCRIPTS = {
-    "*_demonstrate": "demonstrate",
-    "*_imitate*": "imitate",
-    "diamond_study*": "imitation_study",
-    **dict.fromkeys(["*_distil", "ice_hockey_pixels"], "distil"),
-    "*_tournament": "evaluate",
-    **dict.fromkeys(["ministar_study*", "*_comparison", "*_ablation"], "league_study"),
-    **dict.fromkeys(["mini*", "*_league*", "kuhn_poker", "leduc*", "liars_dice"], "self_play"),
-    **dict.fromkeys(["connect_four*", "othello", "slime_*", "roshambo*"], "self_play"),
-    **dict.fromkeys(["draft_*", "microrts_*"], "self_play"),
-    **dict.fromkeys(["alphastar888", "mho_paper*", "po_psro"], "matrix_game"),
-    "*": "reinforce",
+    name: next(filter(None, (flagfile.named_script(flag) for _, flag in flagfile.read(path))))
+    for name, path in sorted(flagfile.shipped().items())
 }
+NAMES = [name for name in SCRIPTS if SCRIPTS[name] != "recipes"]
 LEAGUE = "--unroll_length=2 --minibatches=1 --round_iterations=2 --synchronous --clip_seconds=0"
 TINY = {
     "demonstrate": "--episodes=2",
@@ -113,7 +103,7 @@ def shrunk(config):
 
 
 def script_of(name):
-    return next(SCRIPTS[pattern] for pattern in SCRIPTS if fnmatch.fnmatch(name, pattern))
+    return SCRIPTS[name]
 
 
 def recipe(name):
