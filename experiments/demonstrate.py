@@ -19,16 +19,16 @@ from experiments.errors import UserError
 from experiments.evaluation import matches, scores
 from experiments.evaluation.microrts_bots import MicroRTSBot
 from experiments.evaluation.players import is_scripted, resolved
-from experiments.evaluation.situation import Insider
 from experiments.flags import folders, players, script
 from experiments.flags.game import StoredGameFlags
 from experiments.flags.options import option
 from experiments.runs import files
 from experiments.runs.folder import has_begun
+from experiments.runs.migrations import readings
 from experiments.runs.specs import GameSettings
 from games import Spec, wrappers
-from games.capabilities import HasEarlierReading
 from games.episodes import Damaged, Episode
+from games.situation import Insider
 from games.subsampling import Subsampling
 
 __all__ = ["Config", "main", "run"]
@@ -162,12 +162,7 @@ def _recorder(
     if begun:  # a set keeps the settings and the observations that it began with
         config = dataclasses.replace(config, **begun.settings._replace(game=config.game)._asdict())
     config, game, (player, opponent) = players.gather([name, config.opponent or name], config)
-    if (
-        begun
-        and isinstance(game, HasEarlierReading)
-        and game.spec.observation != begun.spec.observation
-    ):
-        game = game.earlier_reading()
+    game = readings.as_stored(game, begun.spec) if begun else game
     if config.search_width and not isinstance(player, Agent | None):
         raise UserError("Search draws from random play or an agent, and from no other player.")
     if config.opponent and game.spec.players == 1:

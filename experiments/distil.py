@@ -28,8 +28,9 @@ from experiments.reports import clips, page
 from experiments.runs import agent_files
 from experiments.training.dagger import DAgger
 from experiments.training.distil import State
-from games import factories, wrappers
+from games import wrappers
 from games.contract import Game
+from games.outside import factories
 
 __all__ = ["Config", "main", "run"]
 
@@ -81,7 +82,7 @@ def run(config: Config) -> script.Summary:
     teacher, settings = players.load(config.agent, torsos)
     check_named(settings.game, config.game, "This agent")
     settings = settings._replace(game=config.game or settings.game)
-    game = wrappers.for_agent(settings.make(), teacher.spec)
+    game = agent_files.game_for(settings.make(), teacher.spec)
     agent_files.check_fits(teacher, game.spec, config.agent)
     if config.observation:
         settings = settings._replace(observation=config.observation)

@@ -127,7 +127,7 @@ def _game(config: Config, data: Demonstrations, agent: Agent) -> Game | None:
     if not config.game and (settings.game == registry.MINERL or registry.is_factory(settings.game)):
         return None
     settings = settings._replace(game=config.game or settings.game)
-    game = wrappers.for_agent(settings.make(microrts_path=config.microrts_path), agent.spec)
+    game = agent_files.game_for(settings.make(microrts_path=config.microrts_path), agent.spec)
     agent_files.check_fits(agent, game.spec, "of these demonstrations")
     return game
 

@@ -22,7 +22,7 @@ from experiments.runs.files import write
 from games import GameError
 from games.n64 import core, files
 from games.n64.description import Description
-from games.pads import Pad
+from games.people.pads import Pad
 
 __all__ = ["Config", "main", "run"]
 

@@ -20,12 +20,12 @@ from experiments.flags import script
 from experiments.flags.options import Options, option
 from experiments.runs import folder
 from experiments.runs.specs import difference
-from games import Spec, orders, registry, starcraft
+from games import Spec, registry
 from games.episodes import Damaged
 from games.microrts import build_order as microrts
 from games.minicraft import build_order as minicraft
 from games.minicraft import rules
-from games.strategy import Played
+from games.strategy import Played, orders, starcraft
 
 __all__ = ["Config", "main", "run"]
 

@@ -14,7 +14,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from games.capabilities import Restarts, ShowsStates
 from games.errors import GameError as GameError
 
 type Array = Any
@@ -127,7 +126,7 @@ class Cast(NamedTuple):
 class JaxGame(Protocol):
     """One game as pure functions. Batching and resets are added from outside.
 
-    `games.capabilities` lists what else it may offer, such as a picture or a bot.
+    docs/games.md lists what else it may offer, such as a picture or a bot.
     """
 
     @property
@@ -143,7 +142,7 @@ class JaxGame(Protocol):
 class Pool(Protocol):
     """N running games, stepped together. Row i is always the same game.
 
-    The arrays that a pool returns are never written to again. `games.capabilities` lists what
+    The arrays that a pool returns are never written to again. docs/games.md lists what
     else it may offer.
     """
 
@@ -164,7 +163,7 @@ class Pool(Protocol):
 class HostGame(Protocol):
     """A game that runs outside JAX, such as an emulator.
 
-    `games.capabilities` lists what else it may offer, such as a built-in opponent.
+    docs/games.md lists what else it may offer, such as a built-in opponent.
     """
 
     @property
@@ -203,7 +202,7 @@ def step_and_restart(
 
     Returns:
         The state, the step from which play goes on, and the step as the game gave it, without its
-        observation. A game that `Restarts` by itself still takes a step to do so.
+        observation. A game with its own `step_or_restart` still takes a step to do so.
     """
     keys = jax.random.split(key, (2, len(last)))
     return jax.vmap(functools.partial(_step, game, True))(state, last, action, *keys)
@@ -223,13 +222,13 @@ def _step(
     key: jax.Array,
     init_key: jax.Array,
 ) -> tuple[Any, TimeStep, TimeStep]:
-    if isinstance(game, Restarts):
+    if hasattr(game, "step_or_restart"):
         state, step = game.step_or_restart(state, last, action, key)
         return state, step, outcome_of(step)
     (new, first), (state, step) = game.init(init_key), game.step(state, action, key)
     outcome = _where(last, outcome_of(first), outcome_of(step))
     state, step = _where(last | (at_once & step.terminated), (new, first), (state, step))
-    if isinstance(game, ShowsStates):  # the other two observations are then never computed
+    if hasattr(game, "first_step_of"):  # the other two observations are then never computed
         shown = game.first_step_of(state)
         step = step._replace(observation=shown.observation, legal=shown.legal)
     return state, step._replace(reward=outcome.reward, terminated=outcome.terminated), outcome

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from games.capabilities import HasRaces, Renders, Retires, StepsSeparately
+from games.capabilities import HasRaces, StepsSeparately
 from games.contract import Action, Cast, Game, JaxGame, Pool, TimeStep, init_batch, step_each
 
 
@@ -44,7 +44,7 @@ def step_unfinished(pool: Pool, action: Action, unfinished: np.ndarray) -> TimeS
     """Steps these `[N]` games. The others, which have ended for good, go on only if they must."""
     if isinstance(pool, StepsSeparately):
         return pool.step_only(action, unfinished)
-    if isinstance(pool, Retires):
+    if hasattr(pool, "retire"):
         pool.retire(~unfinished)
     return pool.step(action)
 
@@ -114,7 +114,7 @@ class JaxPool:
         self._state, self._last = saved
 
     def render(self) -> np.ndarray | None:
-        if not isinstance(self._game, Renders):
+        if not hasattr(self._game, "render"):
             return None
         return np.asarray(self._game.render(jax.tree.map(lambda leaf: leaf[0], self._state)))
 

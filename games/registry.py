@@ -7,11 +7,11 @@ import re
 import weakref
 from typing import Any
 
-from games import factories
 from games.adapters import pgx_games
 from games.catch import Catch
 from games.contract import Game, GameError
 from games.ministar.units import RACES
+from games.outside import factories
 from games.roshambo.game import RoShamBo
 
 _DRAFT = "ministar_draft"

@@ -1,6 +1,5 @@
 """What imitation may add to a game for one: a step multiplier, and the previous action."""
 
-import contextlib
 import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,7 +7,6 @@ from typing import Any
 import jax
 import numpy as np
 
-from games.capabilities import CountsRepeats, HasEarlierReading, SpreadsActions
 from games.contract import Action, Game, GameError, Pool, Spec, TimeStep
 from games.pools import open_separable, open_with, step_unfinished
 
@@ -27,21 +25,8 @@ def wrap(game: Game, max_repeat: int = 1, previous_action: bool = False) -> Game
 
 
 def for_agent(game: Game, spec: Spec) -> Game:
-    """The game as a stored agent, run or set of demonstrations with this spec knows it.
-
-    That is with the step multiplier and previous action of the spec, and for an adapted environment
-    in the reading of its observations that the spec describes.
-    """
-    current = wrap(game, *added(spec, game.spec))
-    if not isinstance(game, HasEarlierReading):
-        return current
-    earlier = game.earlier_reading()
-    earlier_wrapped = wrap(earlier, *added(spec, earlier.spec))
-    if earlier_wrapped.spec.observation != spec.observation:
-        return current
-    # Equal shapes mean equal values, but the earlier reading also takes what is now refused.
-    alike = current.spec.observation == spec.observation
-    return current if alike and _starts(game) else earlier_wrapped
+    """The game with the step multiplier and the previous action of an agent's spec."""
+    return wrap(game, *added(spec, game.spec))
 
 
 def unwrapped(game: Game) -> Game:
@@ -77,15 +62,6 @@ def with_previous(observation: Any, previous: Action, heads: Mapping[str, int]) 
     """Adds actions to the observations that followed them. −1 stands for none."""
     codes = [previous[h][..., None] == np.arange(heads[h]) for h in sorted({*heads} - {MULTIPLIER})]
     return _parts(observation) | {PREVIOUS: np.concatenate(codes, axis=-1)}
-
-
-def _starts(game: Game) -> bool:
-    try:
-        with contextlib.closing(open_with(game, [0])) as pool:
-            pool.reset()
-    except GameError:
-        return False
-    return True
 
 
 def _parts(observation: Any) -> dict[str, Any]:
@@ -128,7 +104,7 @@ class _RepeatingPool:
     def __init__(self, game: _Repeating, seeds: Sequence[int]) -> None:
         self._pool, self.repeats = open_separable(game.game, seeds), 0
         self.render, self.close = self._pool.render, self._pool.close
-        spreads = isinstance(game.game, SpreadsActions) and game.game.spreads_actions
+        spreads = getattr(game.game, "spreads_actions", False)
         self._hidden = () if spreads else (MULTIPLIER,)
         self._legal = {MULTIPLIER: np.ones((len(seeds), 1, game.spec.actions[MULTIPLIER]), bool)}
         self._unfinished = np.ones(len(seeds), bool)
@@ -161,7 +137,7 @@ class _RemindingPool:
 
     @property
     def repeats(self) -> int:
-        return self._pool.repeats if isinstance(self._pool, CountsRepeats) else 0
+        return getattr(self._pool, "repeats", 0)
 
     def reset(self) -> TimeStep:
         return self._reminded(self._pool.reset(), dict.fromkeys(self._heads, -1))

@@ -8,8 +8,8 @@ import jax
 from agents.networks import compass, glimpse, precision, rink, team
 from agents.networks.alphastar.sizes import SIZES
 from agents.networks.torsos import TORSOS
-from games import commands
 from games.contract import Spec
+from games.strategy import commands
 
 TORSO_NAMES = (*TORSOS, "compass", "team", *SIZES)
 CRITICS = ("shared", "separate", "opponent")
@@ -27,7 +27,7 @@ class Architecture:
             and `glimpses` looks around the skaters in its pixels.
             `compass` reads the symbols of `obtain_diamond`, with one network for all directions.
             `alphastar_small`, `alphastar_medium` and `alphastar_paper` are whole networks, for
-            `games.commands` and `games.orders`.
+            `games.strategy.commands` and `games.strategy.orders`.
             A torso of your own is a Linen module from observations `[N, ...]` to features
             `[N, D]`. It is given float32, with `uint8` scaled to [0, 1], and a dict as a dict.
         width: Of the torso's dense layers; 0 is the width in its paper.

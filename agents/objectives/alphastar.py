@@ -12,7 +12,7 @@ from agents.networks.network import Output
 from agents.objectives.base import Metrics, acting_logits
 from agents.policy import log_probs
 from agents.unroll import Rewards, Unroll
-from games.commands import groups
+from games.strategy.commands import groups
 from losses.masking import masked_mean
 
 ORDER_WEIGHT, STATISTIC_WEIGHT = 4.0, 6.0

@@ -9,7 +9,7 @@ import losses
 from agents.networks.network import Memory, Network, Output, Params
 from agents.objectives.base import Metrics, Objective, Wrapper, acting_logits
 from agents.unroll import Unroll, forward
-from games.commands import leading
+from games.strategy.commands import leading
 
 
 class Teacher(NamedTuple):

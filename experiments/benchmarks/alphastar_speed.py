@@ -14,7 +14,8 @@ import games
 from agents import Architecture, Learner, Network, Unroll, make_network
 from agents.objectives.alphastar import AlphaStarLoss
 from agents.unroll import forward
-from games import Spec, TimeStep, commands
+from games import Spec, TimeStep
+from games.strategy import commands
 
 type Timer = Callable[[], float]
 

@@ -14,7 +14,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from games import extras
+from games.outside import extras
 
 GAMES, MOVES, EPOCHS, MINIBATCHES, WIDTH = 1024, 16, 3, 4, 128
 _DISCOUNT, _LAMBDA, _CLIP = 0.99, 0.95, 0.2

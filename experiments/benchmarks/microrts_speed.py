@@ -13,11 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import games
-from games import conformance, extras
+from games import conformance
 from games.contract import Action
 from games.microrts.game import MatchPool, MicroRTS
 from games.microrts.match import SEATS, Match
 from games.microrts.rules import DIRECTIONS, MAX_TICKS, Do, Order
+from games.outside import extras
 
 GAMES = 16
 _WINDOW = 7  # the side of the square in which the client numbers the cells to attack

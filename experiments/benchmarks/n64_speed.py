@@ -12,7 +12,7 @@ import numpy as np
 
 import games
 from games.n64 import core, files
-from games.pads import Pad
+from games.people.pads import Pad
 
 _GAME, _WARM_UP = "n64_fighter", 100
 

@@ -12,7 +12,7 @@ from typing import Any
 import psutil
 
 from experiments.errors import UserError
-from games import patience
+from games.outside import patience
 
 
 class Dialogue:

@@ -5,14 +5,19 @@ import numpy as np
 
 from agents import Agent
 from agents.turn_taking import is_memoryless
-from games import GameError, registry, tree
-from games.capabilities import HasOpenings, HasTree
+from games import GameError, registry
 from games.contract import Game
-from games.sequence_form import SequenceForm
+from games.trees import tree
+from games.trees.sequence_form import SequenceForm
 
 
 def is_listable(game: Game) -> bool:
-    return isinstance(game, HasTree | HasOpenings)
+    return _listed(game) is not None or callable(getattr(game, "openings", None))
+
+
+def _listed(game: Game) -> tree.Tree | None:
+    found = getattr(game, "tree", None)
+    return found if isinstance(found, tree.Tree) else None
 
 
 class NashConv:
@@ -24,9 +29,7 @@ class NashConv:
                 f"An exact NashConv needs a small OpenSpiel game, or `openings`, which "
                 f"{registry.name_of(game)} lacks."
             )
-        self.form = SequenceForm(
-            game.tree if isinstance(game, HasTree) else tree.from_openings(game)
-        )
+        self.form = SequenceForm(_listed(game) or tree.from_openings(game))
 
     def __call__(self, agent: Agent) -> float:
         """What all seats would gain by best responses. The agent may be a population."""

@@ -18,7 +18,7 @@ from agents.networks.seating import seated, take
 from agents.policy import decide
 from agents.search import of_seat
 from agents.turn_taking import view_of
-from games.capabilities import HasBot, ScriptsSeatsApart, TakesTurns
+from games.capabilities import HasBot, TakesTurns
 from games.contract import Action, Array, Game, JaxGame, TimeStep
 
 _PERSONAS = 4096
@@ -116,7 +116,7 @@ class Scripted(JaxPlayer):
 
     def act(self, game: Any, turn: Turn, memory: Any, key: jax.Array) -> tuple[Action, Any]:
         step, seats = turn.step, turn.seats
-        if isinstance(game, ScriptsSeatsApart) and game.scripts_seats_apart:
+        if getattr(game, "scripts_seats_apart", False):
             step, seats = view_of(step, seats[:, None]), 0 * seats
         return of_seat(jax.vmap(game.scripted)(step), seats), memory
 

@@ -17,12 +17,12 @@ from experiments.evaluation.jax_players import compiled
 from experiments.evaluation.openings import Openings
 from experiments.evaluation.outside_bots import is_bot
 from experiments.evaluation.players import SCRIPTED, Contestant, in_jax, resolved
-from experiments.evaluation.situation import Rated, Situation
 from games import JaxGame, Pool, TimeStep, open_pool
-from games.capabilities import CostlyToOpen, HasBotView, HasSolo, TakesCast
+from games.capabilities import HasSolo, TakesCast
 from games.conformance import random_action
 from games.contract import Action, Game
 from games.pools import JaxPool, step_unfinished
+from games.situation import Rated, Situation
 
 MAX_GAMES_AT_ONCE, _MAX_JAX_GAMES = 64, 2048
 MAX_EPISODE_STEPS = 100_000
@@ -218,7 +218,7 @@ class Engine(contextlib.ExitStack):
         return self._programs[variant]
 
     def _queue(self, game: Game, episodes: int, usual: int) -> Queue:
-        most = game.at_once if isinstance(game, CostlyToOpen) else self._episodes
+        most = getattr(game, "at_once", self._episodes)  # for a game that is costly to open
         count = min(self._episodes, self._at_once or usual, most)
         return Queue.start(game.spec, episodes, count, self._seats)
 
@@ -229,7 +229,7 @@ class Engine(contextlib.ExitStack):
         """A game may have a variant for its bot, which is inside it or needs to be shown more."""
         if opponent == SCRIPTED and isinstance(self._game, HasSolo):
             return "solo", self._game.solo
-        if agent == SCRIPTED and isinstance(self._game, HasBotView):
+        if agent == SCRIPTED and hasattr(self._game, "for_bot"):  # it sees more than an agent
             return "for_bot", self._game.for_bot
         return "", self._game
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from experiments.errors import UserError
-from experiments.evaluation.situation import Choose, Insider, Situation, waiting
 from games import TimeStep, registry
 from games.contract import Action, Game
 from games.microrts.bots import BOTS, Bot
+from games.situation import Choose, Insider, Situation, waiting
 
 if TYPE_CHECKING:  # every script imports this module, and few need the game
     from games.microrts.game import MicroRTS

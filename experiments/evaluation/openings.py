@@ -10,10 +10,10 @@ from agents import Agent
 from experiments.errors import UserError
 from experiments.evaluation.outside_bots import OutsideBot
 from experiments.evaluation.players import Contestant
-from experiments.evaluation.situation import Insider
 from games import TimeStep, registry
 from games.capabilities import TakesTurns, hides_nothing
 from games.contract import Array, Game
+from games.situation import Insider
 
 
 class Openings(NamedTuple):

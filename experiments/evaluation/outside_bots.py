@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from experiments.errors import UserError, explained
-from experiments.evaluation.situation import Choose, Insider, Situation, waiting
 from games import TimeStep, registry
 from games.adapters.open_spiel_reading import pyspiel
 from games.adapters.pgx_twins import reopened
 from games.capabilities import HasTwin, Twin
 from games.contract import Action, Game
+from games.situation import Choose, Insider, Situation, waiting
 
 MCTS = "open_spiel/mcts"
 RESIGN = -100  # in place of an action; OpenSpiel has other uses for numbers nearer to 0

@@ -24,10 +24,10 @@ from experiments.evaluation.jax_players import (
     Turn,
     compiled,
 )
-from experiments.evaluation.situation import Choose, Insider, Situation, waiting
-from games.capabilities import HasBot, HasBots, HasOutsideBot, HasSolo
+from games.capabilities import HasBot, HasBots, HasSolo
 from games.conformance import random_action
 from games.contract import Action, Game, TimeStep
+from games.situation import Choose, Insider, Situation, waiting
 
 SCRIPTED = "scripted"
 _OUTSIDE: dict[str, Callable[[str, Game], Insider]] = {
@@ -63,7 +63,7 @@ def resolved(contestant: Contestant, game: Game) -> Contestant:
     """A `pyspiel.Bot` or an outside bot's name as one that can sit. Others stay as they are."""
     if outside_bots.is_bot(contestant):
         return outside_bots.OutsideBot.of(type(contestant).__name__, lambda *_: contestant)
-    if isinstance(game, HasOutsideBot) and contestant == SCRIPTED:
+    if hasattr(game, "outside_bot") and contestant == SCRIPTED:
         contestant = game.outside_bot
     if not isinstance(contestant, str) or not is_outside(contestant):
         return contestant
@@ -73,7 +73,7 @@ def resolved(contestant: Contestant, game: Game) -> Contestant:
 
 def has_bot(game: Game) -> bool:
     """Whether `scripted` can be the opponent."""
-    return isinstance(game, HasBot | HasBots | HasSolo | HasOutsideBot)
+    return isinstance(game, HasBot | HasBots | HasSolo) or hasattr(game, "outside_bot")
 
 
 def in_jax(contestant: Contestant, game: Game, seed: int) -> JaxPlayer | None:

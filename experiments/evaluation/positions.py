@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import jax
 
-from experiments.evaluation.situation import Situation
-from games import TimeStep, boards
+from games import TimeStep
 from games.capabilities import HasNotation
+from games.people import boards
+from games.situation import Situation
 
 
 def describe(situation: Situation, step: TimeStep, seat: int, reveal: bool = False) -> str:

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from experiments.errors import UserError, suggest
-from experiments.evaluation.situation import Choose, Insider, Situation, waiting
 from games import TimeStep, registry
 from games.adapters.open_spiel_reading import pyspiel
 from games.contract import Action, Game
 from games.roshambo.game import RoShamBo
+from games.situation import Choose, Insider, Situation, waiting
 
 PREFIX = "roshambo/"
 _HELD_OUT = (

@@ -12,10 +12,11 @@ from agents import Agent, Search
 from agents.networks.network import Memory
 from agents.search import Opinion, of_seat
 from experiments.errors import UserError
-from experiments.evaluation.situation import Choose, Insider, Situation, waiting
-from games import JaxGame, TimeStep, extras, registry
+from games import JaxGame, TimeStep, registry
 from games.capabilities import HasTwin, TakesTurns, hides_nothing, mover_of
 from games.contract import Action, Game
+from games.outside import extras
+from games.situation import Choose, Insider, Situation, waiting
 
 MAX_SIMULATIONS = 10_000
 

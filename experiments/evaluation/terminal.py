@@ -5,10 +5,10 @@ import sys
 import numpy as np
 
 from experiments.evaluation import positions
-from experiments.evaluation.situation import Choose, Insider, Situation, waiting
 from games import TimeStep
 from games.capabilities import DrawsBoards, TakesTurns, hides_nothing
 from games.contract import Action
+from games.situation import Choose, Insider, Situation, waiting
 
 _MOST_LISTED = 150
 

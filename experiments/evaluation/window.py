@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from experiments.errors import UserError
-from experiments.evaluation.situation import Choose, Insider, Situation
 from experiments.runs.stopping import Stop
-from games import Spec, TimeStep, extras
+from games import Spec, TimeStep
 from games.capabilities import HasControls
 from games.contract import Action
-from games.pads import REACH, Pad
+from games.outside import extras
+from games.people.pads import REACH, Pad
+from games.situation import Choose, Insider, Situation
 
 KEYS = (
     "Arrows: the stick. X or space: A, or fire. C: B. Z: Z. Q and E: L and R. Enter: START. "

@@ -15,7 +15,7 @@ from typing import Any
 
 from experiments.errors import UserError, suggest
 from experiments.flags.options import flag_of
-from games.decoding import read_text
+from games.outside.decoding import read_text
 
 SHIPPED = Path(__file__).resolve().parents[1] / "configs"
 MAX_BYTES = 100_000

@@ -10,7 +10,8 @@ from experiments.flags import flagfile, script
 from experiments.flags.options import Options, option, redefault
 from experiments.runs import agent_files
 from experiments.runs.specs import GameSettings
-from games import inspection, registry
+from games import registry
+from games.adapters import inspection
 from games.contract import Game
 
 

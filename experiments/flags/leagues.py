@@ -18,8 +18,9 @@ from experiments.flags.network import network_parts, origin
 from experiments.flags.options import option, redefault
 from experiments.flags.schemes import METHODS, SchemeFlags, make_scheme
 from experiments.flags.sweep import SweepFlags
+from experiments.runs import agent_files
 from experiments.training import SelfPlay, exploiter
-from games import registry, wrappers
+from games import registry
 from games.contract import Game
 
 # A scheme's lengths of time, in units of --period.
@@ -134,7 +135,7 @@ class LeagueFlags(SweepFlags, LearningFlags, SchemeFlags, GameFlags):
 def make_trainer(config: LeagueFlags, path: Path) -> tuple[SelfPlay, Game]:
     """For resolved settings. The trainer's game is guided by any z, and the other is plain."""
     stored, game = origin(config, path), config.make_game()
-    game = guided = wrappers.for_agent(game, stored.spec) if stored else game
+    game = guided = agent_files.game_for(game, stored.spec) if stored else game
     if config.z_from:
         library = strategies.library(config.z_from, game.spec)
         guided = strategies.guided(game, library, config.z_share, whole=False)

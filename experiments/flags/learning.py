@@ -13,9 +13,9 @@ from experiments.flags import script
 from experiments.flags.network import NetworkFlags, teacher_params
 from experiments.flags.options import option
 from experiments.runs import folder
-from games import factories
 from games.capabilities import HasSymmetries
 from games.contract import Game
+from games.outside import factories
 
 _PPO = {"unroll_length": 32, "epochs": 3, "minibatches": 4, "lambda_": 0.95}
 ALGORITHMS: dict[str, dict[str, Any]] = {

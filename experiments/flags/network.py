@@ -19,7 +19,8 @@ from experiments.errors import UserError
 from experiments.flags import script
 from experiments.flags.options import Options, option
 from experiments.runs import agent_files, folder, torsos
-from games import Spec, factories
+from games import Spec
+from games.outside import factories
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from experiments.errors import UserError, suggest
-from games import factories
+from games.outside import factories
 
 
 def option[T](

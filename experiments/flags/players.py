@@ -20,9 +20,10 @@ from experiments.evaluation.players import (
 from experiments.evaluation.searching import Searching
 from experiments.flags.game import StoredGameFlags, check_named
 from experiments.runs import agent_files
-from games import factories, registry, wrappers
+from games import registry
 from games.capabilities import HasBots, HasSolo
 from games.contract import Game
+from games.outside import factories
 
 _WITH_BOTS = "MiniStar, microrts, minicraft, ice_hockey_2p, n64_fighter_2p and obtain_diamond do."
 
@@ -43,7 +44,7 @@ def gather[C: StoredGameFlags](names: Sequence[str], config: C) -> tuple[C, Game
     players = [stored[name].agent if name in stored else _unstored(name, game) for name in names]
     agents = {n: agent for n, agent in zip(names, players, strict=True) if isinstance(agent, Agent)}
     if agents and (game.spec.players > 1 or names[0] in agents):
-        game = wrappers.for_agent(game, next(iter(agents.values())).spec)
+        game = agent_files.game_for(game, next(iter(agents.values())).spec)
     for name, agent in agents.items():
         agent_files.check_fits(agent, game.spec, name)
     return config, game, players

@@ -15,6 +15,7 @@ from experiments.flags.game import GameFlags, inspected
 from experiments.flags.learning import ALGORITHMS, LearningFlags, learning_parts
 from experiments.flags.network import network_parts, origin
 from experiments.flags.options import option
+from experiments.runs import agent_files
 from experiments.runs.specs import GameSettings
 from experiments.training import Reinforce
 from games import JaxGame, wrappers
@@ -130,7 +131,7 @@ def _wrapped(config: ReinforceFlags, game: Game, stored: agents.Agent | None) ->
     max_repeat, previous_action = wrappers.added(stored.spec, game.spec)
     if config.max_repeat not in (1, max_repeat) or config.previous_action > previous_action:
         raise UserError("The agent in --init_from does not fit --max_repeat or --previous_action.")
-    return wrappers.for_agent(game, stored.spec)
+    return agent_files.game_for(game, stored.spec)
 
 
 def _exploration(config: ReinforceFlags, objective: Any) -> Any:

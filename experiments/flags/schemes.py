@@ -8,7 +8,7 @@ from typing import Any, Self
 import league
 from experiments.errors import UserError
 from experiments.flags.options import Options, option
-from games import factories
+from games.outside import factories
 from league.solvers import META_SOLVERS
 
 _PIPELINE = {

@@ -17,9 +17,11 @@ from agents import Agent, Architecture, Network, Population, make_network
 from agents.networks.architecture import OWN_NETWORK
 from experiments.errors import UserError, suggest
 from experiments.runs import files, league_files, torsos
-from experiments.runs.migrations import format_1
+from experiments.runs.migrations import format_1, readings
 from experiments.runs.specs import GameSettings, difference, named, spec_from_json, spec_to_json
-from games import Spec, factories
+from games import Spec, wrappers
+from games.contract import Game
+from games.outside import factories
 
 FORMAT = 2
 SHIPPED = Path(__file__).parents[1] / "pretrained"
@@ -137,6 +139,11 @@ def find(path: Path) -> Path:
         f"There is no agent in {path}: found no agent.json.{suggest(path.name, shipped)} The "
         f"shipped agents are {', '.join(shipped)}."
     )
+
+
+def game_for(game: Game, spec: Spec) -> Game:
+    """The game as a stored agent, run or set of demonstrations with this spec knows it."""
+    return wrappers.for_agent(readings.as_stored(game, spec), spec)
 
 
 def check_fits(agent: Agent, spec: Spec, name: str) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import jax
 
-from games import extras
+from games.outside import extras
 
 _EXPERIMENTS = Path(__file__).resolve().parents[1]
 _MAPS, _MAX_MAPS = Path("/proc/self/maps"), Path("/proc/sys/vm/max_map_count")

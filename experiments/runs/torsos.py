@@ -10,7 +10,7 @@ import flax.linen as nn
 
 from agents import Architecture
 from experiments.errors import UserError
-from games import factories
+from games.outside import factories
 
 
 def name_of(architecture: Architecture) -> str:

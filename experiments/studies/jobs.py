@@ -24,7 +24,7 @@ from experiments.flags.script import Summary
 from experiments.runs import agent_files, files
 from experiments.runs.stopping import Stop
 from experiments.studies.worker import Worker
-from games import factories
+from games.outside import factories
 from games.pools import cores
 
 FORMAT = 1

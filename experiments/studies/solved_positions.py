@@ -16,7 +16,7 @@ from experiments.evaluation import estimates
 from experiments.flags import script
 from experiments.flags.options import Options, option
 from games.adapters.open_spiel_reading import pyspiel
-from games.decoding import read_text
+from games.outside.decoding import read_text
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

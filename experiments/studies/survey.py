@@ -19,9 +19,9 @@ import league
 from experiments import training
 from experiments.flags import script
 from experiments.flags.options import Options, option
-from games import extras
 from games.adapters import open_spiel_games, open_spiel_reading, pgx_games
 from games.contract import Game
+from games.outside import extras
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -13,7 +13,7 @@ from experiments.errors import UserError
 from experiments.flags import flagfile, parsing, script
 from experiments.flags.options import Options, option
 from experiments.flags.schemes import METHODS
-from games import factories
+from games.outside import factories
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

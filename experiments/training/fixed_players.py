@@ -9,10 +9,10 @@ import numpy as np
 
 from experiments.evaluation import players
 from experiments.evaluation.matches import seed_for
-from experiments.evaluation.situation import Choose, Situation
 from games import TimeStep
 from games.capabilities import TakesCast
 from games.contract import Action, Cast, Game
+from games.situation import Choose, Situation
 
 
 class WithGuests:

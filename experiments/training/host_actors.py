@@ -22,7 +22,7 @@ from experiments.evaluation.players import Contestant
 from experiments.training.actors import Actors, Played, Request
 from experiments.training.fixed_players import WithGuests
 from games import JaxGame, pools
-from games.capabilities import CountsRepeats, TakesCast
+from games.capabilities import TakesCast
 from games.conformance import check_shapes
 
 
@@ -113,5 +113,5 @@ class _Group:
             check_shapes(self.actor.game.spec, step := pool.reset(), len(self.games))
             self.state = self.actor.start(step, key)._replace(players=seating and seating.upcoming)
         self.state, *played = self.actor.play_pool(pool, request.params, self.state, *request[1:])
-        before, self.repeats = self.repeats, pool.repeats if isinstance(pool, CountsRepeats) else 0
+        before, self.repeats = self.repeats, getattr(pool, "repeats", 0)
         return played, self.repeats - before

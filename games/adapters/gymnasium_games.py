@@ -10,7 +10,7 @@ import gymnasium
 import jax
 import numpy as np
 
-from games.adapters import environment_pool
+from games.adapters import environment_pool, observations
 from games.adapters.seats import Seat
 from games.contract import Action, GameError, Spec, TimeStep
 
@@ -32,8 +32,8 @@ class GymnasiumGame:
             steps_per_second=self.steps_per_second,
         )
 
-    def earlier_reading(self) -> "GymnasiumGame":
-        return dataclasses.replace(self, seat=self.seat.earlier())
+    def read_by(self, read: observations.Reader) -> "GymnasiumGame":
+        return dataclasses.replace(self, seat=self.seat.read_by(read))
 
     def notes(self) -> list[str]:
         return self.seat.notes()

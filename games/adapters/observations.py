@@ -1,7 +1,7 @@
 """Turns the values of a Gymnasium observation space into a game's observations.
 
-Stored agents tell this reading from `earlier_observations` by the spec alone. So wherever the two
-give different values, they must also give a different shape or dtype.
+A stored agent's spec alone tells which reading it needs. So a change that gives other values must
+also give another shape or dtype.
 """
 
 import functools
@@ -36,6 +36,9 @@ class Reading(NamedTuple):
     observe: Callable[[Any], Any]
     notes: tuple[str, ...] = ()
     objections: tuple[str, ...] = ()
+
+
+type Reader = Callable[[spaces.Space], Reading]
 
 
 def by_example(space: spaces.Space, observe: Callable[[Any], Any]) -> Reading:

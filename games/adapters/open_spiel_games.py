@@ -13,12 +13,12 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from games import tree
 from games.adapters import environment_pool
 from games.adapters.open_spiel_reading import Reading, pyspiel
 from games.contract import Action, Game, GameError, TimeStep
+from games.trees import tree
+from games.trees.unrolled import State, Unrolled
 from games.turn_based import TurnBased
-from games.unrolled import State, Unrolled
 
 PREFIX = "open_spiel/"
 MAX_NODES = 700_000

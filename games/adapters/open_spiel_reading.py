@@ -7,10 +7,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from games import extras
 from games.conformance import MAX_PLAYERS
 from games.contract import GameError, Spec, TimeStep
-from games.tree import Node
+from games.outside import extras
+from games.trees.tree import Node
 from games.turn_based import turn
 
 

@@ -11,11 +11,12 @@ from typing import Any
 import jax
 import numpy as np
 
-from games import extras
 from games.adapters import environment_pool
+from games.adapters.observations import Reader
 from games.adapters.seats import Seat
 from games.conformance import MAX_PLAYERS
 from games.contract import Action, GameError, Spec, TimeStep
+from games.outside import extras
 from games.turn_based import TurnBased, turn
 
 
@@ -59,8 +60,8 @@ class PettingZooGame:
             steps_per_second=self.steps_per_second,
         )
 
-    def earlier_reading(self) -> "PettingZooGame":
-        seats = {agent: seat.earlier() for agent, seat in self.seats.items()}
+    def read_by(self, read: Reader) -> "PettingZooGame":
+        seats = {agent: seat.read_by(read) for agent, seat in self.seats.items()}
         return dataclasses.replace(self, seats=seats)
 
     def notes(self) -> list[str]:

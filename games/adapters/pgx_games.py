@@ -9,11 +9,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from games import extras
 from games.adapters import pgx_notation, superko
 from games.adapters.pgx_twins import twin_of
 from games.capabilities import Symmetries
 from games.contract import Action, Spec, TimeStep
+from games.outside import extras
 from games.turn_based import TurnBased, turn
 
 # Without the prefix, two of these would be the names of Atari games.

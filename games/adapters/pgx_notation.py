@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from games import boards
+from games.people import boards
 
 _STONES = ("connect_four", "go_9x9", "go_19x19", "hex", "othello", "tic_tac_toe")
 _BETS = {"kuhn_poker": ("bet", "pass"), "leduc_holdem": ("call", "raise", "fold")}

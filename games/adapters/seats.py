@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from games.adapters import actions, earlier_observations, masks, observations
+from games.adapters import actions, masks, observations
 from games.contract import Action, GameError
 
 
@@ -48,10 +48,9 @@ class Seat:
         lookalikes = set(map(observations.label, masks.paths(observation_space, masks.LOOKALIKES)))
         return cls(observation_space, action_space, reading, code, mask_path, lookalikes=lookalikes)
 
-    def earlier(self) -> "Seat":
-        """The same seat with the observations of release 14b2056."""
-        reading = earlier_observations.read(self.observation_space)
-        return dataclasses.replace(self, reading=reading, lenient=True)
+    def read_by(self, read: observations.Reader) -> "Seat":
+        """The same seat, with a stored agent's reading of its observations."""
+        return dataclasses.replace(self, reading=read(self.observation_space), lenient=True)
 
     def observe(self, seen: Any) -> Any:
         try:

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from envpool.atari.registration import atari_rom_path
 
-from games import extras
 from games.atari.protocol import FRAME_SKIP, MAX_NOOPS, rom_name
 from games.contract import GameError
+from games.outside import extras
 from games.pools import cores
 
 

@@ -11,7 +11,7 @@ from games.atari.observers import Emulated, Observer, Pixels, Several
 from games.atari.protocol import FRAME_SKIP, MAX_STEPS, action_count, emulators
 from games.atari.savable import SavableAtari
 from games.contract import Action, GameError, HostGame, Spec, TimeStep
-from games.pads import REACH, Pad
+from games.people.pads import REACH, Pad
 
 # Their score is the player's points minus the built-in opponent's.
 _MATCHES = {"Boxing", "DoubleDunk", "FishingDerby", "IceHockey", "Pong", "Surround", "Tennis"}

@@ -16,7 +16,7 @@ from games.atari import consoles
 from games.contract import Action, Spec, TimeStep
 from games.ice_hockey import features
 from games.ice_hockey import ram as layout
-from games.pads import Pad
+from games.people.pads import Pad
 
 _MODE = 1  # two players at the regular speed
 # The 18 joystick actions with up and down exchanged.

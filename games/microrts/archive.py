@@ -9,8 +9,8 @@ from pathlib import Path
 
 import filelock
 
-from games import extras
 from games.errors import GameError
+from games.outside import extras
 
 JAR = "microrts.jar"
 RELEASE = "gym-microrts==0.6.0"

@@ -6,10 +6,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from games import coach, strategy
-from games.coach import Progress
+from games import strategy
 from games.microrts.rules import NAMES, Kind
-from games.strategy import LENGTH, ORDER, Named, Z
+from games.strategy import LENGTH, ORDER, Named, Z, coach
+from games.strategy.coach import Progress
 
 _MADE = np.arange(1, len(Kind))
 _OPENING, _HALF_LIFE = 250, 500  # in ticks: AlphaStar's 4 and 8 minutes, at this game's pace

@@ -13,11 +13,11 @@ from typing import Any
 
 import msgspec
 
-from games import extras
 from games.errors import GameError
 from games.microrts import archive
 from games.microrts.bots import BOTS
 from games.microrts.rules import DIRECTIONS, NAMES, TYPES, Do, Order, UnitType
+from games.outside import extras
 
 _OPTIONS = (
     "-Xrs",  # leaves the signals to Python, which saves the run on one

@@ -11,8 +11,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from games import orders
-from games.coach import Coach, Progress
 from games.contract import Action, Cast, Spec, TimeStep
 from games.microrts import build_order, picture, snapshot, view
 from games.microrts.bots import Bot
@@ -22,7 +20,8 @@ from games.microrts.rules import ORDERS, Order
 from games.microrts.snapshot import Unit
 from games.microrts.view import Board, Facts
 from games.microrts.watchdog import Watchdog
-from games.strategy import Library
+from games.strategy import Library, orders
+from games.strategy.coach import Coach, Progress
 
 DEFAULT_MAP = "basesWorkers8x8"
 _ROW = struct.Struct(f"{len(Unit._fields)}i")

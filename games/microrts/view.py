@@ -1,4 +1,4 @@
-"""What one player sees and may order, in the form of `games.orders`. It is computed in JAX."""
+"""What one player sees and may order, in the form of `strategy.orders`. It is computed in JAX."""
 
 import dataclasses
 import functools
@@ -8,9 +8,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from games import orders
 from games.microrts.rules import DIRECTIONS, MAX_TICKS, ORDERS, TYPES, Do, Kind, UnitType
 from games.microrts.snapshot import Snapshot
+from games.strategy import orders
 
 _TYPES: Any = UnitType._make([*np.array([each[:-1] for each in TYPES]).T, None])
 _DO, _DX, _DY, _MADE = np.array(ORDERS).T

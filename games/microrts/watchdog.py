@@ -5,8 +5,8 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from games import patience
 from games.microrts.engine import Engine
+from games.outside import patience
 
 _PARTING_SECONDS = 5
 

@@ -7,12 +7,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from games import commands
 from games.contract import Action, Array, GameError, TimeStep
 from games.minicraft import rules
 from games.minicraft.plans import LETTERS, PLANS, SKILLS, STRATEGIES, Plan, Skill
 from games.minicraft.rules import CELLS, MAKE, SIDE, SLOTS, Do, Thing
 from games.minicraft.view import Entity, Layer
+from games.strategy import commands
 
 _PLACES = 2 * rules.CENTRES / rules.SIZE - 1  # as entities show them
 _RALLY, _ENEMY_HOME = 2 * SIDE + 2, CELLS - 1 - rules.HOME

@@ -6,12 +6,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from games import coach, strategy
-from games.coach import Progress
+from games import strategy
 from games.minicraft import rules
 from games.minicraft.rules import MAKE, Do, Thing
 from games.minicraft.side import Side
-from games.strategy import LENGTH, ORDER, Named, Z
+from games.strategy import LENGTH, ORDER, Named, Z, coach
+from games.strategy.coach import Progress
 
 CONSTRUCTIONS = (Thing.BARRACKS, Thing.TECH, Thing.TURRET, Thing.LIGHT, Thing.HEAVY, Thing.SPECIAL)
 """The kinds of a build order, which leaves out workers and supply."""

@@ -8,8 +8,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from games import commands
-from games.coach import Coach, Progress
 from games.contract import Action, Cast, Spec, TimeStep
 from games.minicraft import battle, bot, build_order, economy, interface, rules, side, view
 from games.minicraft.interface import Limits
@@ -17,7 +15,8 @@ from games.minicraft.rules import Do
 from games.minicraft.side import Side, other
 from games.ministar import picture
 from games.ministar.units import stats_of
-from games.strategy import Library
+from games.strategy import Library, commands
+from games.strategy.coach import Coach, Progress
 
 _HEADS = commands.heads(len(Do), rules.DELAYS, rules.SELECTIONS, 2 * rules.SLOTS, rules.CELLS)
 _SHAPES = np.array([1, 1, 1, 1, 2, 2, 0, 1, 2])  # in pictures, for each role

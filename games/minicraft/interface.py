@@ -6,12 +6,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from games import commands
 from games.contract import Action, GameError
 from games.cpu import barrier
 from games.minicraft import economy, rules
 from games.minicraft.rules import MAKE, SLOTS, Do, Thing
 from games.minicraft.side import Order, Side, choose
+from games.strategy import commands
 
 WINDOW = 10
 _MAX_REACTION = 10
@@ -57,7 +57,7 @@ class Limits:
 
 
 def offer(me: Side, foe: Side, limits: Limits) -> tuple[jax.Array, dict[str, jax.Array]]:
-    """The `[A]` types that could be carried out, and the masks of `games.commands`."""
+    """The `[A]` types that could be carried out, and the masks of `games.strategy.commands`."""
     alive, kind, screen = me.units.alive, me.units.kind, limits.screen(me)
     mobile, nobody = alive & (kind >= Thing.WORKER), jnp.zeros(SLOTS, bool)
     boosts = alive & (kind > Thing.WORKER) & (me.boost == 0) & (me.finished[Thing.TECH] > 0)

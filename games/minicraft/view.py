@@ -29,7 +29,7 @@ HEALTH_UNIT = 100.0
 
 
 def observe(me: Side, foe: Side, steps: jax.Array, limits: Limits) -> dict[str, Array]:
-    """The `entities`, `cells`, `map` and `scalars` of `games.commands`."""
+    """The `entities`, `cells`, `map` and `scalars` of `games.strategy.commands`."""
     shown, foe_cells = limits.shown(me, foe), CELLS - 1 - foe.cells
     busy = me.order.do != Do.NOTHING
     private = [

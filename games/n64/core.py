@@ -16,7 +16,7 @@ from typing import Any, Self
 from PIL import Image
 
 from games.errors import GameError
-from games.pads import REACH, Pad
+from games.people.pads import REACH, Pad
 
 BUTTONS: tuple[str, ...] = ("A", "B", "L", "START", "D_UP", "D_DOWN", "D_LEFT", "D_RIGHT")
 BUTTONS += ("C_DOWN", "C_UP", "C_LEFT", "C_RIGHT", "Z", "R")

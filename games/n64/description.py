@@ -11,7 +11,7 @@ from msgspec import Meta
 
 from games.n64 import memory
 from games.n64.core import BUTTONS
-from games.pads import REACH, Pad
+from games.people.pads import REACH, Pad
 
 FORMAT = 1
 MAX_FLAT_ACTIONS = 4096

@@ -10,9 +10,9 @@ from typing import Any
 
 import msgspec
 
-from games.decoding import read_text
 from games.errors import GameError
 from games.n64.description import FORMAT, Description
+from games.outside.decoding import read_text
 
 SHIPPED = Path(__file__).parent / "titles"
 MAX_FILE_BYTES, MAX_ROM_BYTES, MAX_STATE_BYTES, MAX_DEPTH = 100_000, 64 * 2**20, 32 * 2**20, 8

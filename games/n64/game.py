@@ -15,7 +15,7 @@ from games.n64 import core, files
 from games.n64.match import Row
 from games.n64.reading import Reader
 from games.n64.worker import Lost, Worker
-from games.pads import Pad
+from games.people.pads import Pad
 from games.pools import cores
 
 OBSERVATIONS = ("features", "pixels")

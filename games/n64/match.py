@@ -11,7 +11,7 @@ from PIL import Image
 from games.n64 import core, files
 from games.n64.description import Description
 from games.n64.reading import Reader
-from games.pads import Pad
+from games.people.pads import Pad
 
 
 class Row(NamedTuple):

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from games.contract import Action, Spec, TimeStep
-from games.pads import REACH, Pad
+from games.people.pads import REACH, Pad
 from games.slime_volley import physics, picture
 from games.slime_volley.physics import SIDES, Court
 

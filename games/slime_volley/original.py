@@ -8,9 +8,9 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from games import extras
 from games.adapters import gymnasium_games
 from games.contract import Spec
+from games.outside import extras
 from games.slime_volley.game import HOLD, SlimeVolley
 
 NAME = "slimevolleygym"

@@ -13,7 +13,7 @@ from agents.networks.alphastar import spatial
 from agents.networks.alphastar.network import Commanded
 from agents.objectives.alphastar import AlphaStarLoss
 from experiments.benchmarks.alphastar_speed import made_up, resized
-from games import commands
+from games.strategy import commands
 
 SPEC = resized(types=5, delays=3, selections=3, entities=7, side=8)
 NETWORK = agents.make_network(SPEC, agents.Architecture(torso="alphastar_small", critic="opponent"))

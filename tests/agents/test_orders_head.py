@@ -5,7 +5,7 @@ import numpy as np
 
 import agents
 import games
-from games import orders
+from games.strategy import orders
 
 SPEC = games.make("microrts").spec
 NETWORK = agents.make_network(SPEC, agents.Architecture(torso="alphastar_small"))

@@ -20,8 +20,8 @@ import games
 from experiments import evaluation, export, runs
 from experiments.errors import UserError
 from experiments.evaluation import matches, outside_bots, programs
-from experiments.evaluation.situation import Situation
 from games.adapters import pgx_games, pgx_notation, pgx_twins
+from games.situation import Situation
 
 GO, CHESS = "open_spiel/go(board_size=5,komi=0.5)", "open_spiel/chess"
 REPETITION = "e2e4 g8f6 g1f3 f6g8 f3g1 g8f6 g1f3 f6g8 f3g1"

@@ -23,7 +23,7 @@ from experiments import (
 from experiments.errors import UserError
 from experiments.flags import parsing
 from experiments.runs import league_files
-from games import factories
+from games.outside import factories
 from tests.experiments import test_self_play
 from tests.experiments.runs import rows, train, weights
 from tests.own_parts import Tanh

@@ -14,7 +14,7 @@ import games
 from experiments import imitate, n64_setup, play
 from experiments.data.demonstrations import store
 from experiments.evaluation import window
-from games.pads import Pad
+from games.people.pads import Pad
 from tests.conftest import needs_n64
 
 pytestmark = pytest.mark.all_cores

@@ -11,9 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import games
-from experiments.runs import specs
-from games import conformance, inspection, wrappers
-from games.adapters import earlier_observations, observations
+from experiments.runs import agent_files, specs
+from experiments.runs.migrations import readings
+from games import conformance
+from games.adapters import inspection, observations
 from tests.games import foreign
 from tests.games.readings import checksum
 
@@ -27,7 +28,7 @@ def make(name):
 @pytest.mark.parametrize("stored", STORED, ids=lambda stored: stored["name"])
 def test_a_stored_spec_brings_back_the_same_bytes(stored):
     spec = specs.spec_from_json(stored["spec"])
-    game = wrappers.for_agent(make(stored["name"]), spec)
+    game = agent_files.game_for(make(stored["name"]), spec)
     assert (game.spec.observation, game.spec.actions) == (spec.observation, spec.actions)
     assert checksum(game) == stored["checksum"]
     inspection.inspect(game, "resumed")
@@ -35,7 +36,7 @@ def test_a_stored_spec_brings_back_the_same_bytes(stored):
 
 @pytest.mark.parametrize("stored", [each for each in STORED if "Masked" in each["name"]])
 def test_masks_are_honoured_in_the_earlier_reading(stored):
-    game = wrappers.for_agent(make(stored["name"]), specs.spec_from_json(stored["spec"]))
+    game = agent_files.game_for(make(stored["name"]), specs.spec_from_json(stored["spec"]))
     pool, rng = games.open_pool(game, 2, 0), np.random.default_rng(0)
     step = pool.reset()
     for _ in range(30):
@@ -46,7 +47,7 @@ def test_masks_are_honoured_in_the_earlier_reading(stored):
 @pytest.mark.parametrize("name", ["shows(kind=bits)", "shows(kind=vector)", "Masked", "Pair"])
 def test_a_new_agent_keeps_the_new_reading(name):
     game = make(name)
-    assert wrappers.for_agent(game, specs.spec_from_json(specs.spec_to_json(game.spec))) is game
+    assert agent_files.game_for(game, specs.spec_from_json(specs.spec_to_json(game.spec))) is game
 
 
 boxes = st.builds(
@@ -65,7 +66,7 @@ any_space = st.recursive(
 @settings(max_examples=300)
 @given(any_space)
 def test_readings_with_the_same_spec_give_the_same_values(space):
-    new, old = observations.read(space), earlier_observations.read(space)
+    new, old = observations.read(space), readings.read(space)
     value = foreign.pattern(space, 1)
     seen = new.observe(value)
     assert jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), seen) == new.shapes

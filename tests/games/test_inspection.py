@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import games
-from games import inspection, registry, wrappers
-from games.adapters import gymnasium_games
+from games import registry, wrappers
+from games.adapters import gymnasium_games, inspection
 from tests import toy_games
 from tests.games import foreign
 

@@ -18,10 +18,11 @@ import pytest
 import games
 from experiments import evaluation
 from experiments.benchmarks import microrts_speed
-from games import GameError, conformance, orders
+from games import GameError, conformance
 from games.microrts import archive, snapshot
 from games.microrts.bots import Bot
 from games.microrts.rules import Do, Kind
+from games.strategy import orders
 
 pytestmark = pytest.mark.all_cores
 
@@ -266,7 +267,7 @@ def index(tmp_path, monkeypatch):
     (project / "index.html").write_text(f'<a href="{path.name}">{path.name}</a>')
     monkeypatch.setenv("UV_DEFAULT_INDEX", project.parent.as_uri())
     monkeypatch.delenv("MICRORTS_PATH", raising=False)
-    monkeypatch.setattr("games.extras.cache", lambda: tmp_path / "cache")
+    monkeypatch.setattr("games.outside.extras.cache", lambda: tmp_path / "cache")
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 

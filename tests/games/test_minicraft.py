@@ -11,11 +11,12 @@ from hypothesis import strategies as st
 
 import games
 from agents.acting import by_player
-from games import coach, conformance, strategy
+from games import conformance, strategy
 from games.contract import Cast, step_batch
 from games.minicraft import bot, build_order, economy, interface, plans, rules, side, view
 from games.minicraft.interface import Limits
 from games.minicraft.rules import Do, Thing
+from games.strategy import coach
 
 GAME = games.make("minicraft_mixed")
 LIMITED = games.make("minicraft", reaction=2, max_actions=3, camera=1)

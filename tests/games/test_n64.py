@@ -19,7 +19,7 @@ import games
 from games.conformance import random_action
 from games.gym_env import GymEnv
 from games.n64 import core, files, memory, worker
-from games.pads import Pad
+from games.people.pads import Pad
 from tests.conftest import needs_n64
 
 pytestmark = [needs_n64, pytest.mark.all_cores]

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from games import GameError
 from games.n64 import files, memory
 from games.n64.reading import Reader
-from games.pads import Pad
+from games.people.pads import Pad
 
 SMASH = files.describe("smash64")
 

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from games import patience
+from games.outside import patience
 
 
 class Slow:

@@ -6,7 +6,7 @@ import pytest
 
 import games
 from experiments import evaluate
-from games.pads import REACH, Pad
+from games.people.pads import REACH, Pad
 from games.slime_volley import original, physics
 from games.slime_volley.game import HOLD, SlimeVolley, State
 

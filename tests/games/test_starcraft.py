@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from experiments import strategy as script
-from games import starcraft
+from games.strategy import starcraft
 
 sc2reader = pytest.importorskip("sc2reader")
 

@@ -16,9 +16,17 @@ from agents.networks.alphastar.scalars import ScalarEncoder
 from agents.networks.alphastar.sizes import Size
 from agents.networks.alphastar.spatial import SpatialEncoder
 from agents.networks.alphastar.values import WIN, Values
-from games.commands import DELAY, QUEUED, TARGET_POINT, TARGET_UNIT, TYPE, leading, selections
 from games.contract import Action
-from games.orders import are_orders
+from games.strategy.commands import (
+    DELAY,
+    QUEUED,
+    TARGET_POINT,
+    TARGET_UNIT,
+    TYPE,
+    leading,
+    selections,
+)
+from games.strategy.orders import are_orders
 
 
 class Commanded(NamedTuple):

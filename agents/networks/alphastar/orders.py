@@ -1,4 +1,4 @@
-"""The heads that give each idle unit its order, for a game in the form of `games.orders`."""
+"""The heads that give each idle unit its order, for a game in the form of `strategy.orders`."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from agents.networks.alphastar.layers import Gated, Quiet, ResBlocks, choose, unfold
 from agents.networks.alphastar.sizes import Size
-from games.orders import still_open
+from games.strategy.orders import still_open
 
 _REACH = 2
 _AROUND = np.argwhere(np.add.outer(*[abs(np.arange(-_REACH, _REACH + 1))] * 2) <= _REACH)

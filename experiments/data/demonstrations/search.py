@@ -17,7 +17,6 @@ from agents.keys import split_in_three
 from experiments.data.demonstrations import recording
 from experiments.errors import UserError, explained
 from games import TimeStep, open_pool
-from games.capabilities import HasSavable, SavesStates
 from games.conformance import random_action
 from games.contract import Action, Game
 from games.episodes import Episode
@@ -61,9 +60,9 @@ def episodes(
     """Plays `count` episodes. The futures are drawn from `policy`, or else at random."""
     if game.spec.players > 1:
         raise UserError("Search needs a game for one player.")
-    savable = game.savable if isinstance(game, HasSavable) else game
+    savable = getattr(game, "savable", game)  # the same game on an emulator that can save
     with contextlib.closing(open_pool(savable, search.width, seed)) as pool:
-        if not isinstance(pool, SavesStates):
+        if not (hasattr(pool, "save") and hasattr(pool, "restore")):
             raise UserError(
                 "Search needs saved states. Atari and JAX games have them, and a pool of your own "
                 "needs `save` and `restore`."

@@ -1,4 +1,4 @@
-"""The statistic z of demonstrated episodes, for games in the form of `games.commands`."""
+"""The statistic z of demonstrated episodes, for games in the form of `games.strategy.commands`."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,10 +8,10 @@ import numpy as np
 
 from experiments.data.demonstrations import store
 from experiments.errors import UserError
-from games import Spec, commands, strategy
-from games.capabilities import Guidable
+from games import Spec, strategy
 from games.contract import Game
 from games.episodes import Damaged, Episode
+from games.strategy import commands
 
 MAX_STRATEGIES = 1000
 """That are read from each set."""
@@ -48,7 +48,7 @@ def library(folders: Sequence[str], spec: Spec) -> strategy.Library:
 
 def guided(game: Game, library: strategy.Library, share: float, whole: bool) -> Game:
     """The game, giving its players strategies from a library."""
-    if not isinstance(game, Guidable):
+    if not hasattr(game, "guided_by"):
         raise UserError(
             "--z_from needs a game that gives its players a z, as microrts and minicraft do."
         )

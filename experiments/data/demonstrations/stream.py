@@ -12,8 +12,9 @@ from agents import Unroll
 from agents.networks.network import Memory
 from experiments.data.demonstrations import store, strategies
 from experiments.errors import RunError
-from games import Spec, TimeStep, commands, wrappers
+from games import Spec, TimeStep, wrappers
 from games.episodes import Damaged
+from games.strategy import commands
 
 
 class Cursor(NamedTuple):

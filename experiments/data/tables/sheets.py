@@ -15,7 +15,7 @@ from experiments.data.tables import logs
 from experiments.data.tables.cells import kind
 from experiments.data.tables.table import MAX_STRATEGIES, choose
 from experiments.errors import UserError
-from games.decoding import read_text
+from games.outside.decoding import read_text
 
 MAX_BYTES, MAX_LINES, MARGIN = 50_000_000, 1_000_000, 50  # the margin is for titles and labels
 

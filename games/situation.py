@@ -9,9 +9,8 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from games import TimeStep
-from games.capabilities import ShowsPositions, TakesTurns
-from games.contract import Action, Game
+from games.capabilities import TakesTurns
+from games.contract import Action, Game, TimeStep
 
 type Choose = Callable[[TimeStep], Action]
 """From a step of N games, an action `{head: [N, P]}`. Only the player's own seats are read."""
@@ -19,7 +18,7 @@ type Choose = Callable[[TimeStep], Action]
 
 @dataclasses.dataclass
 class Situation:
-    """The engine keeps it up to date.
+    """The state of a match, which the match engine keeps up to date.
 
     Attributes:
         moves: In a turn-based game, those of each game's episode so far.
@@ -52,7 +51,7 @@ class Situation:
         return self.game.mover if isinstance(self.game, TakesTurns) else None
 
     def position(self, index: int) -> Any:
-        return self.pool.position(index) if isinstance(self.pool, ShowsPositions) else None
+        return self.pool.position(index) if hasattr(self.pool, "position") else None
 
     def note(self, step: TimeStep, action: Action) -> None:
         """Adds the moves that are about to be played. After a resignation, it makes them passes."""

@@ -10,7 +10,6 @@ import jax
 import numpy as np
 
 from games import conformance, wrappers
-from games.capabilities import Explains
 from games.contract import Game, GameError, JaxGame, Spec, TimeStep
 from games.pools import open_pool
 
@@ -56,7 +55,7 @@ def inspect(game: Game, name: str) -> Inspection:
             rewards.append(step.reward)
             ends.append(step.last)
     notes = [_observation_note(game.spec), _action_note(game.spec, masked, len(ends) - 1)]
-    notes += game.notes() if isinstance(game, Explains) else []
+    notes += game.notes() if hasattr(game, "notes") and callable(game.notes) else []
     notes += _warnings(game.spec, peaks)
     zero_sum = game.spec.players == 1 or _cancels(np.array(rewards, float), np.array(ends))
     return Inspection(tuple(notes), zero_sum)

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from games.contract import Action, Spec, TimeStep
-from games.tree import Tree
+from games.trees.tree import Tree
 
 
 class State(NamedTuple):

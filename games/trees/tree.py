@@ -78,7 +78,7 @@ def grow(root: Any, expand: Callable[[Any], Node], limit: float = np.inf) -> Tre
 
 
 def from_openings(game: Any) -> Tree:
-    """The tree of a JAX game that `HasOpenings`, and has one head."""
+    """The tree of a JAX game with `openings` and one head."""
     step_once, key, players = jax.jit(game.step), jax.random.key(0), game.spec.players
     (head,) = game.spec.actions
 

@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from games import extras
 from games.episodes import Damaged
+from games.outside import extras
 from games.strategy import LENGTH, Named, Played
 
 SUFFIX, MAX_BYTES = ".sc2replay", 20_000_000

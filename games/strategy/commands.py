@@ -30,8 +30,8 @@ from typing import Any
 
 import jax.numpy as jnp
 
-from games import orders
 from games.contract import Action, Array, Spec
+from games.strategy import orders
 
 TYPE, DELAY, QUEUED = "action_type", "delay", "queued"
 TARGET_UNIT, TARGET_POINT = "target_unit", "target_point"
@@ -51,7 +51,7 @@ def selections(heads: Any) -> list[str]:
 
 
 def has_form(spec: Spec) -> bool:
-    """Whether a game is played by such commands, or by the orders of `games.orders`."""
+    """Whether a game is played by such commands, or by the orders of `games.strategy.orders`."""
     parts = spec.observation if isinstance(spec.observation, dict) else {}
     named = {*spec.actions} - {*selections(spec.actions)}
     commanded = named == {TYPE, DELAY, QUEUED, TARGET_UNIT, TARGET_POINT}

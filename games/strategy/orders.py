@@ -1,7 +1,7 @@
 """The form of a strategy game in which every idle unit takes an order of its own, as in MicroRTS.
 
 It is the other form that AlphaStar's network plays. The observation has the parts of
-`games.commands`, but for its masks. An action is K orders: the head `order_00` is for entity 0, and
+`commands`, but for its masks. An action is K orders: the head `order_00` is for entity 0, and
 so on. Choice 0 is to wait, and is the only one of a head whose entity takes no order now.
 
 | part | shape | content |

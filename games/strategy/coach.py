@@ -99,7 +99,7 @@ def follow(old: Progress, construction: jax.Array, statistics: Z, fading: jax.Ar
 
 
 def observe(progress: Progress, early: jax.Array) -> dict[str, Any]:
-    """The `z`, `so_far` and `coaching` of `games.commands`."""
+    """The `z`, `so_far` and `coaching` of `games.strategy.commands`."""
     opening = early & (progress.z[ORDER].any() | progress.z["built"].any())
     coaching = {"rewards": progress.rewards, "active": progress.active, "opening": opening}
     return {"z": progress.z, "so_far": progress.so_far, "coaching": coaching}

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from games.tree import Tree
+from games.trees.tree import Tree
 
 
 class InformationStates(NamedTuple):

@@ -1,0 +1,1 @@
+"""Reaches what lies outside Scrimmage: optional libraries, factories, text files, programs."""

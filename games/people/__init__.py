@@ -1,0 +1,1 @@
+"""How a person sees a game and plays it."""

@@ -1,0 +1,1 @@
+"""Small games listed in full, for exact values and best responses."""
