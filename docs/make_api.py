@@ -1,12 +1,14 @@
 """Writes api.md from the docstrings of all public names: `python docs/make_api.py`."""
 
 import ast
+import dataclasses
 import functools
 import importlib
 import inspect
 import re
+import sys
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +20,41 @@ _OPENING = """# API reference
 
 These are all the public names. `docs/make_api.py` writes this page from their docstrings.
 Each script also has a frozen `Config`, whose fields are the flags that its `--help` lists, and
-`main(argv)`, which parses flags and prints the summary. A trainer takes its game or its
-demonstrations as the first argument, and its other fields by keyword.
+`main(argv)`, which parses flags and prints the summary. A class takes the fields after a `*`
+by keyword alone.
 """
 
 
 def page() -> str:
     """The whole reference, as Markdown."""
-    return "\n".join([_OPENING, *(f"{part}\n" for name in _modules() for part in _module(name))])
+    parts = [*(part for name in _modules() for part in _module(name)), *_types()]
+    return "\n".join([_OPENING, *(f"{part}\n" for part in parts)])
+
+
+def _types() -> Iterator[str]:
+    """The aliases and classes that a signature mentions, and that have no entry of their own."""
+    found = {"- `State` is a trainer's own named tuple, which its `init` returns."}
+
+    def define(code: str, modules: Iterable[str]) -> None:
+        names = {name: x for each in modules for name, x in vars(sys.modules[each]).items()}
+        for name in {*re.findall(r"\b[A-Z]\w+", code)} & names.keys() - {"State"}:
+            kind, module = names[name], getattr(names[name], "__module__", "")
+            if module.split(".")[0] not in PACKAGES or any(kind is each for each in _public()):
+                continue
+            if isinstance(kind, type):
+                about = (kind.__doc__ or "").partition("\n")[0]
+                found.add(f"- `{name}` is a class in `{module}`. {about}")
+                continue
+            value = re.search(rf"(?m)^type {name} = (.*)", inspect.getsource(sys.modules[module]))[
+                1
+            ]
+            found.add(f"- `{name}` is `{value}` in `{module}`.")
+            define(value, [module])
+
+    for member in (each for each in _public() if each.__name__ not in ("Config", "main")):
+        code = re.findall(r"(?s)```py.*?```|`\.[^`]*`", "\n".join(filter(None, _member(member))))
+        define(" ".join(code), [x.__module__ for x in getattr(member, "__mro__", [member])[::-1]])
+    yield from ("## Other types", "\n".join(sorted(found)))
 
 
 def _modules() -> Iterator[str]:
@@ -59,7 +88,7 @@ def _member(member: Any) -> Iterator[str]:
     told = [_node(base) for base in ours if not any(issubclass(each, base) for each in parents)]
     lines = [line for base in ours for line in _node(base).body]
     title = f"class {node.name}" + "".join(f"({base.__name__})" for base in parents[-1:])
-    yield _code([title, *(f"    {field}" for field in _fields(lines))])
+    yield _code([title, *(f"    {field}" for field in _fields(member, lines))])
     yield _prose(_with_inherited_attributes(told))
     yield from _methods([line for each in told for line in each.body])
 
@@ -70,10 +99,24 @@ def _public() -> list[Any]:
     return [getattr(module, name) for module in modules for name in module.__all__]
 
 
-def _fields(lines: list[ast.stmt]) -> list[str]:
+def _fields(member: type, lines: list[ast.stmt]) -> list[str]:
+    """Those after a `*` are given by keyword."""
     fields = {ast.unparse(line.target): line for line in lines if isinstance(line, ast.AnnAssign)}
-    constants = {ast.unparse(x.targets[0]): x for x in lines if isinstance(x, ast.Assign)}
-    return [ast.unparse(x) for name, x in (fields | constants).items() if name not in _INTERNAL]
+    fields |= {ast.unparse(x.targets[0]): x for x in lines if isinstance(x, ast.Assign)}
+    declared = dataclasses.fields(member) if dataclasses.is_dataclass(member) else ()
+    by_keyword = {field.name for field in declared if field.kw_only}
+    shown = {name: _plain(x) for name, x in fields.items() if name not in _INTERNAL}
+    last = [text for name, text in shown.items() if name in by_keyword]
+    return [text for text in shown.values() if text not in last] + ["*"] * bool(last) + last
+
+
+def _plain(line: ast.stmt) -> str:
+    """A field with its default, and without the rest of a `dataclasses.field`."""
+    head, is_field, _ = (text := ast.unparse(line)).partition(" = dataclasses.field(")
+    given = {x.arg: ast.unparse(x.value) for x in line.value.keywords} if is_field else {}
+    if factory := given.get("default_factory"):
+        given["default"] = factory.removeprefix("lambda: ") + "()" * ("lambda" not in factory)
+    return f"{head} = {given['default']}" if "default" in given else head if is_field else text
 
 
 def _with_inherited_attributes(classes: list[ast.ClassDef]) -> str:

@@ -63,6 +63,9 @@ class LeagueFlags(SweepFlags, LearningFlags, SchemeFlags, GameFlags):
         low=0.01,
         high=0.99,
     )
+    entropy_until: float | None = option(
+        None, "The share of the run after which the entropy bonus has faded to 0.", low=0.01, high=1
+    )
     per_seat: bool = option(False, "Each seat has a population. Otherwise all play both seats.")
     round_iterations: int = option(8, "The scheme decides anew after so many unrolls.", low=1)
     evaluation_games: int = option(
@@ -187,6 +190,10 @@ def _trainer(
     names += ["max_episode_steps", "per_seat", "fixed_share"]
     parts |= {name: getattr(config, name) for name in names}
     parts["fixed_players"] = [*players.several(config.fixed_players, game, config.torso).values()]
+    if until := config.entropy_until:
+        parts["entropy_schedule"] = lambda steps: max(
+            1 - (steps / until / config.total_steps) ** 2, 0
+        )
     parts["averaged"] = config.population == "average"
     trainer = SelfPlay(
         game, **parts, scheme=scheme, pairings=config.tables, stop_at=config.total_steps

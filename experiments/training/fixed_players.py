@@ -66,7 +66,7 @@ class WithGuests:
         self._all.note(step, action)
         self._all.episode = self._all.episode + len(self._games) * step.last
         self._seated = np.where(step.last, self._upcoming, self._seated)
-        self._step = self._pool.step(action)
+        self._step = self._all.settled(self._pool.step(action))
         return self._step
 
     def _dismiss(self, but: frozenset[int] | set[int] = frozenset()) -> None:

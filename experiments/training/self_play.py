@@ -28,7 +28,7 @@ from experiments.training.arena import Arena, Plan, Round, Running, Tally
 from experiments.training.game_trainer import GameTrainer
 from experiments.training.league_state import State
 from experiments.training.payoffs import Payoffs
-from experiments.training.trainer import Metrics, settled
+from experiments.training.trainer import Metrics, Schedule, settled
 from league.lineage import Lineage
 from league.matchmaking import favour_fixed
 from league.populations import established, lags, most_needed
@@ -66,6 +66,7 @@ class SelfPlay(GameTrainer[State]):
         fixed_share: This share of a main agent's matches is against them, whatever the scheme.
         averaged: Whether `population` is the average policy, and not the equilibrium. It is also
             the average while the payoff table has not reached the newer half of the players.
+        entropy_schedule: If given, its value multiplies each learner's `entropy` setting.
         stop_at: A `step` ends early once so many steps have been taken in all.
     """
 
@@ -86,6 +87,7 @@ class SelfPlay(GameTrainer[State]):
     fixed_players: Sequence[Contestant] = ()
     fixed_share: float = 0.5
     averaged: bool = False
+    entropy_schedule: Schedule | None = None
     stop_at: float = math.inf
 
     transient = ("frozen",)
@@ -146,7 +148,8 @@ class SelfPlay(GameTrainer[State]):
 
     def arena(self, state: State) -> Arena:
         """The device's part of the state, with the scheme's plan, in arrays of fixed shapes."""
-        return self._arena(self._planned(state))
+        state = self._planned(state)
+        return self._arena(state, self._plan(state))
 
     def round(self, arena: Arena) -> tuple[Arena, Metrics]:
         """Seats, plays, learns and tallies `round_iterations` unrolls.
@@ -279,7 +282,7 @@ class SelfPlay(GameTrainer[State]):
         if len(state.league.frozen) > MAX_PLAYERS:
             raise RunError(f"The league has outgrown the limit of {MAX_PLAYERS:,} players.")
         state = self._planned(state)
-        plan = state.plan(self._pairings, self._race)
+        plan = self._plan(state)
         arena, metrics = self._run(self._arena(state, plan))
         running, tally, metrics = jax.device_get(
             hosts.gather((arena.running, arena.tally, metrics))
@@ -303,8 +306,17 @@ class SelfPlay(GameTrainer[State]):
         planned = favour_fixed(self.scheme.plan(state.league), self.fixed_share)
         return state._replace(league=planned).draw(self._pairings)
 
-    def _arena(self, state: State, plan: Plan | None = None) -> Arena:
-        plan, split = plan or state.plan(self._pairings, self._race), self.devices.split
+    def _plan(self, state: State) -> Plan:
+        plan = state.plan(self._pairings, self._race)
+        factor = (
+            float(self.entropy_schedule(1.0 * self.steps(state))) if self.entropy_schedule else 1
+        )
+        return plan._replace(
+            settings=plan.settings | {"entropy": factor * plan.settings["entropy"]}
+        )
+
+    def _arena(self, state: State, plan: Plan) -> Arena:
+        split = self.devices.split
         remaining = np.int32(min(self.stop_at - self.steps(state), 2**31 - 1))
         tally, key = (
             Tally.empty(self.learners, len(plan.players)),

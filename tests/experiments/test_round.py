@@ -195,13 +195,16 @@ def test_an_objective_sees_its_learners_settings_and_the_other_members(spied):
 
 
 def test_the_entropy_setting_multiplies_the_objectives_weight(nim):
-    def bonus(factor):
-        state = nim.init(KEY)
+    def bonus(factor, trainer=nim):
+        state = trainer.init(KEY)
         own = league.configure(state.league, [0, 1], entropy=factor, learning_rate=0)
-        found = nim.step(state._replace(league=own))[1]
+        found = trainer.step(state._replace(league=own))[1]
         return (found["policy_loss"] + found["value_loss"] - found["loss"]) / found["entropy"]
 
     assert [bonus(1), bonus(30)] == pytest.approx([0.01, 0.3], rel=1e-3)
+    halved = dataclasses.replace(nim, entropy_schedule=lambda steps: 0.5)
+    vars(halved)["_program"] = nim._program
+    assert bonus(30, halved) == pytest.approx(0.15, rel=1e-3)
 
 
 def test_a_restarted_learners_running_games_go_on_and_count_for_nothing():
