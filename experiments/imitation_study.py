@@ -1,12 +1,14 @@
 """Compares ways to imitate and to fine-tune, over seeds. The same command again resumes it.
 
+It also takes the flags of reinforce.py, for all variants. Those of the network, and those that
+only imitate.py has, are for all imitations.
+
 python experiments/imitation_study.py --flagfile=diamond_study
 python experiments/imitation_study.py --flagfile=diamond_study_ratios --total_steps=2e5
 """
 
 import dataclasses
-import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,80 +16,86 @@ from experiments import evaluate, imitate, reinforce
 from experiments.data.demonstrations import store
 from experiments.errors import UserError
 from experiments.evaluation.estimates import estimates
-from experiments.flags import flagfile, script
+from experiments.flags import script
 from experiments.flags.game import check_named
 from experiments.flags.options import option, redefault
-from experiments.reports import comparison, milestones, page, records
+from experiments.flags.sweep import SweepFlags
+from experiments.reports import milestones
 from experiments.runs.specs import GameSettings
-from experiments.studies import jobs
-from experiments.studies.variants import StudyFlags, flags_of, name_of, overridden, own_torsos
+from experiments.studies.study import Runs, Study, read
+from experiments.studies.variants import (
+    StudyFlags,
+    flags_of,
+    name_of,
+    overridden,
+    own_torsos,
+    passes_on,
+)
 
 __all__ = ["Config", "main", "run"]
 
-type _Runs = Mapping[tuple[str, int], imitate.Config | reinforce.Config]
-"""By name and seed."""
+_OF_THE_NETWORK = ("torso", "width", "lstm", "inventory_heads", "previous_action", "init_from")
 
 
+@passes_on(reinforce.Config, imitate.Config, without=["sweep"])
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config(StudyFlags):
-    """The flags of this script; `--help` explains each."""
+    """The flags of this script, of `reinforce.py` and of `imitate.py`; `--help` explains each."""
 
     workdir: str = redefault(StudyFlags, "workdir", "runs/imitation_study")
-    demonstrations: tuple[str, ...] = option((), "These folders of demonstrate.py are imitated.")
+    demonstrations: tuple[str, ...] = option((), "The folders of demonstrate.py to imitate.")
     game: str = option("", "The game is the set's. A module:factory must be named here.")
-    imitations: tuple[str, ...] = option(
-        (), "These flagfiles of imitate.py run, and the last is fine-tuned."
-    )
-    variants: tuple[str, ...] = option((), "These flagfiles of reinforce.py fine-tune it.")
+    imitations: tuple[str, ...] = option((), "Flagfiles of imitate.py. The last is fine-tuned.")
+    variants: tuple[str, ...] = option((), "The flagfiles of reinforce.py that fine-tune it.")
     replay_ratios: tuple[str, ...] = option(
-        (), "Each variant runs at each of these, with one batch size."
+        (), "The replay ratios at which each variant runs, all with its size of batch."
     )
     total_steps: int = option(
-        0, "So many steps replace the variants' own, and scale their warm-up.", low=0
+        0, "The length of each variant, which scales its warm-up; 0 keeps its own.", low=0
     )
     critic_warmup_steps: int | None = option(
-        None, "A variant that warms up its critic does so for so many steps, unscaled.", low=0
+        None, "The length of the critic's warm-up, in the variants that have one.", low=0
     )
-    episodes: int = option(100, "So many episodes score each run.", low=1)
-    workers: int = option(0, "So many runs train at once; 0 is one for each core.", low=0, high=256)
+    episodes: int = option(100, "The number of episodes that score each run.", low=1)
+    workers: int = redefault(SweepFlags, "workers", 0)
 
 
 def run(config: Config) -> script.Summary:
     """Returns, for each imitation and variant, the scores of every seed."""
-    jobs.spare_the_gpu()
+    study = Study(config)
     if not config.demonstrations or not config.imitations:
         raise UserError("A study needs --demonstrations and --imitations; see diamond_study.cfg.")
-    workdir = Path(config.workdir).expanduser()
     settings = store.describe(Path(config.demonstrations[0]).expanduser()).settings
     check_named(settings.game, config.game, "This set")
     (settings := settings._replace(game=config.game or settings.game)).make()
-    imitations = [(name_of(flags), _imitation(config, flags)) for flags in config.imitations]
+    imitations = [(name_of(file), _imitation(config, file)) for file in config.imitations]
     last, start = imitations[-1]
     variants = [
-        each for flags in config.variants for each in _variants(config, flags, settings, start)
+        each for file in config.variants for each in _variants(config, file, settings, start)
     ]
-    if len(dict(imitations) | dict(variants)) < len(imitations) + len(variants):
+    runs = {name: study.seeded(run, name) for name, run in (*imitations, *variants)}
+    if len(runs) < len(imitations) + len(variants):
         raise UserError("The flagfiles of a study must have different names.")
+    for name, _ in variants:
+        pairs = zip(runs[name], runs[last], strict=True)
+        runs[name] = [dataclasses.replace(run, init_from=first.workdir) for run, first in pairs]
 
-    runs: dict[tuple[str, int], Any] = {}
-    scores: dict[tuple[str, int], script.Summary] = {}
+    scores: dict[str, list[script.Summary]] = {}
     for stage in (imitations, variants):
-        new: dict[tuple[str, int], Any] = {}
-        for seed, (name, run) in itertools.product(config._seeds, stage):
-            origin = {"init_from": runs[last, seed].workdir} if runs else {}
-            place = str(workdir / f"{name}-{seed}")
-            new[name, seed] = dataclasses.replace(run, seed=seed, workdir=place, **origin)
-        chains = [[run, _evaluation(config, run, settings)] for run in new.values()]
-        scores |= dict(zip(new, jobs.run(chains, workdir / "results", config.workers), strict=True))
-        runs |= new
-    return _report(config, workdir, runs, scores)
+        own = {name: runs[name] for name, _ in stage}
+        scores |= study.run(own, then=lambda run: _evaluation(config, run, settings))
+    return _report(study, config, runs, scores)
 
 
-def _imitation(config: Config, file: str) -> Any:
-    flags = flags_of(imitate.Config, file)
-    flags["demonstrations"] = config.demonstrations
-    flags |= {"game": config.game, "episodes": 0, "clip_seconds": 0}
-    return imitate.Config(**flags)
+def _passed(config: Config, to_imitations: bool) -> dict[str, Any]:
+    tuning = {field.name for field in dataclasses.fields(reinforce.Config)} - {*_OF_THE_NETWORK}
+    return {flag: x for flag, x in config.passed().items() if (flag not in tuning) == to_imitations}
+
+
+def _imitation(config: Config, file: str) -> imitate.Config:
+    flags = overridden(file, flags_of(imitate.Config, file), **_passed(config, to_imitations=True))
+    flags |= {"demonstrations": config.demonstrations, "game": config.game}
+    return dataclasses.replace(imitate.Config(**flags), episodes=0, clip_seconds=0)
 
 
 def _variants(
@@ -95,7 +103,9 @@ def _variants(
 ) -> list[tuple[str, Any]]:
     # With one core, learning from stale play would gain nothing.
     fixed = settings._asdict() | {"synchronous": True, "clip_seconds": 0}
-    flags = flags_of(reinforce.Config, file)
+    flags = overridden(
+        file, flags_of(reinforce.Config, file), **_passed(config, to_imitations=False)
+    )
     if own_torsos(start):
         flags.setdefault("torso", start.torso)
     flags["init_from"] = "the imitation of its seed"
@@ -130,32 +140,20 @@ def _evaluation(config: Config, run: Any, settings: GameSettings) -> evaluate.Co
 
 
 def _report(
-    config: Config, workdir: Path, runs: _Runs, scores: dict[tuple[str, int], script.Summary]
+    study: Study, config: Config, runs: Runs, scores: dict[str, list[script.Summary]]
 ) -> script.Summary:
-    results: dict[str, dict[str, list[float]]] = {}
-    groups: dict[str, list[records.Record]] = {}
-    read = records.read([Path(run.workdir) for run in runs.values()])
-    for (name, seed), record in zip(runs, read, strict=True):
-        groups.setdefault(name, []).append(record)
-        last = [f"{item}_rate" for item in record.shares][-1:]
-        for figure in ("mean_return", "max_return", *last):
-            results.setdefault(name, {}).setdefault(figure, []).append(scores[name, seed][figure])
-
-    pictures: dict[str, bytes] = {
-        "curves": comparison.picture(results, groups, {"mean_return": "mean_return"})
-    }
-    if all(record.shares for record in read):
-        shares = {name: [record.shares for record in group] for name, group in groups.items()}
-        pictures["items"] = milestones.shares(shares)
+    groups, results = read(runs), {}
+    shares = {name: [record.shares for record in group] for name, group in groups.items()}
+    for name, own in scores.items():
+        figures = ["mean_return", "max_return", *[f"{item}_rate" for item in shares[name][0]][-1:]]
+        results[name] = {figure: [score[figure] for score in own] for figure in figures}
+    study.show(text=[f"Each run played {config.episodes:,} fresh episodes."])
+    study.compare(results, groups, {"mean_return": "mean_return"})
+    if all(map(all, shares.values())):
+        study.show(pictures={"items": milestones.shares(shares)})
     summary = {"seeds": config.seeds, "episodes": config.episodes, "variants": results}
     summary["estimates"] = {name: estimates(figures) for name, figures in results.items()}
-    content: dict[str, Any] = {
-        "title": "Imitation and fine-tuning",
-        "flags": flagfile.dumps(config),
-    }
-    content["tables"] = {"results": results}
-    page.conclude_study(workdir, "imitation_study", summary, pictures=pictures, **content)
-    return summary
+    return study.conclude("Imitation and fine-tuning", summary)
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -1,10 +1,11 @@
 """Compares schemes with neural agents, at equal steps. The same command again resumes it.
 
 By default it runs the MiniStar comparison and ablations of the Mixed Hierarchical Oracle's paper.
+It also takes the flags of self_play.py, whose --total_steps is 3,000,000 here.
 
 python experiments/league_study.py --flagfile=ministar_study
 python experiments/league_study.py --games=connect_four --variants=self_play,pfsp,my_settings.cfg
-python experiments/league_study.py --variants=psro,mho --sweep=entropy_weight=0.005,0.02
+python experiments/league_study.py --variants=psro,mho --width=32 --sweep=entropy_weight=0.005,0.02
 """
 
 import dataclasses
@@ -20,19 +21,20 @@ from experiments.errors import UserError
 from experiments.evaluation.estimates import estimates
 from experiments.evaluation.players import has_bot
 from experiments.evaluation.tournament import MAX_ENTRANTS
-from experiments.flags import flagfile, leagues, script
+from experiments.flags import leagues, script
 from experiments.flags.options import option, redefault
 from experiments.flags.sweep import SweepFlags, grid
-from experiments.reports import comparison, heat_maps, page, records
-from experiments.studies import jobs
-from experiments.studies.sweep import EXACT, strengths
+from experiments.reports import heat_maps, records
+from experiments.studies.study import Runs, Study, measured, read
 from experiments.studies.variants import (
     StudyFlags,
     flags_of,
     name_of,
     overridden,
     own_torsos,
+    passes_on,
     places,
+    scheme_flags,
 )
 from experiments.training.exploiter import STARTS
 
@@ -42,104 +44,55 @@ _VARIANTS = (
     *("self_play", "psro", "psro_rn", "pipeline_psro", "mho", "alphastar"),
     *("ministar_no_he", "ministar_no_ms", "ministar_no_ms_he", "ministar_no_po_he"),
 )
+_TOTAL_STEPS = 3_000_000
 
 
+@passes_on(self_play.Config)
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config(SweepFlags, StudyFlags):
-    """The flags of this script; `--help` explains each."""
+    """The flags of this script, and those of `self_play.py`; `--help` explains each."""
 
     workdir: str = redefault(StudyFlags, "workdir", "runs/league_study")
-    games: tuple[str, ...] = option(("ministar_terran",), "The study plays these games for two.")
+    games: tuple[str, ...] = option(("ministar_terran",), "The games, unless --game names one.")
     variants: tuple[str, ...] = option(
-        _VARIANTS, "Each is a method, a module:factory or a flagfile, as in psro or psro+width=32."
+        _VARIANTS, "Methods, module:factory schemes or flagfiles, as in psro or psro+width=32."
     )
     variant: tuple[str, ...] = option(
-        (), "Each time this is given, it adds a variant. They replace --variants.", repeats=True
+        (), "One variant. It may be repeated, and takes the place of --variants.", repeats=True
     )
-    common: str = option(
-        "", "This flagfile of self_play.py applies to all variants and exploiters."
-    )
-    total_steps: int = option(
-        3_000_000, "A variant trains for so many steps, unless it sets its own.", low=1
-    )
-    period: int = option(
-        100_000, "A variant has this --period, in steps, unless it sets its own.", low=1
-    )
-    exploiter_steps: int = option(
-        500_000, "An exploiter trains for so many steps; 0 is none.", low=0
-    )
-    measurements: int = option(10, "Each run's curve has so many points.", low=1)
-    episodes: int = option(
-        500, "A champion plays so many against the bot and the exploiter.", low=1
-    )
-    cross_episodes: int = option(128, "Two champions of one seed play so many episodes.", low=1)
+    common: str = option("", "A flagfile of self_play.py for all variants and exploiters.")
+    measurements: int = option(10, "The number of points on each run's curve.", low=1)
+    episodes: int = option(500, "The number of games against the bot and the exploiter.", low=1)
+    cross_episodes: int = option(128, "The number of games between two variants.", low=1)
     populations: bool = option(
         False, "RUN/population plays in place of the champion, unless the method is self_play."
     )
-    exploiter_flagfile: str = option("", "Exploiters learn by this flagfile, and not by --common.")
+    exploiter_steps: int = option(500_000, "The length of an exploiter's run; 0 is none.", low=0)
+    exploiter_flagfile: str = option("", "The exploiters' flagfile, in place of --common.")
     exploiter_starts: tuple[str, ...] = redefault(evaluate.Config, "exploiter_starts", STARTS)
 
 
 def run(config: Config) -> script.Summary:
     """Returns, by game, each variant's results for every seed, and the pooled cross-play."""
-    jobs.spare_the_gpu()
-    workdir, seeds, variants = Path(config.workdir).expanduser(), config._seeds, _variants(config)
-    names, stems, runs, with_bot = [*variants], places(config.games), {}, {}
-    for game, (name, place) in itertools.product(config.games, places(names).items()):
-        first = _settings(config, game, *variants[name])
-        for seed in seeds:
-            path = workdir / f"{stems[game]}-{place}-{seed}"
-            runs[game, seed, name] = dataclasses.replace(first, seed=seed, workdir=str(path))
-        if game not in with_bot:
-            with_bot[game] = has_bot(leagues.make_trainer(first, path)[1])
-
-    alone = [[run, _evaluation(config, run, with_bot[run.game])] for run in runs.values()]
-    store = workdir / "results"
-    scores = dict(zip(runs, jobs.run(alone, store, config.workers), strict=True))
-    cups = {
-        (game, seed): [_tournament(config, [runs[game, seed, name] for name in names])]
-        for game, seed in itertools.product(config.games, seeds)
+    study, named = Study(config), _variants(config)
+    stems = places([game] if (game := config.passed().get("game")) else config.games)
+    runs = {
+        (game, name): study.seeded(_settings(config, game, *named[name]), f"{stem}-{place}")
+        for (game, stem), (name, place) in itertools.product(stems.items(), places(named).items())
     }
-    played = jobs.run(list(cups.values()), store, config.workers)
-    rates = {cup: result["win_rates"] for cup, result in zip(cups, played, strict=True)}
+    rivals = {game: _rival(runs[game, next(iter(named))][0]) for game in stems}
+    scores = study.run(runs, then=lambda run: _evaluation(config, run, rivals[run.game]))
+    entrants = {game: zip(*(runs[game, name] for name in named), strict=True) for game in stems}
+    cups = study.run({g: [_tournament(config, seed) for seed in entrants[g]] for g in stems})
 
-    summary: script.Summary = {"total_steps": config.total_steps, "seeds": list(seeds), "games": {}}
-    summary["steps_of_variants"] = {name: run.total_steps for (_, _, name), run in runs.items()}
-    pictures, tables = dict[str, bytes](), {}
-    curves = EXACT | ({} if config.populations else {"wins_against_bot": "win_rate"})
+    summary = {"total_steps": _shared(config)["total_steps"], "seeds": study.seeds, "games": {}}
+    summary["steps_of_variants"] = {name: each[0].total_steps for (_, name), each in runs.items()}
+    study.show(text=_introduction(config, summary["total_steps"]))
     for game, stem in stems.items():
-        cross = np.array([rates[game, seed] for seed in seeds])
-        against_others = (cross.sum(axis=2) - 0.5) / (len(names) - 1)
-        groups = {n: records.read([Path(runs[game, s, n].workdir) for s in seeds]) for n in names}
-        results = tables[f"{stem}-results"] = {
-            name: records.last_values(groups[name], EXACT | strengths(groups[name]))
-            | _by_figure([scores[game, seed, name] for seed in seeds], with_bot[game])
-            | {"cross_play": against_others[:, index].tolist()}
-            for index, name in enumerate(names)
-        }
-        summary["games"][game] = {
-            "variants": results,
-            "estimates": {name: estimates(figures) for name, figures in results.items()},
-            "win_rates": cross.mean(axis=0).tolist(),
-        }
-        title = "Each row's win rate in percent; a draw is half"
-        pictures[f"{stem}-curves"] = comparison.picture(results, groups, curves)
-        pictures[f"{stem}-cross_play"] = heat_maps.win_rates(title, cross.mean(axis=0), names)
-    page.conclude_study(
-        workdir,
-        "league_study",
-        summary,
-        title="Population schemes with neural agents",
-        flags=flagfile.dumps(config),
-        judged="population, or in plain self-play its champion"
-        if config.populations
-        else "champion",
-        exploiter_steps=config.exploiter_steps,
-        pictures=pictures,
-        tables=tables,
-        stems=stems,
-    )
-    return summary
+        own, found = ({name: each[game, name] for name in named} for each in (runs, scores))
+        study.show(game)
+        summary["games"][game] = _report(study, config, stem, own, found, cups[game], rivals[game])
+    return study.conclude("Population schemes with neural agents", summary)
 
 
 def _variants(config: Config) -> dict[str, tuple[str, dict[str, Any]]]:
@@ -156,39 +109,39 @@ def _variants(config: Config) -> dict[str, tuple[str, dict[str, Any]]]:
     return named
 
 
+def _shared(config: Config) -> dict[str, Any]:
+    """The flags that the study gives all its variants: the budget, and any of `self_play.py`."""
+    common = flags_of(self_play.Config, config.common)
+    return {"total_steps": common.get("total_steps", _TOTAL_STEPS)} | config.passed()
+
+
 def _settings(
     config: Config, game: str, variant: str, swept: Mapping[str, Any]
 ) -> self_play.Config:
-    """A variant's own budget and period hold. Those of `--common` yield to any that are given."""
-    sizes = {"total_steps": config.total_steps, "period": config.period}
-    given = {flag: size for flag, size in sizes.items() if size != getattr(Config, flag)}
-    flags = sizes | overridden(config.common, flags_of(self_play.Config, config.common), **given)
-    flags |= flags_of(self_play.Config, variant, is_scheme=True)
-    for flag in (flag for flag in sizes if flags[flag] != sizes[flag]):
-        own = f"--{flag}={flags[flag]}"
-        script.note(f"{name_of(variant)} runs with {own}, and not the study's {sizes[flag]}.")
+    """Each of these replaces the one before: --common, the study's, the variant's, the sweep's."""
+    flags = flags_of(self_play.Config, config.common)
+    flags |= scheme_flags(self_play.Config, variant, _shared(config)) | {**swept}
     # With one core, learning from stale play would gain nothing.
-    fixed = {
-        "game": game,
-        "measurements": config.measurements,
-        "synchronous": True,
-        "clip_seconds": 0,
-        "sweep": (),
-        "seeds": None,
-    }
-    return self_play.Config(**overridden(name_of(variant), flags | {**swept}, **fixed)).resolved()
+    fixed = {"game": game, "measurements": config.measurements, "synchronous": True}
+    fixed |= {"clip_seconds": 0, "sweep": (), "seeds": None}
+    return self_play.Config(**overridden(name_of(variant), flags, **fixed)).resolved()
+
+
+def _rival(run: self_play.Config) -> str:
+    """The opponent that scores the runs of a game. A game that cannot be trained on fails here."""
+    return "scripted" if has_bot(leagues.make_trainer(run, Path(run.workdir))[1]) else "random"
 
 
 def _agent(config: Config, run: self_play.Config) -> str:
     return run.workdir + "/population" * (config.populations and run.method != "self_play")
 
 
-def _evaluation(config: Config, run: self_play.Config, with_bot: bool) -> evaluate.Config:
+def _evaluation(config: Config, run: self_play.Config, rival: str) -> evaluate.Config:
     return evaluate.Config(
         agent=_agent(config, run),
         game=run.game,
         torso=own_torsos(run),
-        opponent="scripted" if with_bot else "random",
+        opponent=rival,
         episodes=config.episodes,
         seed=run.seed + 2**29,  # other games than those of the run's own measurements
         exploiter_steps=config.exploiter_steps,
@@ -209,10 +162,53 @@ def _tournament(config: Config, runs: Sequence[self_play.Config]) -> evaluate.Co
     )
 
 
-def _by_figure(scores: Sequence[script.Summary], with_bot: bool) -> dict[str, list[float]]:
-    names = {"win_rate": f"wins_against_{'bot' if with_bot else 'random'}"}
-    names |= {"exploitability": "exploitability"}
-    return {new: [each[old] for each in scores] for old, new in names.items() if old in scores[0]}
+def _introduction(config: Config, steps: int) -> list[str]:
+    judged = "population, or in plain self-play its champion" if config.populations else "champion"
+    text = [
+        f"Each run trained for {steps:,} steps, with {config.seeds} seeds. Its champion was "
+        f"measured as it trained. The other figures are those of its {judged}, after training. "
+        "Cross-play is the mean win rate against the other variants of the same seed."
+    ]
+    if config.exploiter_steps:
+        text.append(
+            f"Exploitability is the most that an exploiter gained after up to "
+            f"{config.exploiter_steps:,} steps from each start, or another variant in cross-play."
+        )
+    return text
+
+
+def _report(
+    study: Study,
+    config: Config,
+    stem: str,
+    runs: Runs,
+    scores: Mapping[str, Sequence[script.Summary]],
+    cups: Sequence[script.Summary],
+    rival: str,
+) -> script.Summary:
+    """Shows one game's results, and returns them."""
+    groups, rates = read(runs), np.array([cup["win_rates"] for cup in cups])
+    metrics, results = measured(groups), {}
+    for index, (name, own) in enumerate(scores.items()):
+        figures = results[name] = records.last_values(groups[name], metrics)
+        if has_winner := "win_rate" in own[0]:
+            wins = "wins_against_" + ("bot" if rival == "scripted" else rival)
+            figures[wins] = [score["win_rate"] for score in own]
+        if config.exploiter_steps:
+            gains = 2 * rates - 1 if has_winner else np.array([c["mean_returns"] for c in cups])
+            found = [score["exploitability"] for score in own]
+            figures["exploitability"] = np.maximum(found, gains[..., index].max(axis=1)).tolist()
+        figures["cross_play"] = ((rates[:, index].sum(axis=1) - 0.5) / (len(runs) - 1)).tolist()
+    study.compare(
+        results, groups, metrics, f"{stem}-", "population" if config.populations else "champion"
+    )
+    title, pooled = "Each row's win rate in percent; a draw is half", rates.mean(axis=0)
+    study.show(pictures={f"{stem}-cross_play": heat_maps.win_rates(title, pooled, [*runs])})
+    return {
+        "variants": results,
+        "estimates": {name: estimates(figures) for name, figures in results.items()},
+        "win_rates": pooled.tolist(),
+    }
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -33,7 +33,7 @@ class Config(SweepFlags, ReinforceFlags):
 def run(config: Config) -> script.Summary:
     """Trains, or resumes, and returns the summary. With a sweep, it is that of all the runs."""
     if config.sweep:
-        return sweep.run(config, "experiments.reinforce")
+        return sweep.run(config)
     config, folder = folders.prepare(config, "reinforce", config.game, config.algorithm)
     alone = make_trainer(config, folder.path)
     seeds = [(config.seed + index) % 2**32 for index in range(config.seeds or 1)]

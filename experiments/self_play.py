@@ -43,7 +43,7 @@ def run(config: Config) -> script.Summary:
     champion's. With a sweep or several seeds, it is the summary of all the runs.
     """
     if config.sweep or (config.seeds or 1) > 1:
-        return sweep.run(config, "experiments.self_play")
+        return sweep.run(config)
     config, folder = folders.prepare(config, "self_play", config.game, config.method)
     trainer, game = make_trainer(config, folder.path)
     against = strength.Strength(

@@ -90,16 +90,15 @@ def read_for(config_type: type, name: str) -> Iterator[tuple[str, str]]:
     """The same without `--script`, which must name the script that has this `Config`."""
     script = script_of(config_type)
     for place, flag in read(find(name)):
-        if not (named := named_script(flag)):
+        if not (named := _named_script(flag)):
             yield place, flag
         elif script and named != script:
             raise UserError(f"{place}This flagfile is for {named}.py, and not for {script}.py.")
 
 
-def named_script(flag: str) -> str:
-    """The script that a flag names, if it is `--script`."""
-    name, _, value = flag.partition("=")
-    return value.removesuffix(".py") if name == "--script" else ""
+def script_in(path: Path) -> str:
+    """The script that a flagfile names, itself or through an include; empty if it names none."""
+    return next(filter(None, (_named_script(flag) for _, flag in read(path))), "")
 
 
 def script_of(config_type: type) -> str:
@@ -126,6 +125,11 @@ def show(value: Any) -> str:
     if not (text := str(value)).isprintable():
         return "$'" + text.encode("unicode_escape").decode().replace("'", r"\x27") + "'"
     return text if re.fullmatch(r"[\w.,/:+~-]*", text) else '"' + text.replace('"', '""') + '"'
+
+
+def _named_script(flag: str) -> str:
+    name, _, value = flag.partition("=")
+    return value.removesuffix(".py") if name == "--script" else ""
 
 
 def _split(line: str) -> Iterator[tuple[str, str | None]]:

@@ -17,7 +17,10 @@ _MOST_POINTS = 50
 
 @styled
 def picture(
-    results: tables.Results, runs: Mapping[str, Sequence[Record]], metrics: Mapping[str, str]
+    results: tables.Results,
+    runs: Mapping[str, Sequence[Record]],
+    metrics: Mapping[str, str],
+    judged: str = "champion",
 ) -> Picture:
     """A row for each figure: the table's values, and the curves of any metric that logs it."""
     names = tables.figures(results)
@@ -25,11 +28,12 @@ def picture(
     figure = Figure(figsize=(10, 0.4 + height * len(names)), layout="constrained")
     figure.suptitle(tables.caption(results), fontsize="medium")
     for row, name in enumerate(names):
-        ends = figure.add_subplot(len(names), 2, 2 * row + 1, title=tables.title(name))
+        title = tables.title(name, judged)
+        ends = figure.add_subplot(len(names), 2, 2 * row + 1, title=title)
         _ends(ends, {variant: each.get(name, ()) for variant, each in results.items()})
         if name in metrics:
             axes = figure.add_subplot(len(names), 2, 2 * row + 2, xlabel="steps")
-            axes.set_title(f"{tables.title(name)} in training")
+            axes.set_title(f"{title} in training")
             for index, variant in enumerate(results):
                 _curves(axes, [run.curve(metrics[name]) for run in runs[variant]], f"C{index}")
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))

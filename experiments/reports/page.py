@@ -8,7 +8,7 @@ from typing import Any
 
 import jinja2
 
-from experiments.reports import canvas, league_plots, milestones, neural_plots, plots, tables
+from experiments.reports import league_plots, milestones, neural_plots, plots, tables
 from experiments.reports.records import Record, by_settings, over_seeds, read
 from experiments.reports.standings import Standings, standings
 from experiments.runs import files
@@ -38,17 +38,12 @@ def conclude(folder: Path, summary: dict[str, Any]) -> None:
     print(f"Report: {folder / 'report.html'}", file=sys.stderr)
 
 
-def conclude_study(workdir: Path, script: str, summary: dict[str, Any], **content: Any) -> None:
-    """The same for a study, from the template of its name. It spares the files of a run.
-
-    Each of the content's `pictures` and `tables` is also saved, under its name, for a paper.
-    """
-    for name, picture in content.get("pictures", {}).items():
-        canvas.save(workdir / name, picture)
-    for name, results in content.get("tables", {}).items():
-        tables.save(workdir / name, results)
+def conclude_study(
+    workdir: Path, script: str, summary: dict[str, Any], template: str = "", **content: Any
+) -> None:
+    """The same for a script that trains no run of its own. It spares the files of a run."""
     report = workdir / (f"{script}.html" if is_run(workdir) else "report.html")
-    render(report, f"{script}.html", **summary | content)
+    render(report, template or f"{script}.html", **summary | content)
     write_summary(workdir, summary, script)
     print(f"Report: {report}", file=sys.stderr)
 

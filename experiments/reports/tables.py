@@ -19,7 +19,10 @@ type Results = Mapping[str, Mapping[str, Sequence[float]]]
 _SIGNS = str.maketrans({"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"})
 _TITLES = {
     "nash_conv": "NashConv",
-    "cross_play": "cross-play",
+    "cross_play": "{}'s cross-play",
+    "exploitability": "{}'s exploitability",
+    "wins_against_bot": "{}'s wins against the bot, in fresh games",
+    "wins_against_random": "{}'s wins against random, in fresh games",
     "population_nash_conv": "NashConv of the population",
     "final_policy_nash_conv": "NashConv of the champion",
 }
@@ -29,11 +32,11 @@ def figures(results: Results) -> list[str]:
     return [*dict.fromkeys(figure for row in results.values() for figure in row)]
 
 
-def title(figure: str) -> str:
-    """What a table's column and a plot both call a figure."""
+def title(figure: str, judged: str = "champion") -> str:
+    """What a table's column and a plot both call a figure. A study scores the `judged` agent."""
     if figure.startswith(PREFIX):
-        return f"against {figure.removeprefix(PREFIX)}"
-    return _TITLES.get(figure) or figure.replace("_", " ")
+        return f"champion against {figure.removeprefix(PREFIX)}"
+    return _TITLES[figure].format(judged) if figure in _TITLES else figure.replace("_", " ")
 
 
 def number(value: Any) -> str:
@@ -64,7 +67,7 @@ def caption(results: Results) -> str:
     return f"A figure is the interquartile mean over seeds, with {' or '.join(spreads)}."
 
 
-def save(stem: Path, results: Results) -> None:
+def save(stem: Path, results: Results, judged: str = "champion") -> None:
     """Writes STEM.csv, with a row for each variant and figure, and STEM.tex for booktabs."""
     import pandas as pd  # which is slow to import
 
@@ -85,7 +88,7 @@ def save(stem: Path, results: Results) -> None:
         return f"{middle} ({spread})" if spread else middle
 
     cells = [[text(f, row.get(f, ())) for f in figures(results)] for row in results.values()]
-    style = pd.DataFrame(cells, [*results], [*map(title, figures(results))]).style
+    style = pd.DataFrame(cells, [*results], [title(f, judged) for f in figures(results)]).style
     for axis in (0, 1):  # without braces, a name that starts with [ would be an argument of \\
         style.format_index(lambda name: f"{{{name.translate(_SIGNS)}}}", escape="latex", axis=axis)
     files.write(Path(f"{stem}.tex"), f"% {caption(results)}\n{style.to_latex(hrules=True)}")

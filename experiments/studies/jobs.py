@@ -8,10 +8,10 @@ import contextlib
 import functools
 import hashlib
 import itertools
-import os
 import queue
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import jax
 from tqdm import tqdm
@@ -28,24 +28,43 @@ from games.outside import factories
 from games.pools import cores
 
 FORMAT = 1
+_PLAYERS = (
+    "init_from",
+    "teacher_from",
+    "agent",
+    "agents",
+    "opponent",
+    "opponents",
+    "fixed_players",
+)
 
-
-def spare_the_gpu() -> None:
-    """Call it before any array is made. JAX would take most of the memory that the workers need."""
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+type Compute = Callable[[Path], Summary]
+"""Runs a script, given a flagfile with its settings."""
 
 
 def cached(
-    store: Path, config: Options, compute: Callable[[Path], Summary], more: str = ""
+    store: Path, config: Options, compute: Compute, more: str = "", anew: bool = False
 ) -> Summary:
     """A result, stored under its flags, the content of what they name, and anything `more`."""
     flags = flagfile.dumps(config)
     path = store / f"{_digest(flags, _inputs(config), more)}.json"
-    if not path.exists():
+    if anew or not path.exists():
         files.write(path.with_suffix(".cfg"), flags)
         files.write_json(path, {"format": FORMAT, "summary": compute(path.with_suffix(".cfg"))})
     files.check_format(path, stored := files.read_json(path), FORMAT)
     return stored["summary"]
+
+
+def once(config: Any, store: Path, compute: Compute) -> Summary:
+    """A script's summary. It runs unless it has finished on these inputs and left its folder."""
+    if not config.workdir:
+        return cached(store, config, compute)
+    folder = Path(config.workdir).expanduser()
+    if isinstance(config, NetworkFlags):
+        _set_aside_if_outdated(folder, _inputs(config), store)
+    summary = folder / "summary.json"
+    finished = summary.exists() and files.read_json(summary).get("finished", True)
+    return cached(store, config, compute, anew=not finished)
 
 
 def run(chains: Sequence[Sequence[Options]], store: Path, workers: int) -> list[Summary]:
@@ -61,8 +80,7 @@ def run(chains: Sequence[Sequence[Options]], store: Path, workers: int) -> list[
         worker, summary = free.get(), {}
         try:
             for config in itertools.takewhile(lambda _: not failed and not stop.requested, chain):
-                _set_outdated_run_aside(config, store)
-                summary = cached(store, config, functools.partial(worker.run, config))
+                summary = once(config, store, functools.partial(worker.run, config))
         except BaseException:
             failed.append(chain)
             if not stop.requested:
@@ -81,11 +99,8 @@ def run(chains: Sequence[Sequence[Options]], store: Path, workers: int) -> list[
     return summaries
 
 
-def _set_outdated_run_aside(config: Options, store: Path) -> None:
-    """A run whose demonstrations, first agent or own parts have changed must train again."""
-    if not isinstance(config, NetworkFlags):
-        return
-    run, inputs = Path(config.workdir), _inputs(config)
+def _set_aside_if_outdated(run: Path, inputs: str, store: Path) -> None:
+    """A run whose demonstrations, stored agents or own parts have changed must train again."""
     record = store / f"{run.name}.inputs"
     if run.exists() and record.exists() and record.read_text() != inputs:
         names = (run.with_name(f"{run.name}.outdated_{n}") for n in itertools.count(1))
@@ -97,14 +112,17 @@ def _set_outdated_run_aside(config: Options, store: Path) -> None:
 
 
 def _inputs(config: Options) -> str:
-    """A digest of the demonstrations, the agents and the user's modules that some flags name."""
+    """A digest of the demonstrations, agents, flagfiles and user's modules that some flags name."""
 
     def contents(flag: str, name: str) -> Iterator[object]:
         if flag in ("demonstrations", "z_from"):
             yield [(path.name, path.stat().st_size) for path in sets.paths(Path(name).expanduser())]
+        elif flag == "exploiter_flagfile":
+            for _, setting in flagfile.read(flagfile.find(name)):
+                yield setting, *contents("", setting.partition("=")[2])
         elif factories.is_factory(name):
             yield factories.source(name)
-        elif flag in ("init_from", "teacher_from", "agent", "agents", "opponent"):
+        elif flag in _PLAYERS:
             with contextlib.suppress(agent_files.NoAgent):
                 folder = agent_files.find(Path(name).expanduser())
                 yield from (path.read_bytes() for path in sorted(folder.glob("*.safetensors")))

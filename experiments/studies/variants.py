@@ -5,13 +5,13 @@ import dataclasses
 import os
 import re
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from experiments.errors import UserError
 from experiments.flags import flagfile, parsing, script
-from experiments.flags.options import Options, option
+from experiments.flags.options import Options, option, redefault
 from experiments.flags.schemes import METHODS
 from games.outside import factories
 
@@ -19,14 +19,36 @@ from games.outside import factories
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class StudyFlags(Options):
     TOPIC = "The study"
+    PASSED: ClassVar[tuple[str, ...]] = ()
 
-    seeds: int = option(3, "Each variant runs with so many seeds.", low=1, high=1000)
-    seed: int = option(0, "This is the first of those seeds.", low=0, high=2**31 - 1)
-    workdir: str = option("", "The runs, the summary and the report go into this folder.")
+    seeds: int = option(3, "The number of seeds with which each variant runs.", low=1, high=1000)
+    seed: int = option(0, "The first of those seeds.", low=0, high=2**31 - 1)
+    workdir: str = option("", "The folder for the runs, the summary and the report.")
 
-    @property
-    def _seeds(self) -> range:
-        return range(self.seed, self.seed + self.seeds)
+    def passed(self) -> dict[str, Any]:
+        """The flags of its trainers that the study was given."""
+        return {flag: value for flag in self.PASSED if (value := getattr(self, flag)) is not None}
+
+
+def passes_on[C: type](*trainers: type, without: Sequence[str] = ()) -> Callable[[C], C]:
+    """Gives a study's `Config` the flags of some scripts that it lacks, with None for unset."""
+
+    def extended(study: Any) -> Any:
+        taken = {field.name for field in dataclasses.fields(study)} | {*without}
+        fields = {
+            field.name: (field.name, field.type, redefault(trainer, field.name, None))
+            for trainer in reversed(trainers)
+            for field in dataclasses.fields(trainer)
+            if field.name not in taken and not field.metadata["local"]
+        }
+        topic = f"Passed to {' or '.join(f'{flagfile.script_of(each)}.py' for each in trainers)}"
+        more: dict[str, Any] = {"bases": (study,), "module": study.__module__}
+        more["namespace"] = {"TOPIC": topic, "PASSED": (*fields,), "__doc__": study.__doc__}
+        return dataclasses.make_dataclass(
+            "Config", fields.values(), frozen=True, kw_only=True, **more
+        )
+
+    return extended
 
 
 def split(variant: str) -> tuple[str, str, list[str]]:
@@ -65,6 +87,15 @@ def flags_of(config_type: type, variant: str, is_scheme: bool = False) -> dict[s
         others = f" A variant may also be {', '.join(METHODS)} or module:factory." * is_scheme
         raise UserError(f"{error}{others}") from None
     return parsing.given(config_type, [f"--flagfile={path}"] * bool(path) + own)
+
+
+def scheme_flags(config_type: type, variant: str, shared: Mapping[str, Any]) -> dict[str, Any]:
+    """A scheme's flags over those that are `shared`. The user is told of each that it replaces."""
+    own = flags_of(config_type, variant, is_scheme=True)
+    for flag in (flag for flag in shared if own.get(flag, shared[flag]) != shared[flag]):
+        ours, theirs = flagfile.show(own[flag]), flagfile.show(shared[flag])
+        script.note(f"{name_of(variant)} runs with --{flag}={ours}, and not the study's {theirs}.")
+    return {**shared, **own}
 
 
 def overridden(name: str, flags: Mapping[str, Any], **fixed: Any) -> dict[str, Any]:

@@ -5,15 +5,17 @@ import contextlib
 import importlib
 import json
 import os
+import queue
 import subprocess
 import sys
 import tempfile
+import threading
 from pathlib import Path
 
 import psutil
 
 from experiments.errors import RunError
-from experiments.flags import script
+from experiments.flags import flagfile, script
 from experiments.flags.options import Options
 from experiments.flags.script import Summary
 from experiments.runs.stopping import Stop
@@ -31,7 +33,10 @@ class Worker(contextlib.ExitStack):
         """Runs the script of a config, whose flagfile is `flags`. A failure ends the process."""
         child = self._child = self._child or self._start()
         assert child.stdout
-        command = [type(config).__module__, f"--flagfile={flags.absolute()}"]
+        command = [
+            f"experiments.{flagfile.script_of(type(config))}",
+            f"--flagfile={flags.absolute()}",
+        ]
         print(json.dumps(command), file=child.stdin, flush=True)
         answer = self._reader.submit(child.stdout.readline)
         while not self._stop.requested and not answer.done():
@@ -64,12 +69,26 @@ class Worker(contextlib.ExitStack):
 
 def _serve() -> None:
     """Answers each command with the script's summary. All else that is printed is a message."""
+    commands = queue.Queue[list[str]]()
+    threading.Thread(target=_listen, args=[commands], daemon=True).start()
     with os.fdopen(os.dup(1), "w") as answers:
         os.dup2(2, 1)
-        for module, flagfile in map(json.loads, sys.stdin):
+        for module, flags in iter(commands.get, []):
             found = importlib.import_module(module)
-            summary = script.attempt(found.Config, found.run, [flagfile])
+            summary = script.attempt(found.Config, found.run, [flags])
+            commands.task_done()
             print(json.dumps(summary), file=answers, flush=True)
+
+
+def _listen(commands: queue.Queue[list[str]]) -> None:
+    """The input closes in the middle of a script only if the parent has died, and this dies too."""
+    # Python cannot exit while another thread waits on a buffered file.
+    with open(0, "rb", buffering=0, closefd=False) as lines:
+        for line in lines:
+            commands.put(json.loads(line))
+    if commands.unfinished_tasks:
+        os._exit(1)
+    commands.put([])
 
 
 if __name__ == "__main__":

@@ -40,7 +40,7 @@ def run(script, *argv):
 @pytest.fixture
 def in_process(monkeypatch):
     """A study's scripts run here, from the flagfiles that their processes would be given."""
-    monkeypatch.setattr("experiments.reports.page.conclude_study", lambda *_, **__: None)
+    monkeypatch.setattr("experiments.studies.study.Study.compare", lambda *_: None)
     monkeypatch.setattr(
         "experiments.studies.worker.Worker.run",
         lambda _, config, flags: run(sys.modules[type(config).__module__], f"--flagfile={flags}"),

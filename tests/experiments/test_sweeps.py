@@ -1,21 +1,38 @@
 """Sweeps, and the tables and figures of a study."""
 
+import contextlib
 import csv
+import html
 import json
 import math
+import shutil
 import subprocess
 import sys
+import time
+from pathlib import Path
 from xml.etree import ElementTree
 
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from experiments import league_study, reinforce, self_play
+from experiments import (
+    evaluate,
+    imitate,
+    imitation_study,
+    league_study,
+    matrix_study,
+    reinforce,
+    self_play,
+)
 from experiments.evaluation.estimates import estimate
 from experiments.flags import flagfile, parsing
 from experiments.flags.sweep import grid
 from experiments.reports import comparison, records, tables
+from experiments.runs import agent_files, files
+from experiments.runs.specs import GameSettings
+from experiments.studies import jobs
 from experiments.studies.variants import places, split
 from tests.experiments.test_self_play import TINY
 
@@ -48,6 +65,118 @@ def test_a_sweep_runs_each_value_and_seed_in_one_process_and_ranks_them(tmp_path
     assert [float(last["value_1"]), float(last["value_2"])] == learning
     assert last["low_to_high"] == "range"
     assert "95%" not in (tmp_path / "sweep" / "report.html").read_text()
+
+
+def test_a_worker_ends_with_a_parent_that_is_killed(tmp_path):
+    (tmp_path / "stuck.py").write_text(
+        "import os, pathlib, time\n"
+        "def game():\n"
+        "    pathlib.Path(f'{os.getpid()}.pid').touch()\n"
+        "    time.sleep(300)\n"
+    )
+    flags = ["--game=stuck:game", "--sweep=width=8,16", "--workers=1", "--workdir=sweep"]
+    with subprocess.Popen([sys.executable, reinforce.__file__, *flags], cwd=tmp_path) as parent:
+        while not (found := [*tmp_path.glob("*.pid")]) and parent.poll() is None:
+            time.sleep(0.1)
+        worker = psutil.Process(int(found[0].stem))
+        assert worker.ppid() == parent.pid
+        parent.kill()
+    with contextlib.suppress(psutil.NoSuchProcess):  # in a container, nobody may reap it
+        deadline = time.monotonic() + 20
+        while worker.status() != psutil.STATUS_ZOMBIE:
+            if time.monotonic() > deadline:
+                worker.kill()
+                pytest.fail("The worker outlived its parent.")
+            time.sleep(0.1)
+
+
+def counted(config, store):
+    """How often `config` has run, after it is asked for once more."""
+
+    def compute(_):
+        with (store.parent / "count").open("a") as file:
+            file.write(".")
+        if config.workdir:
+            files.write_json(Path(config.workdir) / "summary.json", {"finished": True})
+        return {"runs": len((store.parent / "count").read_text())}
+
+    return jobs.once(config, store, compute)["runs"]
+
+
+@pytest.mark.parametrize("flag", ["fixed_players", "opponents", "init_from"])
+def test_a_run_trains_again_once_an_agent_that_it_names_is_replaced(tmp_path, flag):
+    config = self_play.Config(workdir=tmp_path / "run", **{flag: tmp_path / "rival"})
+    counts = []
+    for race in ("terran", "terran", "zerg", "terran"):
+        shutil.copytree(
+            agent_files.SHIPPED / f"ministar_{race}", tmp_path / "rival", dirs_exist_ok=True
+        )
+        counts.append(counted(config, tmp_path / "results"))
+    assert counts == [1, 1, 2, 3]
+    assert len([*tmp_path.glob("run.outdated_*")]) == 2
+    shutil.rmtree(tmp_path / "run")
+    assert counted(config, tmp_path / "results") == 4
+
+
+def test_an_exploiter_trains_again_once_its_flagfile_has_changed(tmp_path):
+    config, counts = evaluate.Config(exploiter_flagfile=tmp_path / "learn.cfg"), []
+    for text in ("--epochs=1", "--epochs=1  # the same", "--epochs=2"):
+        (tmp_path / "learn.cfg").write_text(text)
+        counts.append(counted(config, tmp_path / "results"))
+    assert counts == [1, 1, 2]
+
+
+def test_a_league_study_takes_the_flags_of_self_play(tmp_path, capsys):
+    (common := tmp_path / "common.cfg").write_text("--width=8\n--muon\n--total_steps=7\n--lstm=4")
+    argv = [f"--common={common}", "--width=32", "--nomuon", "--total_steps=3e6", "--pairings=6"]
+    config = parsing.parse(league_study.Config, argv)
+    run = league_study._settings(config, "kuhn_poker", "psro", {})
+    assert (run.width, run.muon, run.total_steps, run.lstm) == (32, False, 3_000_000, 4)
+    assert "--pairings=6\n" in flagfile.dumps(run)
+    assert league_study._settings(config, "kuhn_poker", "psro+width=16", {}).width == 16
+    assert "psro runs with --width=16, and not the study's 32" in capsys.readouterr().err
+
+
+def test_an_imitation_study_gives_each_trainer_its_flags():
+    config = imitation_study.Config(width=24, batch_size=2, learning_rate=0.5)
+    start = imitation_study._imitation(config, "diamond_imitate")
+    [(_, run)] = imitation_study._variants(
+        config, "diamond_both", GameSettings("obtain_diamond"), imitate.Config()
+    )
+    assert (start.width, start.batch_size, start.learning_rate) == (24, 2, 2e-3)
+    assert (run.width, run.learning_rate) == (0, 0.5)
+
+
+def test_a_matrix_study_takes_the_flags_of_its_games_and_its_oracle(tmp_path):
+    sizes = {"iterations": 2, "updates": 1, "seeds": 1, "workdir": tmp_path}
+    matrix_study.run(
+        matrix_study.Config(games="disc", variants="psro", size=5, learning_rate=0.25, **sizes)
+    )
+    assert "--learning_rate=0.25\n" in next(tmp_path.glob("results/*.cfg")).read_text()
+    assert "--size=5" in (tmp_path / "report.html").read_text()
+
+
+def test_a_study_of_a_users_game_has_curves_and_says_whose_each_figure_is(tmp_path, monkeypatch):
+    def run(_, config, __):
+        if isinstance(config, self_play.Config):
+            return self_play.run(config)
+        if config.agents:
+            return {"win_rates": [[0.5, 0.74], [0.26, 0.5]]}
+        return {"win_rate": 0.9, "exploitability": 0.01}
+
+    monkeypatch.setattr("experiments.studies.worker.Worker.run", run)
+    monkeypatch.setattr("experiments.reports.page.conclude", lambda *_: None)
+    flags = [*TINY, "--game=tests.toy_games:HighCard", "--variants=fsp,pfsp", "--populations"]
+    flags += ["--seeds=1", "--total_steps=200", "--measurements=2", "--bot_episodes=16"]
+    config = parsing.parse(league_study.Config, [*flags, "--workers=1", f"--workdir={tmp_path}"])
+    [game] = league_study.run(config)["games"].values()
+    exploits = [each["exploitability"][0] for each in game["variants"].values()]
+    assert exploits == pytest.approx([0.01, 0.48])
+    [picture] = tmp_path.glob("*-curves.svg")
+    assert "champion against random in training" in picture.read_text()
+    page = html.unescape((tmp_path / "report.html").read_text())
+    assert "<th>champion against random</th>" in page
+    assert "<th>population's wins against random, in fresh games</th>" in page
 
 
 @pytest.mark.parametrize(

@@ -177,7 +177,7 @@ def test_a_variants_own_budget_and_period_hold_and_a_replaced_flag_is_named(tmp_
 def test_a_study_tells_its_exploiters_where_to_start():
     config = league_study.Config(exploiter_starts=["target"])
     run = league_study._settings(config, THROWS, "psro", {})
-    assert league_study._evaluation(config, run, with_bot=False).exploiter_starts == ("target",)
+    assert league_study._evaluation(config, run, "random").exploiter_starts == ("target",)
 
 
 def test_a_study_leaves_the_gpu_alone_until_it_has_told_jax_to_share_it():
@@ -238,21 +238,6 @@ def test_a_study_checks_its_variants_before_it_starts(tmp_path, fails):
     assert "two variants" in fails(league_study, "--variants=psro,psro", workdir)
     assert "one seat" in fails(league_study, "--games=catch", workdir)
     assert not (tmp_path / "study").exists()
-
-
-@pytest.mark.parametrize(
-    "recipe",
-    [
-        "ministar_study",
-        "ministar_study_20m",
-        *(f"{x}_comparison" for x in ("leduc", "draft", "slime")),
-    ],
-)
-def test_the_shipped_studies_name_real_variants(recipe):
-    config = parsing.parse(league_study.Config, [f"--flagfile={recipe}"])
-    for variant in config.variant or config.variants:
-        run = league_study._settings(config, config.games[0], variant, {})
-        assert run.total_steps == config.total_steps
 
 
 def test_a_benchmark_without_its_peer_says_how_to_get_it(fails, monkeypatch):
