@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from agents.networks.network import Memory, Network, Output, Params
 from agents.networks.seating import take_flat
 from games.contract import Action, Array, TimeStep
+from games.options import option
 
 
 class Others(NamedTuple):
@@ -101,22 +102,18 @@ class Unroll(NamedTuple):
 class Rewards:
     """How the game's rewards become the learner's. Scores are never affected.
 
-    Attributes:
-        discount: γ.
-        clip: Whether to clip the game's rewards to [−1, 1].
-        shaping: The weight of γ Φ(s') − Φ(s), with Φ the game's potential. Such a term leaves
-            the best policy unchanged (Ng et al., "Policy invariance under reward
-            transformations").
-        step_cost: What every player pays for each step. In a zero-sum game, it makes a side that
-            is behind fight on, where it would otherwise run for a draw.
-        scale: Multiplies the game's rewards, after any clipping.
+    Shaping adds γ Φ(s') − Φ(s), with Φ the game's potential. Such a term leaves the best policy
+    unchanged (Ng et al., "Policy invariance under reward transformations"). In a zero-sum game, a
+    cost for each step makes a side that is behind fight on, where it would run for a draw.
     """
 
-    discount: float = 0.99
-    clip: bool = False
-    shaping: float = 0.0
-    step_cost: float = 0.0
-    scale: float = 1.0
+    discount: float = option(0.99, "The discount γ of a reward for each step.", low=0, high=1)
+    clip: bool = option(False, "Whether training clips each reward to ±1.", flag="clip_rewards")
+    shaping: float = option(0.0, "The weight of the game's potential in training.", low=0)
+    step_cost: float = option(0.0, "The reward that each player pays for a training step.", low=0)
+    scale: float = option(
+        1.0, "The factor on rewards in training, after clipping.", low=1e-9, flag="reward_scale"
+    )
 
     def __call__(self, unroll: Unroll) -> tuple[jax.Array, jax.Array]:
         """r_t and discount_t, `[T, B]`."""

@@ -29,15 +29,21 @@ class Config(GameFlags):
     TOPIC = "The Brute"
 
     total_steps: int = option(
-        100_000, "It learns for so many steps, of up to 400 bytes each.", low=1, high=10_000_000
+        100_000,
+        "The number of steps to learn for, each of up to 400 bytes.",
+        common=True,
+        low=1,
+        high=10_000_000,
     )
-    num_envs: int = option(2, "So many games are in play at once.", low=1, high=256)
+    num_envs: int = option(2, "The number of games in play at once.", low=1, high=256)
     exploration: float = option(
-        0.005, "A step is random with this chance, over log(1 + visits).", low=1e-9
+        0.005, "The chance of a random step, before it is divided by log(1 + visits).", low=1e-9
     )
-    episodes: int = option(100, "So many episodes score the best sequence.", low=1, high=1_000_000)
-    seed: int = option(0, "The games and the actions come from this seed.", low=0, high=2**31 - 2)
-    workdir: str = option("", "The summary goes into this folder. A run is not resumed.")
+    episodes: int = option(
+        100, "The number of episodes that score the best sequence.", low=1, high=1_000_000
+    )
+    seed: int = option(0, "The seed of the games and the actions.", low=0, high=2**31 - 2)
+    workdir: str = option("", "The folder for the summary. A run is not resumed.")
 
 
 def run(config: Config) -> script.Summary:

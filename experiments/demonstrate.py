@@ -17,7 +17,6 @@ from agents import Agent
 from experiments.data.demonstrations import recording, search, sources, store
 from experiments.errors import UserError
 from experiments.evaluation import matches, scores
-from experiments.evaluation.microrts_bots import MicroRTSBot
 from experiments.evaluation.players import is_scripted, resolved
 from experiments.flags import folders, players, script
 from experiments.flags.game import StoredGameFlags
@@ -26,7 +25,7 @@ from experiments.runs import files
 from experiments.runs.folder import has_begun
 from experiments.runs.migrations import readings
 from experiments.runs.specs import GameSettings
-from games import Spec, wrappers
+from games import Spec, registry, wrappers
 from games.episodes import Damaged, Episode
 from games.situation import Insider
 from games.subsampling import Subsampling
@@ -34,9 +33,8 @@ from games.subsampling import Subsampling
 __all__ = ["Config", "main", "run"]
 
 _FOR_RECORDING = (
-    *(flag for flag in GameSettings._fields if flag != "observation"),
-    *("sticky_actions", "demonstrator", "opponent", "episodes", "noise", "search_width"),
-    "ratings",
+    *(flag for flag in registry.OPTIONS if flag != "observation"),
+    *("game", "demonstrator", "opponent", "episodes", "noise", "search_width", "ratings"),
 )
 
 
@@ -47,50 +45,60 @@ class Config(StoredGameFlags):
     TOPIC = "Recording, search and importing"
 
     workdir: str = option(
-        "", "The set is stored here; by default in runs/GAME-demos-SEED.", free=True
+        "", "The folder of the set; empty means runs/GAME-demos-SEED.", common=True, free=True
     )
-    seed: int = option(0, "The games and the actions come from this seed.", low=0, high=2**31 - 1)
+    seed: int = option(0, "The seed of the games and the actions.", low=0, high=2**31 - 1)
     demonstrator: str = option(
         "",
-        "This player of evaluate.py is recorded; by default scripted, or in search, random.",
+        "The player to record, as evaluate.py names it; empty means scripted, or random in search.",
+        common=True,
     )
-    opponent: str = option("", "In a game for two it meets this player; by default, itself.")
+    opponent: str = option("", "Its opponent in a game for two; empty means itself.")
     episodes: int = option(
-        100, "The set has so many episodes. More extends it.", low=1, high=10**6, grows=True
+        100,
+        "The number of episodes in the set. A larger one extends it.",
+        common=True,
+        low=1,
+        high=10**6,
+        grows=True,
     )
     noise: float = option(
-        0.0, "This share of the actions is random, and is not imitated.", low=0, high=1
+        0.0, "The share of the actions that is random, and is not imitated.", low=0, high=1
     )
     rating: float | None = option(
-        None, "Each episode is stored with this rating, for --min_rating."
+        None, "The rating that is stored with each episode, for --min_rating."
     )
     ratings: str = option(
-        "", "The tournament in this folder of evaluate.py rates each demonstrator by its Elo."
+        "", "The folder of a tournament of evaluate.py, whose Elo rates each demonstrator."
     )
     max_episode_steps: int = option(
-        100_000, "An episode of more steps is an error.", low=1, free=True
+        100_000, "The most steps that an episode may have.", low=1, free=True
     )
     search_width: int = option(
-        0, "Search tries so many futures at once; 0 is no search.", low=0, high=4096
+        0, "The number of futures that search tries at once; 0 means no search.", low=0, high=4096
     )
-    search_depth: int = option(96, "A future has at most so many steps.", low=1, high=10_000)
+    search_depth: int = option(96, "The most steps in a future.", low=1, high=10_000)
     search_tries: int = option(
-        4, "While no future scores, search tries so many rounds.", low=1, high=1000
+        4, "The most rounds that search tries while no future scores.", low=1, high=1000
     )
-    source: str = option("", "This folder of MineRL-v0, of Crafter or of this script is imported.")
+    source: str = option(
+        "", "The folder to import, of MineRL-v0, of Crafter or of this script.", common=True
+    )
     treechop_logs: int = option(
-        0, "MineRL's Treechop is cut after so many logs; 0 keeps all.", low=0
+        0, "The number of logs after which MineRL's Treechop is cut; 0 keeps all.", low=0
     )
     max_repeat: int | None = option(
         None,
-        "Up to so many equal actions are merged. By default it is 40 for MineRL, else 1.",
+        "The most equal actions that are merged; unset means 40 for MineRL, else 1.",
         low=1,
         high=1000,
     )
-    drop_idle: bool | None = option(None, "Unpaid frames of action 0 are dropped, as for MineRL.")
+    drop_idle: bool | None = option(
+        None, "Whether unpaid frames of action 0 are dropped; unset means for MineRL alone."
+    )
     max_length: int | None = option(
         None,
-        "Episodes are cut after so many steps. By default it is 2000 for MineRL, else never.",
+        "The number of steps at which episodes are cut; unset means 2000 for MineRL, else never.",
         low=0,
     )
 
@@ -170,7 +178,7 @@ def _recorder(
     ratings = _ratings(config)
     if isinstance(player := resolved(player, game), Insider):
         player = player.demonstrator(ratings)
-    if ratings and name not in ratings and not isinstance(player, MicroRTSBot):
+    if ratings and name not in ratings and not getattr(player, "ratings", None):
         raise UserError(f"{name} did not play in the tournament of --ratings.")
 
     def play(count: int, seed: int) -> Iterator[Episode]:

@@ -21,7 +21,7 @@ from experiments.errors import UserError
 from experiments.evaluation import NashConv, matches
 from experiments.evaluation.exact import is_listable
 from experiments.flags import checks, folders, players, script
-from experiments.flags.game import check_named
+from experiments.flags.game import check_named, trusted_torsos
 from experiments.flags.network import NetworkFlags, network_parts, origin
 from experiments.flags.options import option, redefault
 from experiments.reports import clips, page
@@ -30,7 +30,6 @@ from experiments.training.dagger import DAgger
 from experiments.training.distil import State
 from games import wrappers
 from games.contract import Game
-from games.outside import factories
 
 __all__ = ["Config", "main", "run"]
 
@@ -46,27 +45,35 @@ class Config(NetworkFlags):
     total_steps: int = redefault(NetworkFlags, "total_steps", 2_000_000)
     learning_rate: float = redefault(NetworkFlags, "learning_rate", 3e-3)
     learning_rate_decay: float = redefault(NetworkFlags, "learning_rate_decay", 1.0)
-    agent: str = option("", "This stored agent teaches, such as RUN/population.", free=True)
-    game: str = option("", "The game is the agent's. Name a module:factory here.", free=True)
-    observation: str = option(
-        "", "On Atari, the student sees this and not its teacher's observation."
+    agent: str = option(
+        "", "The stored agent that teaches, such as RUN/population.", common=True, free=True
     )
+    game: str = option(
+        "", "The game; empty means the agent's. A module:factory must be named here.", free=True
+    )
+    observation: str = option("", "The student's observation on Atari; empty means its teacher's.")
     replay_ratio: int = option(
-        0, "With --observation, so many unrolls are replayed for each fresh one.", low=0, high=255
+        0, "The number of unrolls replayed for each fresh one, with --observation.", low=0, high=255
     )
-    replay_capacity: int = option(2048, "The replay buffer holds so many unrolls.", low=1)
+    replay_capacity: int = option(2048, "The number of unrolls in the replay buffer.", low=1)
     temperature: float = option(
         1.0,
-        "With --observation, the stored student's logits are divided by this.",
+        "The divisor of the stored student's logits, with --observation.",
         low=0.01,
         free=True,
     )
-    num_envs: int = option(1024, "So many games are in play at once.", low=1, high=65_536)
-    pairings: int = option(32, "So many draws of its members share the games.", low=1, high=256)
-    unroll_length: int = option(32, "A batch has so many steps of each game.", low=1, high=10_000)
-    minibatches: int = option(8, "A batch gives so many updates.", low=1)
-    measurements: int = option(10, "NashConv is measured so many times.", low=0, free=True)
-    episodes: int = option(200, "At the end the student plays so many episodes.", low=1, free=True)
+    num_envs: int = option(1024, "The number of games in play at once.", low=1, high=65_536)
+    pairings: int = option(
+        32, "The number of draws of the teacher's members that share the games.", low=1, high=256
+    )
+    unroll_length: int = option(
+        32, "The number of steps of each game in a batch.", low=1, high=10_000
+    )
+    minibatches: int = option(8, "The number of updates from each batch.", low=1)
+    measurements: int = option(10, "The number of measurements of NashConv.", low=0, free=True)
+    episodes: int = option(
+        200, "The number of episodes that the student plays at the end.", low=1, free=True
+    )
 
 
 @script.on_all_hosts
@@ -78,7 +85,7 @@ def run(config: Config) -> script.Summary:
     """
     if not config.agent:
         raise UserError("--agent is required: a league's RUN/population, or any stored agent.")
-    torsos = [config.torso] * factories.is_factory(config.torso)
+    torsos = trusted_torsos([config.torso], config.game)
     teacher, settings = players.load(config.agent, torsos)
     check_named(settings.game, config.game, "This agent")
     settings = settings._replace(game=config.game or settings.game)

@@ -1,11 +1,11 @@
 """The errors that a script reports in one message, without a traceback."""
 
 import contextlib
-import difflib
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from games.errors import GameError
+from games.errors import suggest as suggest
 
 __all__ = ["RunError", "UserError"]
 
@@ -16,12 +16,6 @@ class UserError(ValueError):
 
 class RunError(RuntimeError):
     """A run cannot go on. Its last whole checkpoint is intact."""
-
-
-def suggest(name: str, known: Iterable[str], prefix: str = "") -> str:
-    """A sentence with the nearest known name, or nothing if none is near."""
-    nearest = difflib.get_close_matches(name.lower(), list(known), n=1, cutoff=0.5)
-    return f" Did you mean {prefix}{nearest[0]}?" if nearest else ""
 
 
 @contextlib.contextmanager

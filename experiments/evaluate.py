@@ -36,40 +36,56 @@ class Config(StoredGameFlags):
 
     agent: str = option(
         "",
-        "It is a folder, RUN/population, a shipped name, random, scripted or module:factory.",
+        "The player to score: a folder, RUN/population, a shipped name, random, scripted or "
+        "module:factory.",
+        common=True,
     )
     opponent: str = option(
-        "", "It meets this player, such as open_spiel/mcts:1000; by default, random."
+        "", "The opponent, such as open_spiel/mcts:1000; empty means random.", common=True
     )
-    opponents: tuple[str, ...] = option((), "It meets each of these, such as roshambo/all.")
+    opponents: tuple[str, ...] = option((), "The opponents to meet in turn, such as roshambo/all.")
     agents: tuple[str, ...] = option(
-        (), "These players or groups, with commas between, hold a tournament."
+        (), "The players or groups of a tournament, with commas between.", common=True
     )
-    greedy: bool = option(False, "Stored agents take their likeliest action, and do not sample.")
+    greedy: bool = option(
+        False, "Whether stored agents take their likeliest action, and do not sample."
+    )
     simulations: int = option(
-        0, "--agent, or each stored one of --agents, searches so many positions a move.", low=0
-    )
-    opponent_simulations: int = option(0, "--opponent searches so many positions a move.", low=0)
-    opening_moves: int | None = option(
-        None,
-        "So many first moves are random; by default some are, where games would repeat.",
+        0,
+        "The number of positions that --agent, or each stored one of --agents, searches a move.",
         low=0,
     )
-    episodes: int = option(50, "Each pair plays so many episodes.", low=1, high=1_000_000)
-    seed: int = option(0, "The games and the actions come from this seed.", low=0, high=2**31 - 1)
+    opponent_simulations: int = option(
+        0, "The number of positions that --opponent searches a move.", low=0
+    )
+    opening_moves: int | None = option(
+        None,
+        "The number of random first moves; unset means some, where games would repeat.",
+        low=0,
+    )
+    episodes: int = option(
+        50, "The number of episodes for each pair.", common=True, low=1, high=1_000_000
+    )
+    seed: int = option(0, "The seed of the games and the actions.", low=0, high=2**31 - 1)
     max_episode_steps: int = option(
-        matches.MAX_EPISODE_STEPS, "An episode of more steps is an error.", low=1
+        matches.MAX_EPISODE_STEPS, "The most steps that an episode may have.", low=1
     )
     exploiter_steps: int = option(
-        0, "An exploiter trains against --agent for so many steps from each start.", low=0
+        0, "The number of steps that an exploiter of --agent trains from each start.", low=0
     )
     exploiter_starts: tuple[str, ...] = option(
-        exploiter.STARTS, "An exploiter starts from scratch, from its target's weights, or both."
+        exploiter.STARTS, "The exploiter's starts: scratch, its target's weights, or both."
     )
-    exploiter_flagfile: str = option("", "These flags of self_play.py say how that network learns.")
-    z_from: tuple[str, ...] = option((), "The wins of each of these sets in turn give --agent a z.")
-    video: str = option("", "One more episode, of the first two players, goes into this .mp4 file.")
-    workdir: str = option("", "The summary, and a tournament's page, go into this folder.")
+    exploiter_flagfile: str = option(
+        "", "The file with flags of self_play.py that say how the exploiter learns."
+    )
+    z_from: tuple[str, ...] = option(
+        (), "The sets of demonstrations whose wins give --agent a z, one set at a time."
+    )
+    video: str = option(
+        "", "The .mp4 file for one more episode, of the first two players.", common=True
+    )
+    workdir: str = option("", "The folder for the summary and a tournament's page.")
 
 
 def run(config: Config) -> script.Summary:

@@ -34,10 +34,12 @@ class Config(Options):
     """The flags of this script; `--help` explains each."""
 
     agent: str = option(
-        "", "The agent is a run or agent folder, RUN/population, or a shipped name."
+        "", "The agent: a run or agent folder, RUN/population, or a shipped name.", common=True
     )
-    torso: str = option("", "If the agent has a torso of your own, name its module:factory here.")
-    workdir: str = option("", "The programs go into this folder; by default, runs/AGENT-export.")
+    torso: str = option("", "The module:factory of the agent's torso, if that is your own.")
+    workdir: str = option(
+        "", "The folder for the programs; empty means runs/AGENT-export.", common=True
+    )
 
 
 def run(config: Config) -> script.Summary:

@@ -20,7 +20,7 @@ from experiments.errors import UserError
 from experiments.evaluation import matches, scores
 from experiments.evaluation.players import SCRIPTED, has_bot
 from experiments.flags import checks, folders, script
-from experiments.flags.game import GameFlags
+from experiments.flags.game import LocalOptions
 from experiments.flags.network import NetworkFlags, network_parts, origin
 from experiments.flags.options import option, redefault
 from experiments.reports import clips, page
@@ -32,42 +32,53 @@ __all__ = ["Config", "main", "run"]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(NetworkFlags):
+class Config(LocalOptions, NetworkFlags):
     """The flags of this script; `--help` explains each. A step is one demonstrated action."""
 
     TOPIC = "The demonstrations, and imitation"
 
     total_steps: int = option(
-        0, "If it is set, training lasts so many steps, not --epochs.", low=0, grows=True
+        0, "The number of steps to train for; 0 leaves it to --epochs.", low=0, grows=True
     )
     learning_rate: float = redefault(NetworkFlags, "learning_rate", 1e-3)
     max_gradient_norm: float = redefault(NetworkFlags, "max_gradient_norm", 100.0)
 
     demonstrations: tuple[str, ...] = option(
-        (), "These folders of demonstrate.py are imitated.", free=True
+        (), "The folders of demonstrate.py to imitate.", common=True, free=True
     )
-    min_score: float | None = option(None, "Episodes with a lower score are left out.")
-    min_rating: float | None = option(None, "Players with a lower rating, or none, are left out.")
-    outcome: str = option("", "Only episodes with this outcome are kept.", choices=(*OUTCOMES,))
+    min_score: float | None = option(None, "The lowest score of an episode that is kept.")
+    min_rating: float | None = option(
+        None, "The lowest rating of a player who is kept; the unrated are left out."
+    )
+    outcome: str = option(
+        "", "The outcome of the episodes that are kept; empty means any.", choices=(*OUTCOMES,)
+    )
     held_out: float = option(
-        0.1, "This share of the episodes is measured and not learnt.", low=0, high=0.9
+        0.1, "The share of the episodes that is measured and not learnt.", low=0, high=0.9
     )
     epochs: float = option(
-        10.0, "The data is read so many times. More extends a run.", low=1e-6, grows=True
+        10.0,
+        "The number of passes over the data. A larger one extends a stored run.",
+        common=True,
+        low=1e-6,
+        grows=True,
     )
-    batch_size: int = option(64, "So many episodes are read side by side.", low=1, high=4096)
-    unroll_length: int = option(8, "An update takes so many steps of each.", low=1, high=10_000)
-    previous_action: bool = option(False, "The network also sees its previous action.")
+    batch_size: int = option(
+        64, "The number of episodes that are read side by side.", low=1, high=4096
+    )
+    unroll_length: int = option(
+        8, "The number of steps of each episode in an update.", low=1, high=10_000
+    )
+    previous_action: bool = option(False, "Whether the network also sees its previous action.")
     measurements: int = option(
-        10, "The held-out episodes are measured so many times.", low=1, free=True
+        10, "The number of measurements on the held-out episodes.", low=1, free=True
     )
-    l2: float = option(0.0, "Half the parameters' squared length has this weight.", low=0)
+    l2: float = option(0.0, "The weight of half the parameters' squared length.", low=0)
     game: str = option(
-        "", "The game is the set's. Name a module:factory here to play it.", free=True
+        "", "The game; empty means the set's. A module:factory must be named here.", free=True
     )
-    microrts_path: str = redefault(GameFlags, "microrts_path", "")
     episodes: int = option(
-        10, "At the end the agent plays so many episodes.", low=0, high=10**6, free=True
+        10, "The number of episodes that the agent plays at the end.", low=0, high=10**6, free=True
     )
 
     def optimiser(self) -> optax.GradientTransformation:
@@ -124,10 +135,12 @@ def _trainer(config: Config, data: Demonstrations, path: Path) -> training.Imita
 def _game(config: Config, data: Demonstrations, agent: Agent) -> Game | None:
     """None for Minecraft, and for a game that is code which only the set names."""
     settings = data.description.settings
-    if not config.game and (settings.game == registry.MINERL or registry.is_factory(settings.game)):
+    if not config.game and (
+        registry.find(settings.game) is registry.MINERL or registry.is_factory(settings.game)
+    ):
         return None
     settings = settings._replace(game=config.game or settings.game)
-    game = agent_files.game_for(settings.make(microrts_path=config.microrts_path), agent.spec)
+    game = agent_files.game_for(settings.make(config), agent.spec)
     agent_files.check_fits(agent, game.spec, "of these demonstrations")
     return game
 

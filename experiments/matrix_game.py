@@ -28,12 +28,14 @@ class Config(RunFlags, matrix_source.Source, SchemeFlags):
     TOPIC = "The oracle"
 
     iterations: int = option(
-        100, "Each learner is updated so many times.", low=1, high=2000, grows=True
+        100, "The number of updates of each learner.", common=True, low=1, high=2000, grows=True
     )
     learning_rate: float = option(
-        0.5, "An update goes this share of the way to a best reply.", low=0, high=1
+        0.5, "The share of the way to a best reply that an update goes.", low=0, high=1
     )
-    relative_entropy: bool = option(True, "Entropy weights scale with what is left to gain.")
+    relative_entropy: bool = option(
+        True, "Whether entropy weights scale with what is left to gain."
+    )
 
 
 def run(config: Config) -> script.Summary:

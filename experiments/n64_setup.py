@@ -33,11 +33,15 @@ _A_DAY = 86_400
 class Config(Options):
     """The flags of this script; `--help` explains each."""
 
-    game: str = option("n64_fighter", "The game is a .toml file, or a shipped one's name.")
-    from_boot: bool = option(False, "Play starts at power-on, and not from the saved state.")
-    window: bool = option(True, "A window opens. Without one, --seconds is needed.")
+    game: str = option(
+        "n64_fighter", "The game, as a .toml file or a shipped one's name.", common=True
+    )
+    from_boot: bool = option(
+        False, "Whether play starts at power-on, and not from the saved state."
+    )
+    window: bool = option(True, "Whether a window opens. Without one, --seconds is needed.")
     seconds: int = option(
-        0, "The game runs for so many of its seconds; 0 is no end.", low=0, high=_A_DAY
+        0, "The number of the game's seconds to run for; 0 means no end.", low=0, high=_A_DAY
     )
 
 

@@ -42,21 +42,21 @@ class Config(StoredGameFlags):
     TOPIC = "The match"
 
     agent: str = option(
-        "", "You meet this player, as evaluate.py names it, or else the game's own."
+        "", "Your opponent, as evaluate.py names it; empty means the game's own.", common=True
     )
-    simulations: int = option(0, "The agent searches so many positions for each move.", low=0)
+    simulations: int = option(0, "The number of positions that the agent searches a move.", low=0)
     seat: int | None = option(
-        None, "You take this seat. In a turn-based game it is by default 0, the first.", low=0
+        None, "Your seat; in a turn-based game, unset means 0, the first.", low=0
     )
     episodes: int = option(
-        1, "You play so many episodes, unless you stop first.", low=1, high=10_000
+        1, "The number of episodes, unless you stop first.", common=True, low=1, high=10_000
     )
     seed: int | None = option(
-        None, "The games come from this seed; by default, a new one.", low=0, high=2**31 - 1
+        None, "The seed of the games; unset means a new one.", low=0, high=2**31 - 1
     )
-    workdir: str = option("", "Your play is added to the demonstrations in this folder.")
+    workdir: str = option("", "The folder of demonstrations to which your play is added.")
     rating: float | None = option(
-        None, "Each episode is stored with this rating, for --min_rating."
+        None, "The rating that is stored with each episode, for --min_rating."
     )
 
 

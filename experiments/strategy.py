@@ -37,12 +37,12 @@ class Config(Options):
     """The flags of this script; `--help` explains each."""
 
     sources: tuple[str, ...] = option(
-        (), "These are the .SC2Replay files, folders of them or sets of demonstrations to read."
+        (), "The .SC2Replay files, folders of them or sets of demonstrations to read.", common=True
     )
     min_rating: float | None = option(
-        None, "Players rated below this, and unrated ones, are left out. In a replay it is the MMR."
+        None, "The lowest rating or MMR of a player who is kept; the unrated are left out."
     )
-    workdir: str = option("", "The summary is also written to this folder, if one is given.")
+    workdir: str = option("", "The folder for the summary; empty means none.")
 
 
 def run(config: Config) -> script.Summary:
@@ -83,7 +83,7 @@ def _anonymous(game: int, replay: Path) -> str:
 def _readers(source: Path) -> list[tuple[Path, Callable[[Path], list[Played]]]]:
     if (source / store.DESCRIPTION).is_file():
         settings, spec, _ = store.describe(source)
-        is_microrts = registry.for_two(settings.game) == registry.MICRORTS
+        is_microrts = registry.find(settings.game) is registry.MICRORTS
         if not is_microrts and difference(spec, games.make("minicraft").spec):
             raise UserError(
                 f"{source} holds demonstrations of another game than minicraft or MicroRTS."

@@ -2,10 +2,12 @@
 
 from games.conformance import check
 from games.contract import GameError, HostGame, JaxGame, Pool, Spec, TimeStep
+from games.entry import Entry
 from games.pools import open_pool
 from games.registry import make
 
 __all__ = [
+    "Entry",
     "GameError",
     "HostGame",
     "JaxGame",

@@ -5,13 +5,14 @@ import dataclasses
 import flax.linen as nn
 import jax
 
-from agents.networks import compass, glimpse, precision, rink, team
+from agents.networks import precision, team
 from agents.networks.alphastar.sizes import SIZES
 from agents.networks.torsos import TORSOS
+from games import registry
 from games.contract import Spec
 from games.strategy import commands
 
-TORSO_NAMES = (*TORSOS, "compass", "team", *SIZES)
+TORSO_NAMES = (*TORSOS, "team", *SIZES, *registry.TORSOS)
 CRITICS = ("shared", "separate", "opponent")
 
 
@@ -23,11 +24,9 @@ class Architecture:
         torso: `mlp`, `residual_mlp`, `nature_cnn`, `impala_resnet`, `minerl`, or `team` for one
             actor shared by many units. Beside a convolutional torso, the parts of an observation
             that are not images go through an `mlp`. `minerl` is the ResNet with layers of 256 and
-            64 for those. `rink` is an `mlp` on features of Ice Hockey's detector,
-            and `glimpses` looks around the skaters in its pixels.
-            `compass` reads the symbols of `obtain_diamond`, with one network for all directions.
-            `alphastar_small`, `alphastar_medium` and `alphastar_paper` are whole networks, for
-            `games.strategy.commands` and `games.strategy.orders`.
+            64 for those. `alphastar_small`, `alphastar_medium` and `alphastar_paper` are whole
+            networks, for games of commands and of orders. Some games have torsos of their own,
+            such as Ice Hockey's `rink`, which docs/games.md describes.
             A torso of your own is a Linen module from observations `[N, ...]` to features
             `[N, D]`. It is given float32, with `uint8` scaled to [0, 1], and a dict as a dict.
         width: Of the torso's dense layers; 0 is the width in its paper.
@@ -97,14 +96,9 @@ def check(spec: Spec, architecture: Architecture) -> None:
         raise ValueError(f"{torso} needs a game of commands, such as microrts or minicraft.")
     if torso in SIZES and architecture.critic == "separate":
         raise ValueError(f"The values of {torso} share its core: the critic is shared or opponent.")
-    if torso == "rink" and jax.tree.leaves(spec.observation)[0].shape != (rink.INPUTS,):
-        raise ValueError("The rink torso needs Ice Hockey with --observation=detector.")
-    shapes = {part.shape for part in jax.tree.leaves(spec.observation) if len(part.shape) == 3}
-    if torso == "glimpses" and shapes != {glimpse.PICTURE}:
-        raise ValueError("The glimpses torso needs Ice Hockey with --observation=pixels.")
-    if torso == "compass" and not compass.suits(spec.observation):
-        raise ValueError("The compass torso needs obtain_diamond with --observation=symbolic.")
-    if torso not in ("", "mlp", "residual_mlp", "rink", "team") and not has_images(spec):
+    if torso in registry.TORSOS and not (own := registry.torso(torso)).suits(spec.observation):
+        raise ValueError(f"The {torso} torso needs {own.needs}.")
+    if torso not in ("", "mlp", "residual_mlp", "team", *registry.TORSOS) and not has_images(spec):
         raise ValueError(f"The {torso} needs images, but this game shows vectors.")
     if architecture.inventory_heads:
         parts = spec.observation if isinstance(spec.observation, dict) else {}

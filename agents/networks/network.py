@@ -10,12 +10,13 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from agents.networks import compass, precision, recurrent, team
+from agents.networks import precision, recurrent, team
 from agents.networks.alphastar import core
 from agents.networks.alphastar.network import AlphaStarNetwork
 from agents.networks.alphastar.sizes import SIZES
 from agents.networks.architecture import OWN_NETWORK, Architecture, check
-from agents.networks.torsos import SMALL, TORSOS, Funnel
+from agents.networks.torsos import SMALL, Funnel, parts_of
+from games import registry
 from games.contract import Action, Spec, TimeStep
 from games.cpu import barrier
 
@@ -173,8 +174,8 @@ class _Single(nn.Module):
         flat = jax.tree.map(_as_float, raw)
         if isinstance(torso := self.architecture.torso, nn.Module):
             x = _features(torso.copy(name="torso"), flat, first.size)
-        elif torso == "compass":
-            x = compass.Compass(self.architecture.width or compass.Compass.width)(raw[0])
+        elif torso in registry.TORSOS and (own := registry.torso(torso)).whole:
+            x = own.whole(self.architecture.width or own.width)(raw[0])
         else:
             x = self._encode(jax.tree.leaves(flat))
         x = x.reshape(*first.shape, -1)
@@ -192,7 +193,7 @@ class _Single(nn.Module):
 
     @nn.nowrap
     def _encode(self, parts: list[jax.Array]) -> jax.Array:
-        torso, for_vectors, width = TORSOS[self.architecture.built_in]
+        torso, for_vectors, width = parts_of(self.architecture.built_in)
         width = self.architecture.width or width
         images = [x for x in parts if x.ndim == 4 and torso]
         vectors = [x.reshape(len(x), -1) for x in parts if x.ndim != 4 or not torso]

@@ -1,14 +1,15 @@
 """The parts of a network that see one observation at a time: `[B, ...]` to `[B, features]`."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from agents.networks import glimpse, rink
 from agents.networks.convolution import folded_conv
+from games import registry
 
 _INIT = nn.initializers.he_normal()
 _GENTLE = nn.initializers.variance_scaling(0.3, "fan_in", "normal")
@@ -29,14 +30,15 @@ class Mlp(nn.Module):
         return x
 
 
-class Rink(nn.Module):
-    """An `Mlp` on the motion and the distances in what Ice Hockey's detector has found."""
+class FeatureMlp(nn.Module):
+    """An `Mlp` on the features that a game's own function works out."""
 
+    features: Callable[[jax.Array], jax.Array]
     width: int
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        return Mlp(self.width)(rink.features(x))
+        return Mlp(self.width)(self.features(x))
 
 
 class ResidualMlp(nn.Module):
@@ -114,9 +116,16 @@ def max_pool(x: jax.Array) -> jax.Array:
 TORSOS: dict[str, tuple[Any, Any, int]] = {
     "mlp": (None, Mlp, 512),
     "residual_mlp": (None, ResidualMlp, 256),
-    "rink": (None, Rink, 256),
-    "glimpses": (glimpse.Glimpses, Mlp, 256),
     "nature_cnn": (NatureCnn, Mlp, 512),
     "impala_resnet": (ImpalaResNet, Mlp, 256),
     "minerl": (ImpalaResNet, Funnel, 256),
 }
+
+
+def parts_of(name: str) -> tuple[Any, Any, int]:
+    """The same three for one of those torsos, or for a game's own."""
+    if name in TORSOS:
+        return TORSOS[name]
+    own = registry.torso(name)
+    for_vectors = functools.partial(FeatureMlp, own.features) if own.features else Mlp
+    return own.images, for_vectors, own.width

@@ -9,6 +9,7 @@ from agents.networks.network import Output
 from agents.objectives.base import Metrics, PolicyAndValue, acting_logits, joint
 from agents.policy import log_probs
 from agents.unroll import Unroll
+from games.options import option
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -18,7 +19,7 @@ class ActorCritic(PolicyAndValue):
     Mnih et al., "Asynchronous Methods for Deep Reinforcement Learning", where λ = 1.
     """
 
-    lambda_: float = 1.0
+    lambda_: float = option(1.0, "The λ of the returns.", low=0, high=1)
 
     def __call__(
         self, output: Output, unroll: Unroll, reference: Output | None

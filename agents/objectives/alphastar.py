@@ -12,6 +12,7 @@ from agents.networks.network import Output
 from agents.objectives.base import Metrics, acting_logits
 from agents.policy import log_probs
 from agents.unroll import Rewards, Unroll
+from games.options import option
 from games.strategy.commands import groups
 from losses.masking import masked_mean
 
@@ -25,19 +26,17 @@ class AlphaStarLoss:
 
     Attributes:
         rewards: For winning. Pseudo-rewards take only its discount.
-        value_weight: Of the value of winning.
-        entropy_weight: Of the sum of the heads' entropies, each over the log of its size.
-        pseudo_weight: Multiplies the pseudo-rewards' policy losses.
-        lambda_: Of V-trace.
     """
 
     rewards: Rewards = dataclasses.field(default_factory=lambda: Rewards(discount=1.0))
-    value_weight: float = 10.0
-    entropy_weight: float = 1e-4
-    upgo_weight: float = 1.0
-    pseudo_weight: float = 1.0
-    lambda_: float = 1.0
-    td_lambda: float = 0.8
+    value_weight: float = option(10.0, "The weight of the loss of the value of winning.", low=0)
+    entropy_weight: float = option(
+        1e-4, "The weight of the heads' entropies, each over the log of its size.", low=0
+    )
+    upgo_weight: float = option(1.0, "The weight of the UPGO loss.", low=0)
+    pseudo_weight: float = option(1.0, "The factor on the policy losses for following z.", low=0)
+    lambda_: float = option(1.0, "The λ of V-trace.", low=0, high=1)
+    td_lambda: float = option(0.8, "The λ of the values' TD(λ) targets.", low=0, high=1)
 
     def __call__(
         self, output: Output | Commanded, unroll: Unroll, reference: Output | None

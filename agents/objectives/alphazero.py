@@ -8,6 +8,7 @@ import losses
 from agents.networks.network import Output
 from agents.objectives.base import Metrics, PolicyAndValue, acting_logits
 from agents.unroll import Unroll
+from games.options import option
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -15,14 +16,12 @@ class AlphaZero(PolicyAndValue):
     """The network imitates the search that acted for it; give the trainer a `Search`.
 
     The policy loss is KL(search ‖ network), Eq. 12 of Danihelka et al.
-
-    Attributes:
-        lambda_: The value learns the λ-return over the search's values. With 1 that is the
-            game's result, as in the paper.
     """
 
     entropy_weight: float = 0.0
-    lambda_: float = 0.7
+    lambda_: float = option(
+        0.7, "The λ of the return over the search's values; 1 is the game's result.", low=0, high=1
+    )
 
     def __call__(
         self, output: Output, unroll: Unroll, reference: Output | None

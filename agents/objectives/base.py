@@ -11,6 +11,7 @@ import losses
 from agents.networks.alphastar.network import Commanded
 from agents.networks.network import Network, Output, Params
 from agents.unroll import Rewards, Unroll
+from games.options import option
 
 type Metrics = dict[str, jax.Array]
 
@@ -94,8 +95,8 @@ class PolicyAndValue:
     """What the actor-critic objectives share: a value loss and an entropy bonus."""
 
     rewards: Rewards = dataclasses.field(default_factory=Rewards)
-    value_weight: float = 1.0
-    entropy_weight: float = 0.01
+    value_weight: float = option(1.0, "The weight of half the squared value error.", low=0)
+    entropy_weight: float = option(0.01, "The weight of the entropy bonus.", low=0)
 
     def _total(
         self, policy_loss: jax.Array, targets: jax.Array, output: Output, unroll: Unroll

@@ -9,27 +9,25 @@ from agents.networks.network import Output
 from agents.objectives.base import Metrics, PolicyAndValue, acting_logits, joint
 from agents.policy import log_probs
 from agents.unroll import Unroll
+from games.options import option
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Impala(PolicyAndValue):
-    """V-trace on the joint action, which makes stale and replayed play safe to learn from.
+    """V-trace on the joint action, which makes stale and replayed play safe to learn from."""
 
-    Attributes:
-        upgo_weight: Adds AlphaStar's UPGO.
-        clip_advantages: Drops the negative V-trace advantages, as Scheller et al. do.
-        policy_cloning_weight: CLEAR's KL to the stored policy, on replayed columns.
-        value_cloning_weight: CLEAR's squared gap to the stored value, on replayed columns.
-        td_lambda: If set, the value learns TD(λ) returns with this λ, as in AlphaStar, and not
-            V-trace's targets.
-    """
-
-    lambda_: float = 1.0
-    upgo_weight: float = 0.0
-    clip_advantages: bool = False
-    policy_cloning_weight: float = 0.0
-    value_cloning_weight: float = 0.0
-    td_lambda: float | None = None
+    lambda_: float = option(1.0, "The λ of V-trace.", low=0, high=1)
+    upgo_weight: float = option(0.0, "The weight of AlphaStar's UPGO loss.", low=0)
+    clip_advantages: bool = option(False, "Whether negative V-trace advantages are dropped.")
+    policy_cloning_weight: float = option(
+        0.0, "The weight of CLEAR's KL to the stored policy, on replayed play.", low=0
+    )
+    value_cloning_weight: float = option(
+        0.0, "The weight of CLEAR's squared gap to the stored value, on replayed play.", low=0
+    )
+    td_lambda: float | None = option(
+        None, "The λ of TD(λ) targets for the value; unset means V-trace's.", low=0, high=1
+    )
 
     def __call__(
         self, output: Output, unroll: Unroll, reference: Output | None

@@ -10,6 +10,7 @@ from agents.networks.network import Output
 from agents.objectives.base import Metrics, Objective, acting_logits, joint
 from agents.policy import log_probs
 from agents.unroll import Unroll
+from games.options import option
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -21,24 +22,33 @@ class Magnet:
 
     Attributes:
         objective: It has no state of its own.
-        weight: The weight of KL(π ‖ ρ) in the loss. It is the α of Sokota et al., "A Unified
-            Approach to Reinforcement Learning, Quantal Response Equilibria, and Two-Player
-            Zero-Sum Games", and of NashPG.
-        proximal_weight: The weight of KL(π ‖ μ), where μ is the policy that acted. It is 1/η
-            in Sokota et al.'s magnetic mirror descent.
-        penalty: Each action costs its player this times log(μ / ρ), in the game's units. That is
-            the reward of R-NaD in Perolat et al., "Mastering the game of Stratego with model-free
-            multiagent reinforcement learning", except that the opponent is not paid the amount.
-        barrier_weight: The weight of KL(uniform ‖ π), the log barrier of Agarwal et al., "On the
-            Theory of Policy Gradient Methods". Unlike entropy, it still pushes on an action
-            whose chance has fallen to nothing, so the opponent keeps learning to answer it.
+        weight: It is the α of Sokota et al., "A Unified Approach to Reinforcement Learning,
+            Quantal Response Equilibria, and Two-Player Zero-Sum Games", and of NashPG.
+        proximal_weight: It is 1/η in Sokota et al.'s magnetic mirror descent.
+        penalty: It gives the reward of R-NaD in Perolat et al., "Mastering the game of Stratego
+            with model-free multiagent reinforcement learning", except that the opponent is not
+            paid the amount.
+        barrier_weight: That KL is the log barrier of Agarwal et al., "On the Theory of Policy
+            Gradient Methods". Unlike entropy, it still pushes on an action whose chance has
+            fallen to nothing, so the opponent keeps learning to answer it.
     """
 
     objective: Objective
-    weight: float = 0.0
-    proximal_weight: float = 0.0
-    penalty: float = 0.0
-    barrier_weight: float = 0.0
+    weight: float = option(
+        0.0, "The weight of the KL from the policy to the magnet.", low=0, flag="magnet_weight"
+    )
+    proximal_weight: float = option(
+        0.0, "The weight of the KL from the policy to the one that acted.", low=0
+    )
+    penalty: float = option(
+        0.0,
+        "The reward that an action costs for each unit of its log-ratio to the magnet.",
+        low=0,
+        flag="magnet_penalty",
+    )
+    barrier_weight: float = option(
+        0.0, "The weight of the KL from uniform play, which keeps all actions in use.", low=0
+    )
 
     def __call__(
         self, output: Output, unroll: Unroll, reference: Output | None

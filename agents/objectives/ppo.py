@@ -10,6 +10,7 @@ from agents.networks.network import Output
 from agents.objectives.base import Metrics, PolicyAndValue, acting_logits
 from agents.policy import log_probs
 from agents.unroll import Unroll
+from games.options import option
 from losses.masking import masked_mean
 
 
@@ -22,8 +23,10 @@ class PPO(PolicyAndValue):
             advantage, and their losses add.
     """
 
-    lambda_: float = 0.95
-    epsilon: float = 0.2
+    lambda_: float = option(0.95, "The λ of the advantages and the returns.", low=0, high=1)
+    epsilon: float = option(
+        0.2, "The distance from 1 at which the ratio is clipped.", low=0, high=1, flag="ppo_clip"
+    )
     per_head: bool = False
 
     @property

@@ -16,11 +16,10 @@ from agents.turn_taking import is_memoryless
 from experiments.errors import UserError
 from experiments.evaluation.searching import Searching
 from experiments.runs.specs import difference
-from games import GameError, TimeStep
+from games import GameError, TimeStep, registry
 from games.adapters import open_spiel_games, pgx_games
 from games.adapters.open_spiel_reading import Reading
 from games.adapters.pgx_twins import TWINS, Twin
-from games.roshambo.game import RoShamBo
 
 _REMEMBERED = 200_000
 
@@ -63,8 +62,7 @@ class _Translator:
         for name, twin in TWINS.items():
             if _identity(twin.spiel) == _identity(spiel):
                 self.twin, self._ours = twin, games.make(pgx_games.name_of(name))
-        if (rules := spiel.get_parameters()).get("stage_game") == {"name": "matrix_rps"}:
-            self._ours = RoShamBo(rules["num_repetitions"])
+        self._ours = self._ours or registry.twin_of(spiel)
         if not self._ours or difference(agent.spec, self._ours.spec):
             twins = ", ".join(twin.name for twin in TWINS.values())
             raise UserError(

@@ -14,7 +14,7 @@ from agents.acting import where
 from agents.keys import split_in_three
 from agents.networks.seating import take
 from experiments.errors import UserError, explained
-from experiments.evaluation import microrts_bots, outside_bots, programs, roshambo_bots
+from experiments.evaluation import outside_bots, programs
 from experiments.evaluation.jax_players import (
     Chance,
     JaxPlayer,
@@ -24,6 +24,7 @@ from experiments.evaluation.jax_players import (
     Turn,
     compiled,
 )
+from games import registry
 from games.capabilities import HasBot, HasBots, HasSolo
 from games.conformance import random_action
 from games.contract import Action, Game, TimeStep
@@ -32,8 +33,7 @@ from games.situation import Choose, Insider, Situation, waiting
 SCRIPTED = "scripted"
 _OUTSIDE: dict[str, Callable[[str, Game], Insider]] = {
     outside_bots.MCTS: outside_bots.mcts,
-    microrts_bots.PREFIX: microrts_bots.player,
-    roshambo_bots.PREFIX: roshambo_bots.player,
+    **dict.fromkeys(registry.PLAYERS, lambda name, game: registry.players(name).player(name, game)),
     **dict.fromkeys(programs.PROTOCOLS, programs.player),
 }
 

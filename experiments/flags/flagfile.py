@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from experiments.errors import UserError, suggest
-from experiments.flags.options import flag_of
+from experiments.runs.migrations import flags as migrations
 from games.outside.decoding import read_text
 
 SHIPPED = Path(__file__).resolve().parents[1] / "configs"
@@ -81,6 +81,7 @@ def read(path: Path) -> list[tuple[str, str]]:
                 elif name == "workdir" and is_of_a_run:  # which may have been copied or moved
                     yield place, f"--workdir={path.parent}"
                 else:
+                    name = migrations.name_today(name) if path.name == "flags.cfg" else name
                     yield place, f"--{name}" if value is None else f"--{name}={value}"
 
     return list(expand(path, ()))
@@ -111,7 +112,7 @@ def script_of(config_type: type) -> str:
 def dumps(config: Any) -> str:
     """A flagfile with every setting of a config."""
     fields = (field for field in dataclasses.fields(config) if not field.metadata["local"])
-    values = ((flag_of(field), getattr(config, field.name)) for field in fields)
+    values = ((field.name, getattr(config, field.name)) for field in fields)
     return "".join(f"--{name}={show(value)}\n" for name, value in values if value is not None)
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from experiments.errors import UserError
 from experiments.flags import flagfile, parsing
-from experiments.flags.options import flag_of
 from experiments.runs import folder, process
 from experiments.runs.folder import RunFolder
+from experiments.runs.migrations import flags as migrations
 from experiments.runs.specs import GameSettings
 
 
@@ -17,14 +17,11 @@ def prepare[C](config: C, script: str, game: str, method: str) -> tuple[C, RunFo
     given: Any = config
     workdir = given.workdir or folder.default_workdir(game, method, given.seed)
     folder.check_owner(path := Path(workdir).expanduser(), script)
-    if (old := stored(type(config), path)) and getattr(given, "upgo_weight", 0) is None:
-        # Its default was once 0, and a run keeps the value that it began with.
-        given = dataclasses.replace(
-            given, upgo_weight=old.upgo_weight * (old.algorithm == given.algorithm)
-        )
+    if old := stored(type(config), path):
+        given = migrations.as_begun(given, old)
     given = dataclasses.replace(given.resolved(), workdir=workdir)
     if old:
-        _check_same(old.resolved(), given, path)
+        _check_same(old, given, path)
     process.cache_compilations()
     return given, RunFolder(
         path, script, flagfile.dumps(given), settings=GameSettings.of(vars(given))
@@ -39,15 +36,15 @@ def stored(config_type: type, path: Path) -> Any:
 
 
 def _check_same(stored: Any, config: Any, path: Path) -> None:
+    # Resolving imports a game that is code, so it must be the one that the user has named.
+    resolved = dataclasses.replace(stored, game=config.game).resolved()
+    stored = dataclasses.replace(resolved, game=stored.game)
     clashes = []
     for field in dataclasses.fields(config):
         old, new = getattr(stored, field.name), getattr(config, field.name)
         extends = field.metadata["grows"] and new > old
-        unset = new is None and old == 0 and field.name in GameSettings._fields  # 0 once meant that
-        if new != old and not extends and not unset and not field.metadata["free"]:
-            clashes.append(
-                f"--{flag_of(field)} is {flagfile.show(new)} but was {flagfile.show(old)}"
-            )
+        if new != old and not extends and not field.metadata["free"]:
+            clashes.append(f"--{field.name} is {flagfile.show(new)} but was {flagfile.show(old)}")
     if clashes:
         raise UserError(
             f"These flags contradict the run in {path}: {'; '.join(clashes)}. To resume it, "

@@ -1,8 +1,9 @@
 """The flags of a neural league, and the trainers that they describe."""
 
 import dataclasses
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import jax
 
@@ -12,16 +13,18 @@ from experiments.data.demonstrations import strategies
 from experiments.errors import UserError
 from experiments.evaluation import matches
 from experiments.flags import checks, parsing, players, script
+from experiments.flags.algorithms import taking
 from experiments.flags.game import GameFlags, inspected
-from experiments.flags.learning import ACTOR_CRITICS, LearningFlags, learning_parts
+from experiments.flags.learning import LearningFlags, learning_parts
 from experiments.flags.network import network_parts, origin
-from experiments.flags.options import option, redefault
+from experiments.flags.options import Only, option, redefault
 from experiments.flags.schemes import METHODS, SchemeFlags, make_scheme
 from experiments.flags.sweep import SweepFlags
 from experiments.runs import agent_files
 from experiments.training import SelfPlay, exploiter
-from games import registry
+from games import Entry, registry
 from games.contract import Game
+from games.options import declared
 
 # A scheme's lengths of time, in units of --period.
 _PERIODS = {"snapshot_steps": 3, "plateau_steps": 1, "timeout_steps": 6}
@@ -33,77 +36,81 @@ class LeagueFlags(SweepFlags, LearningFlags, SchemeFlags, GameFlags):
     """How a league of neural agents is trained. A step is one step of one game."""
 
     TOPIC = "The league"
+    DEFAULTS: ClassVar = {"learning_rate": 3e-3, "value_weight": 4.0, "entropy_weight": 0.015}
 
     game: str = redefault(GameFlags, "game", "ministar")
     total_steps: int = redefault(LearningFlags, "total_steps", 2_000_000)
     algorithm: str = redefault(
-        LearningFlags, "algorithm", "mappo", choices=(*ACTOR_CRITICS, "alphazero")
+        LearningFlags, "algorithm", "mappo", choices=(*taking("value_weight").users,)
     )
-    learning_rate: float = redefault(LearningFlags, "learning_rate", 3e-3)
     learning_rate_decay: float = redefault(LearningFlags, "learning_rate_decay", 0.0)
     max_gradient_norm: float = redefault(LearningFlags, "max_gradient_norm", 1.0)
-    value_weight: float = redefault(LearningFlags, "value_weight", 4.0)
-    entropy_weight: float = redefault(LearningFlags, "entropy_weight", 0.015)
     num_envs: int = redefault(LearningFlags, "num_envs", 192)
 
     seeds: int | None = option(
-        None, "So many seeds run, from --seed on, and are compared.", low=1, high=1024, free=True
+        None, "The number of seeds to run and compare, from --seed on.", low=1, high=1024, free=True
     )
     period: int = option(
         100_000,
-        "Unless they are set, plateau, snapshot and timeout steps are 1, 3 and 6 times this.",
+        "The unit of the method's times: unless they are set, --plateau_steps, --snapshot_steps "
+        "and --timeout_steps are 1, 3 and 6 times this.",
         low=1,
     )
-    tables: int = option(
-        12, "The most frozen opponents that a round draws.", low=1, high=256, flag="pairings"
-    )
+    pairings: int = option(12, "The most frozen opponents that a round draws.", low=1, high=256)
     main_share: float | None = option(
         None,
-        "The main agents' share of the games in alphastar; by default an equal one.",
+        "The main agents' share of the games; unset means that all learners get as many.",
         low=0.01,
         high=0.99,
+        only=Only("method", ("alphastar",)),
     )
     entropy_until: float | None = option(
         None, "The share of the run after which the entropy bonus has faded to 0.", low=0.01, high=1
     )
-    per_seat: bool = option(False, "Each seat has a population. Otherwise all play both seats.")
-    round_iterations: int = option(8, "The scheme decides anew after so many unrolls.", low=1)
+    per_seat: bool = option(False, "Whether each seat has a population of its own.")
+    round_iterations: int = option(
+        8, "The number of unrolls after which the scheme decides anew.", low=1
+    )
     evaluation_games: int = option(
-        32, "So many games fill a cell of the payoff table.", low=1, high=1_000_000
+        32, "The number of games that fill a cell of the payoff table.", low=1, high=1_000_000
     )
     evaluation_share: float = option(
-        0.25, "Those games take at most so many steps per training step.", low=0
+        0.25, "The most steps of those games for each training step.", low=0
     )
-    count_evaluation: bool = option(False, "Those steps count towards --total_steps.")
+    count_evaluation: bool = option(False, "Whether those steps count towards --total_steps.")
     payoff_decay: float = option(
-        0.99, "Each game multiplies a pair's earlier results by this.", low=0.5, high=1
+        0.99, "The factor by which each game multiplies a pair's earlier results.", low=0.5, high=1
     )
     max_episode_steps: int = option(
-        matches.MAX_EPISODE_STEPS, "An episode of more steps is an error.", low=1, free=True
+        matches.MAX_EPISODE_STEPS, "The most steps that an episode may have.", low=1, free=True
     )
-    cached_players: int = option(32, "So many frozen players stay in memory.", low=1, free=True)
+    cached_players: int = option(
+        32, "The number of frozen players that stay in memory.", low=1, free=True
+    )
     population: str = option(
         "equilibrium",
-        "RUN/population is this mixture of the frozen players.",
+        "The mixture of frozen players that is stored as RUN/population.",
         choices=("equilibrium", "average"),
         free=True,
     )
     fixed_players: tuple[str, ...] = option(
-        (), "These outside players, such as scripted or roshambo/all, join the league."
+        (), "The outside players that join the league, such as scripted or roshambo/all."
     )
     fixed_share: float = option(
-        0.5, "They get this share of a main agent's matches, besides the scheme's.", low=0, high=1
+        0.5, "The share of a main agent's matches that is kept for them.", low=0, high=1
     )
-    z_from: tuple[str, ...] = option((), "The wins in these demonstrations give main agents a z.")
-    z_share: float = option(1.0, "This share of their episodes has a z.", low=0, high=1)
+    z_from: tuple[str, ...] = option((), "The demonstrations whose wins give main agents a z.")
+    z_share: float = option(1.0, "The share of the main agents' episodes with a z.", low=0, high=1)
     measurements: int = option(
-        20, "Fixed opponents and NashConv measure the league so many times.", low=0, free=True
+        20, "The number of measurements by fixed opponents and NashConv.", low=0, free=True
     )
     bot_episodes: int = option(
-        256, "A measurement plays so many episodes against each opponent.", low=1, free=True
+        256, "The number of episodes against each opponent in a measurement.", low=1, free=True
     )
     opponents: tuple[str, ...] = option(
-        (), "These players measure it; by default the game's bot, or random and MCTS.", free=True
+        (),
+        "The opponents that measure it; empty means the game's bot, or random and MCTS.",
+        free=True,
     )
 
     def method_defaults(self) -> dict[str, Any]:
@@ -120,15 +127,14 @@ class LeagueFlags(SweepFlags, LearningFlags, SchemeFlags, GameFlags):
             raise UserError("--fixed_share has no effect without --fixed_players.")
         if config.num_envs % (parts := config.minibatches or 1):
             raise UserError(f"--minibatches={parts} must divide --num_envs={config.num_envs}.")
-        if config.main_share is not None and config.method != "alphastar":
-            raise UserError(
-                f"--main_share has no effect on --method={config.method}; it is for alphastar."
-            )
-        return config._with_defaults({"step_cost": 0.02 * config.game.startswith("ministar")})
+        return config
+
+    def _defaults_of(self, entry: Entry) -> Mapping[str, Any]:
+        return {**entry.defaults, **entry.league_defaults}
 
     def scheme(self) -> league.Scheme:
         """For resolved settings. A scheme of the user's keeps its decay unless that flag is set."""
-        keeps = self.method not in METHODS and not self._is_set("payoff_decay")
+        keeps = self.method not in METHODS and self.payoff_decay == LeagueFlags.payoff_decay
         scheme = make_scheme(self)
         if self.main_share:
             scheme = dataclasses.replace(scheme, main_share=self.main_share)  # type: ignore[call-arg]
@@ -160,7 +166,7 @@ def make_exploiter(flagfile: str, name: str, game: Game, target: Agent, steps: i
     if target.epsilon is not None:
         raise UserError("An exploiter needs an agent with a policy, and this one is ε-greedy.")
     flags = parsing.given(LeagueFlags, [f"--flagfile={flagfile}"] * bool(flagfile))
-    others = {*SchemeFlags.__annotations__, "torso", "width", "lstm", "inventory_heads", "critic"}
+    others = {*declared(SchemeFlags), "torso", "width", "lstm", "inventory_heads", "critic"}
     others |= {"init_from", "teacher_from", "teacher_weight", "opening_weight", "z_from", "z_share"}
     others |= {"fixed_players", "fixed_share"}
     flags = {flag: value for flag, value in flags.items() if flag not in others}
@@ -196,11 +202,11 @@ def _trainer(
         )
     parts["averaged"] = config.population == "average"
     trainer = SelfPlay(
-        game, **parts, scheme=scheme, pairings=config.tables, stop_at=config.total_steps
+        game, **parts, scheme=scheme, pairings=config.pairings, stop_at=config.total_steps
     )
     steps = config.num_envs * (trainer.unroll_length + 1) / jax.process_count()
     # A learner takes as much memory as eight copies of a player, of which the roster has two.
-    copies = trainer.learners + config.tables // 2
+    copies = trainer.learners + config.pairings // 2
     replayed = trainer.replay_capacity * trainer.unroll_length * bool(trainer.replay_ratio)
     held, steps = 2 * game.spec.players * steps, steps * (1 + trainer.replay_ratio)
     held += replayed * trainer.learners

@@ -1,199 +1,119 @@
 """The flags of learning from rewards, and the objective that they describe."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import agents
 from agents.networks.alphastar.sizes import SIZES
 from agents.networks.architecture import CRITICS
 from experiments.errors import UserError
 from experiments.flags import script
+from experiments.flags.algorithms import ALGORITHMS, only, taking
 from experiments.flags.network import NetworkFlags, teacher_params
-from experiments.flags.options import option
+from experiments.flags.options import built, flags_from, option, redefault
 from experiments.runs import folder
+from games import Entry, registry
 from games.capabilities import HasSymmetries
 from games.contract import Game
+from games.options import declared
 from games.outside import factories
 
-_PPO = {"unroll_length": 32, "epochs": 3, "minibatches": 4, "lambda_": 0.95}
-ALGORITHMS: dict[str, dict[str, Any]] = {
-    "ppo": _PPO,
-    "mmd": _PPO | {"magnet_weight": 0.05, "proximal_weight": 0.05},
-    "nash_pg": _PPO | {"magnet_weight": 0.2, "magnet_period": 1000},
-    "mappo": {"unroll_length": 32, "epochs": 1, "minibatches": 8, "lambda_": 0.9},
-    "a2c": {"unroll_length": 8, "epochs": 1, "minibatches": 1, "lambda_": 1.0},
-    "impala": {"unroll_length": 8, "epochs": 1, "minibatches": 1, "lambda_": 1.0},
-    "alphastar": {"unroll_length": 16, "epochs": 1, "minibatches": 1, "lambda_": 1.0},
-    "q_learning": {"unroll_length": 8, "epochs": 1, "minibatches": 1},
-    "alphazero": {"unroll_length": 32, "epochs": 1, "minibatches": 8, "lambda_": 0.7}
-    | {"simulations": 16, "replay_ratio": 3, "replay_capacity": 16_384},
-}
-_SELDOM = {"simulations": 0, "replay_ratio": 0, "replay_capacity": 2048}
-_PULLS = ("magnet_weight", "magnet_penalty", "proximal_weight", "barrier_weight")
-_MAGNET = dict.fromkeys((*_PULLS, "magnet_period"), 0)
-ACTOR_CRITICS = ("ppo", "mmd", "nash_pg", "mappo", "a2c", "impala", "alphastar")
-
-# A built-in algorithm refuses a flag that it would ignore.
-_USED_BY = {
-    **dict.fromkeys(("lambda_", "value_weight", "critic"), (*ACTOR_CRITICS, "alphazero")),
-    **dict.fromkeys(("entropy_weight", "critic_warmup_steps", "teacher_weight"), ACTOR_CRITICS),
-    # Search knows the game's own rewards alone.
-    **dict.fromkeys(
-        ("clip_rewards", "reward_scale", "shaping", "step_cost"), (*ACTOR_CRITICS, "q_learning")
-    ),
-    "simulations": ("alphazero",),
-    "ppo_clip": ("ppo", "mmd", "nash_pg", "mappo"),
-    **dict.fromkeys(_MAGNET, ("ppo", "mmd", "nash_pg", "mappo", "a2c", "impala")),
-    **dict.fromkeys(("td_lambda", "upgo_weight"), ("impala", "alphastar")),
-    **dict.fromkeys(("pseudo_weight", "opening_weight"), ("alphastar",)),
-    **dict.fromkeys(
-        ("clip_advantages", "policy_cloning_weight", "value_cloning_weight"), ("impala",)
-    ),
-    "replay_ratio": ("impala", "q_learning", "alphazero"),
-    **dict.fromkeys(("final_epsilon", "epsilon_steps", "target_period"), ("q_learning",)),
-}
+_Objectives: Any = flags_from("algorithm", {name: a.options for name, a in ALGORITHMS.items()})
+_PULLS = declared(agents.Magnet)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class ObjectiveFlags(NetworkFlags):
-    TOPIC = "The built-in objectives"
+class LearningFlags(_Objectives, NetworkFlags):
+    """A flag that is None takes the default of the game, the script or the algorithm, in turn."""
 
-    discount: float = option(0.99, "A reward loses this factor, γ, with each step.", low=0, high=1)
-    lambda_: float | None = option(
-        None,
-        "Returns use this λ: 0.95 for ppo, 0.9 for mappo, 0.7 for alphazero, and else 1.",
-        low=0,
-        high=1,
-    )
-    clip_rewards: bool = option(False, "Training clips each reward to ±1.")
-    reward_scale: float = option(1.0, "Training multiplies each reward by this.", low=1e-9)
-    shaping: float = option(0.0, "Training adds the game's potential with this weight.", low=0)
-    step_cost: float | None = option(
-        None,
-        "Training takes this off each reward; by default 0.02 in a MiniStar league, else 0.",
-        low=0,
-    )
-    value_weight: float = option(1.0, "Half the squared value error has this weight.", low=0)
-    entropy_weight: float = option(0.01, "The entropy bonus has this weight.", low=0)
-    ppo_clip: float = option(0.2, "ppo and mappo clip the ratio at 1 ± this.", low=0, high=1)
-    upgo_weight: float | None = option(
-        None, "UPGO has this weight. By default it is 1 for alphastar and 0 for impala.", low=0
-    )
-    clip_advantages: bool = option(False, "impala drops negative advantages.")
-    td_lambda: float | None = option(
-        None,
-        "The value of impala or alphastar learns TD(λ) with this λ; alphastar's is 0.8.",
-        low=0,
-        high=1,
-    )
-    pseudo_weight: float = option(
-        1.0, "alphastar scales its losses for following z by this.", low=0
-    )
-
-    def rewards(self) -> agents.Rewards:
-        return agents.Rewards(
-            discount=self.discount,
-            clip=self.clip_rewards,
-            shaping=self.shaping,
-            step_cost=self.step_cost or 0.0,
-            scale=self.reward_scale,
-        )
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class LearningFlags(ObjectiveFlags):
     TOPIC = "Learning from rewards"
+    DEFAULTS: ClassVar[dict[str, Any]] = {}
 
     algorithm: str = option(
-        "ppo", "This objective is minimised.", choices=(*ALGORITHMS,), factory=True
+        "ppo", "The objective to minimise.", choices=(*ALGORITHMS,), factory=True, common=True
+    )
+    learning_rate: float | None = redefault(  # type: ignore[assignment]
+        NetworkFlags, "learning_rate", None, usual=NetworkFlags.learning_rate
     )
     critic: str = option(
         "shared",
-        "The value shares the policy's torso, has its own, or also sees the opponent.",
+        "The value's network: the policy's torso, its own, or one that also sees the opponent.",
         choices=CRITICS,
+        only=taking("value_weight"),
     )
-    num_envs: int = option(16, "So many games are in play at once.", low=1, high=65_536)
+    num_envs: int = option(16, "The number of games in play at once.", low=1, high=65_536)
     unroll_length: int | None = option(
-        None,
-        "A batch has so many steps of each game: 16 for alphastar, 32 for ppo, mappo and "
-        "alphazero, else 8.",
-        low=1,
-        high=10_000,
+        None, "The number of steps of each game in a batch.", usual=8, low=1, high=10_000
     )
-    synchronous: bool = option(False, "Actors wait for the learner, so play is never stale.")
+    synchronous: bool = option(False, "Whether actors wait for the learner, so no play is stale.")
     epochs: int | None = option(
-        None, "A batch is used so many times: 3 for ppo, else 1.", low=1, high=1000
+        None, "The number of passes over each batch.", usual=1, low=1, high=1000
     )
-    minibatches: int | None = option(
-        None, "An epoch has so many updates: 4 for ppo, 8 for mappo and alphazero, else 1.", low=1
+    minibatches: int | None = option(None, "The number of updates in each pass.", usual=1, low=1)
+    opening_moves: int = option(
+        0, "The most random moves that open an episode of a turn-based game.", low=0, high=1000
     )
-    teacher_from: str = option("", "This stored agent is the teacher; by default --init_from is.")
-    teacher_weight: float = option(0.0, "The KL to the teacher has this weight.", low=0)
-    opening_weight: float = option(0.0, "alphastar adds this much KL on early action types.", low=0)
-
-    magnet_weight: float | None = option(
-        None, "The KL to the magnet has this weight: 0.05 for mmd, 0.2 for nash_pg, else 0.", low=0
+    teacher_from: str = option(
+        "", "The stored agent that teaches; empty means --init_from.", only=taking("entropy_weight")
     )
-    magnet_penalty: float | None = option(
-        None, "An action costs this much reward times its log-ratio to the magnet.", low=0
+    teacher_weight: float = option(
+        0.0, "The weight of the KL to the teacher.", low=0, only=taking("entropy_weight")
+    )
+    opening_weight: float = option(
+        0.0, "The weight of a further such KL on early actions.", low=0, only=only("alphastar")
     )
     magnet_period: int | None = option(
         None,
-        "The magnet is a copy of the policy that is renewed after so many updates: 1000 for "
-        "nash_pg. With 0 it is uniform.",
+        "The number of updates after which the magnet becomes a copy of the policy; with 0 it is "
+        "uniform.",
+        usual=0,
         low=0,
+        only=taking("magnet_weight"),
     )
-    proximal_weight: float | None = option(
-        None, "The KL to the policy that acted has this weight: 0.05 for mmd, else 0.", low=0
-    )
-    barrier_weight: float | None = option(
-        None, "A log barrier of this weight keeps every legal action in play.", low=0
-    )
-
     replay_ratio: int | None = option(
         None,
-        "So many unrolls are replayed for each fresh one: 3 for alphazero, else 0.",
+        "The number of unrolls that are replayed for each fresh one.",
+        usual=0,
         low=0,
         high=255,
+        only=only(*(name for name, algorithm in ALGORITHMS.items() if algorithm.replays)),
     )
     replay_capacity: int | None = option(
-        None, "The replay buffer holds so many unrolls: 16384 for alphazero, else 2048.", low=1
+        None, "The number of unrolls in any replay buffer.", usual=2048, low=1
     )
     simulations: int | None = option(
-        None, "Search looks at so many positions for each move: 16 for alphazero.", low=0, high=1000
-    )
-    opening_moves: int = option(
-        0,
-        "An episode of a turn-based game starts after up to so many random moves.",
+        None,
+        "The number of positions that search looks at for each move.",
+        usual=0,
         low=0,
         high=1000,
+        only=only("alphazero"),
     )
 
     def resolved(self) -> Self:
-        """With the algorithm's defaults. An objective of the user's has the default algorithm's."""
-        for name, users in _USED_BY.items() if self.algorithm in ALGORITHMS else ():
-            if self.algorithm not in users and self._is_set(name):
-                raise UserError(
-                    f"--{name} has no effect on --algorithm={self.algorithm}; it is for "
-                    f"{' and '.join(users)}."
-                )
-        if self.teacher_weight and not (self.init_from or self.teacher_from):
+        """With all defaults. An objective of the user's has the default algorithm's batches."""
+        if algorithm := ALGORITHMS.get(self.algorithm):
+            self._refuse_idle("algorithm", self._defaults())
+            own = algorithm.defaults
+        else:
+            changes = ALGORITHMS[type(self).algorithm].changes
+            own = {name: x for name, x in changes.items() if name not in declared(_Objectives)}
+        config = self._with_defaults(self._defaults(own))
+        if config.teacher_weight and not (config.init_from or config.teacher_from):
             raise UserError("--teacher_weight needs a teacher; set --init_from or --teacher_from.")
-        if self.teacher_from and not self.teacher_weight:
+        if config.teacher_from and not config.teacher_weight:
             raise UserError("--teacher_from has no effect without --teacher_weight.")
-        if self.opening_weight and not self.teacher_weight:
+        if config.opening_weight and not config.teacher_weight:
             raise UserError("--opening_weight adds to the KL to a teacher; set --teacher_weight.")
-        defaults = ALGORITHMS.get(self.algorithm) or ALGORITHMS[type(self).algorithm] | {
-            "lambda_": None
-        }
-        upgo = {"upgo_weight": float(self.algorithm == "alphastar")}
-        config = self._with_defaults(_SELDOM | _MAGNET | defaults | upgo)
         if config.algorithm == "alphazero" and not config.simulations:
             raise UserError("--algorithm=alphazero learns from search; --simulations cannot be 0.")
         if config.magnet_period and not config.magnet_weight and not config.magnet_penalty:
             raise UserError("--magnet_period needs --magnet_weight or --magnet_penalty.")
+        clones = config.policy_cloning_weight or config.value_cloning_weight
+        if clones and not config.replay_ratio:
+            raise UserError("CLEAR's cloning weights act on replayed play; set --replay_ratio.")
         if config.teacher_weight and config.replay_ratio:
             raise UserError(
                 "A teacher follows fresh play only. With --replay_ratio, use "
@@ -203,31 +123,21 @@ class LearningFlags(ObjectiveFlags):
 
     def objective(self) -> agents.Objective:
         """For resolved settings."""
-        if self.algorithm not in ALGORITHMS:
-            return factories.make(self.algorithm, Callable, "an objective", UserError)
-        kind, more = _OBJECTIVES[self.algorithm]
-        values = vars(self) | {"rewards": self.rewards(), "epsilon": self.ppo_clip} | more
-        names = (field.name for field in dataclasses.fields(kind))
-        return kind(**{name: values[name] for name in names if values.get(name) is not None})
+        if self.algorithm in ALGORITHMS:
+            return ALGORITHMS[self.algorithm].make(self)
+        return factories.make(self.algorithm, Callable, "an objective", UserError)
 
-    def _is_set(self, name: str) -> bool:
-        value, default = getattr(self, name, None), getattr(type(self), name, None)
-        is_off = value == 0 and name in ("upgo_weight", "step_cost", *_SELDOM, *_MAGNET)
-        return value != default and not is_off
+    def _defaults(self, of_algorithm: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        fields = declared(LearningFlags)
+        usual = {name: f.metadata["usual"] for name, f in fields.items()}
+        usual = {name: value for name, value in usual.items() if value is not None}
+        of_game = self._defaults_of(registry.load(getattr(self, "game", "")))
+        if unknown := sorted({*of_game} - {*usual}):
+            raise UserError(f"A game cannot give {unknown[0]} a default, only {', '.join(usual)}.")
+        return {**usual, **(of_algorithm or {}), **self.DEFAULTS, **of_game}
 
-
-# An objective takes the flags that have the names of its fields.
-_OBJECTIVES: dict[str, tuple[Any, dict[str, Any]]] = {
-    "ppo": (agents.PPO, {}),
-    "mmd": (agents.PPO, {}),
-    "nash_pg": (agents.PPO, {}),
-    "mappo": (agents.PPO, {"per_head": True}),
-    "a2c": (agents.ActorCritic, {}),
-    "impala": (agents.Impala, {}),
-    "alphastar": (agents.AlphaStarLoss, {}),
-    "q_learning": (agents.QLearning, {}),
-    "alphazero": (agents.AlphaZero, {"entropy_weight": 0.0}),
-}
+    def _defaults_of(self, entry: Entry) -> Mapping[str, Any]:
+        return entry.defaults
 
 
 def learning_parts(
@@ -244,16 +154,15 @@ def learning_parts(
         )
     if config.algorithm == "q_learning" and commands:
         raise UserError("AlphaStar's network has no action values; choose another --algorithm.")
-    names = (*ObjectiveFlags.__annotations__, "policy_cloning_weight", "value_cloning_weight")
-    if config.algorithm not in ALGORITHMS and (ignored := [*filter(config._is_set, names)]):
-        flags = ", ".join(f"--{name}" for name in ignored)
-        script.note(f"{config.algorithm} is not given {flags}. Make them the factory's arguments.")
+    if config.algorithm not in ALGORITHMS:
+        usual, names = config._defaults(), sorted({*declared(_Objectives)} - {*_PULLS})
+        if flags := ", ".join(f"--{n}" for n in names if vars(config)[n] != usual.get(n)):
+            script.note(f"{config.algorithm} is not given {flags}. Make them its arguments.")
     objective = config.objective()
-    pulls = {name.removeprefix("magnet_"): getattr(config, name) for name in _PULLS}
-    if any(pulls.values()):
+    if any(getattr(config, name) for name in _PULLS):
         if isinstance(objective, agents.StatefulObjective):
             raise UserError("A magnet or a barrier needs an objective with no state of its own.")
-        objective = agents.Magnet(objective=objective, **pulls)
+        objective = built(agents.Magnet, config, objective=objective)
     if period := config.magnet_period or getattr(config, "target_period", 0):
         if isinstance(objective, agents.StatefulObjective):
             raise UserError("--target_period needs an objective that has no state of its own.")

@@ -66,10 +66,14 @@ class Source(Reading):
         "",
         "The file with the table of payoffs or results, as CSV, xlsx, Markdown, PGN, .npy, .npz "
         "or .pkl; empty means that --game is given.",
+        common=True,
         free=True,
     )
     game: str = option(
-        "", "The game to generate; empty means that --payoff is given.", choices=("", *GENERATORS)
+        "",
+        "The game to generate; empty means that --payoff is given.",
+        choices=("", *GENERATORS),
+        common=True,
     )
     size: int | None = option(
         None,

@@ -17,9 +17,10 @@ from agents.networks.network import Params
 from agents.networks.precision import DTYPES
 from experiments.errors import UserError
 from experiments.flags import script
+from experiments.flags.game import trusted_torsos
 from experiments.flags.options import Options, option
 from experiments.runs import agent_files, folder, torsos
-from games import Spec
+from games import Spec, registry
 from games.outside import factories
 
 
@@ -28,12 +29,10 @@ class HostFlags(Options):
     TOPIC = "Many hosts"
 
     coordinator: str = option(
-        "", "The hosts meet at this ADDRESS:PORT; auto asks Slurm.", local=True
+        "", "The ADDRESS:PORT at which the hosts meet; auto asks Slurm.", local=True
     )
-    num_processes: int | None = option(None, "So many processes join the run.", low=1, local=True)
-    process_id: int | None = option(
-        None, "This process has this number, from 0.", low=0, local=True
-    )
+    num_processes: int | None = option(None, "The number of processes.", low=1, local=True)
+    process_id: int | None = option(None, "The number of this process, from 0.", low=0, local=True)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -41,15 +40,13 @@ class RunFlags(Options):
     TOPIC = "The run"
 
     workdir: str = option(
-        "", "The run is stored here; by default in runs/GAME-METHOD-SEED.", free=True
+        "", "The folder of the run; empty means runs/GAME-METHOD-SEED.", free=True, common=True
     )
-    seed: int = option(
-        0, "All random numbers of the run come from this seed.", low=0, high=2**32 - 1
-    )
+    seed: int = option(0, "The seed of all random numbers.", low=0, high=2**32 - 1, common=True)
     checkpoint_seconds: float = option(
-        30.0, "So many seconds pass between checkpoints.", low=0, free=True
+        30.0, "The number of seconds between checkpoints.", low=0, free=True
     )
-    tensorboard: bool = option(False, "The metrics are also logged for TensorBoard.", free=True)
+    tensorboard: bool = option(False, "Whether metrics are also logged for TensorBoard.", free=True)
 
     def _run_options(self) -> dict[str, Any]:
         return {"checkpoint_seconds": self.checkpoint_seconds, "tensorboard": self.tensorboard}
@@ -60,34 +57,35 @@ class NetworkFlags(HostFlags, RunFlags):
     TOPIC = "The network and the optimiser"
 
     total_steps: int = option(
-        100_000, "Training lasts so many agent steps. More extends a stored run.", low=1, grows=True
+        100_000,
+        "The number of steps to train for. A larger one extends a stored run.",
+        low=1,
+        grows=True,
+        common=True,
     )
     torso: str = option(
         "auto",
-        "The torso encodes an observation; auto suits it to the game.",
+        "The part of the network that encodes an observation; auto suits it to the game.",
         choices=("auto", *TORSO_NAMES),
         factory=True,
     )
     width: int = option(
-        0,
-        "Dense layers have so many units; 0 takes the width in the torso's paper.",
-        low=0,
-        high=8192,
+        0, "The number of units in a dense layer; 0 means the torso's usual one.", low=0, high=8192
     )
     lstm: int = option(
-        0, "An LSTM of so many units follows the torso; 0 is none.", low=0, high=8192
+        0, "The number of units in an LSTM after the torso; 0 means none.", low=0, high=8192
     )
-    inventory_heads: tuple[str, ...] = option((), "These heads also see the inventory directly.")
-    dtype: str | None = option(None, "Hidden layers multiply in this type.", choices=DTYPES)
-    init_from: str = option("", "Training starts from this stored agent, with its network.")
-    learning_rate: float = option(5e-4, "The optimiser starts with this learning rate.", low=0)
+    inventory_heads: tuple[str, ...] = option((), "The heads that also see the inventory directly.")
+    dtype: str | None = option(None, "The type in which hidden layers multiply.", choices=DTYPES)
+    init_from: str = option("", "The stored agent to start from, with its network.", common=True)
+    learning_rate: float = option(5e-4, "The learning rate at the start.", low=0)
     learning_rate_decay: float = option(
-        0.9, "The learning rate loses this share of itself, linearly, by the end.", low=0, high=1
+        0.9, "The share of the learning rate that is lost, linearly, by the end.", low=0, high=1
     )
-    muon: bool = option(False, "Muon takes Adam's place for the matrices of hidden layers.")
-    max_gradient_norm: float = option(0.5, "A longer gradient is shortened to this norm.", low=1e-9)
+    muon: bool = option(False, "Whether Muon replaces Adam for the matrices of hidden layers.")
+    max_gradient_norm: float = option(0.5, "The norm at which a gradient is clipped.", low=1e-9)
     clip_seconds: float = option(
-        30.0, "The report shows so many seconds of play.", low=0, high=600, free=True
+        30.0, "The number of seconds of play that the report shows.", low=0, high=600, free=True
     )
 
     def learning_rate_at(self, steps: int) -> float:
@@ -137,7 +135,7 @@ def teacher_params(config: NetworkFlags, name: str, spec: Spec, network: Network
 
 
 def _load(config: NetworkFlags, name: str | Path) -> Agent:
-    return agent_files.load(name, [config.torso] * factories.is_factory(config.torso)).agent
+    return agent_files.load(name, trusted_torsos([config.torso], getattr(config, "game", ""))).agent
 
 
 def _one_network(config: NetworkFlags, flag: str, name: str, per_seat: bool) -> Agent:
@@ -159,6 +157,9 @@ def network_parts(config: NetworkFlags, spec: Spec, stored: Agent | None) -> dic
 
 
 def _architecture(config: NetworkFlags, spec: Spec, stored: Agent | None) -> Architecture:
+    if not stored and config.torso == "auto":
+        torso = registry.load(getattr(config, "game", "")).torso or usual_torso(spec)
+        config = dataclasses.replace(config, torso=torso)
     names = ("torso", "width", "lstm", "inventory_heads", "critic")
     wanted = {name: getattr(config, name) for name in names if name in vars(config)}
     wanted = {name: value for name, value in wanted.items() if value != getattr(type(config), name)}
@@ -168,7 +169,6 @@ def _architecture(config: NetworkFlags, spec: Spec, stored: Agent | None) -> Arc
         script.note(f"--width has no effect on {config.torso}. Give it as the factory's argument.")
     dtype: dict[str, Any] = {"dtype": config.dtype} if config.dtype else {}
     if not stored:
-        wanted.setdefault("torso", usual_torso(spec))
         return Architecture(**wanted | (torsos.made(config.torso) if is_own else {}) | dtype)
     agent_files.check_fits(stored, spec, config.init_from or config.workdir)
     found = stored.architecture

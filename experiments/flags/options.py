@@ -1,43 +1,54 @@
 """Config fields with their help and bounds, checked alike from a notebook and a command line."""
 
 import dataclasses
-import math
-import numbers
-import os
-import typing
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, NamedTuple, Self
 
-from experiments.errors import UserError, suggest
-from games.outside import factories
+from experiments.errors import UserError
+from games import options
+from games.options import checked, declared, kind_of
+
+
+class Only(NamedTuple):
+    """Says that a flag is for some games, algorithms or methods alone.
+
+    Attributes:
+        flag: The flag that chooses among them.
+        users: Those that take it. A mapping also has the field in which each one declares it.
+        user_of: Turns the value of `flag` into the name that `users` would have for it.
+    """
+
+    flag: str
+    users: Collection[str]
+    user_of: Callable[[str], str] = str
 
 
 def option[T](
     default: T,
     help: str,
     *,
-    low: float | None = None,
-    high: float | None = None,
-    choices: Sequence[str] = (),
-    factory: bool = False,
-    flag: str = "",
     free: bool = False,
     grows: bool = False,
-    local: bool = False,
     repeats: bool = False,
+    common: bool = False,
+    only: Only | None = None,
+    usual: Any = None,
+    **rules: Any,
 ) -> T:
-    """A config field.
+    """A config field. It takes the `rules` of `games.options.option` too.
 
-    A `free` one does not affect what is learnt, so it may change on resume. One that `grows` is
-    a budget, and a larger value extends a stored run. A `local` one belongs to this process, and is
-    never stored. With `factory`, a `module:factory` may stand in place of the `choices`. A `flag`
-    is its name on a command line, where the field's own name remains as an alias. A list
-    that `repeats` grows each time that it is given.
+    Args:
+        free: Whether it leaves what is learnt unchanged, so that it may change on resume.
+        grows: Whether it is a budget, of which a larger value extends a stored run.
+        repeats: Whether it is a list that grows each time that it is given.
+        common: Whether most people need it, so that `--help` opens with it.
+        only: The games, algorithms or methods that take it, if not all do.
+        usual: If its default is None, its value where no game or algorithm has another.
     """
-    metadata = {"help": help, "low": low, "high": high, "choices": choices}
-    metadata |= {"factory": factory, "flag": flag, "repeats": repeats}
-    metadata |= {"free": free or local, "grows": grows, "local": local}
-    return dataclasses.field(default=default, metadata=metadata)
+    plain: Any = options.option(default, help, **rules)
+    metadata = {"free": free or plain.metadata["local"], "grows": grows, "repeats": repeats}
+    metadata |= {"common": common, "only": only, "usual": usual}
+    return dataclasses.field(default=default, metadata=plain.metadata | metadata)
 
 
 def redefault[T](owner: Any, name: str, default: T, **rules: Any) -> T:
@@ -45,23 +56,6 @@ def redefault[T](owner: Any, name: str, default: T, **rules: Any) -> T:
     return dataclasses.field(
         default=default, metadata=owner.__dataclass_fields__[name].metadata | rules
     )
-
-
-def flag_of(field: dataclasses.Field) -> str:
-    return field.metadata["flag"] or field.name
-
-
-def choices_of(field: dataclasses.Field) -> str:
-    """Listed for the user."""
-    own = ["module:factory"] * field.metadata["factory"]
-    return ", ".join([*filter(None, field.metadata["choices"]), *own])
-
-
-def kind_of(field: dataclasses.Field) -> Any:
-    """`int`, `float`, `bool`, `str` or `tuple`, with `| None` and the item type removed."""
-    if typing.get_origin(field.type) is tuple:
-        return tuple
-    return next(iter(typing.get_args(field.type)), field.type)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -72,47 +66,58 @@ class Options:
         for field in dataclasses.fields(self):
             value = getattr(self, field.name)
             if value is not None or field.default is not None:
-                object.__setattr__(self, field.name, checked(field, value))
+                value = checked(field, value, f"--{field.name}", UserError)
+                object.__setattr__(self, field.name, value)
 
     def resolved(self) -> Self:
         """The same settings with all defaults filled in, if they agree with each other."""
         return self
 
-    def _with_defaults(self, defaults: dict[str, Any]) -> Self:
+    def _with_defaults(self, defaults: Mapping[str, Any]) -> Self:
         unset = {name: value for name, value in defaults.items() if getattr(self, name) is None}
         return dataclasses.replace(self, **unset)
 
-
-def checked(field: dataclasses.Field, value: Any) -> Any:
-    """The value in the field's type, or a `UserError` that names the flag."""
-    name, kind, rules = f"--{flag_of(field)}", kind_of(field), field.metadata
-    if kind is tuple:
-        items = [value] if isinstance(value, str | os.PathLike) else value
-        return tuple(_text(name, item) for item in items)
-    if kind is str:
-        value = _text(name, value)
-        is_own = rules["factory"] and factories.is_factory(value)
-        if rules["choices"] and value not in rules["choices"] and not is_own:
-            hint = suggest(value, rules["choices"])
-            raise UserError(f"{name} cannot be {value!r}.{hint} It is one of {choices_of(field)}.")
-        return value
-    if kind is bool:
-        if value not in (True, False):
-            raise UserError(f"{name} must be true or false, not {value!r}.")
-        return bool(value)
-    if not isinstance(value, numbers.Real) or not -math.inf < float(value) < math.inf:
-        raise UserError(f"{name} must be a finite number, not {value!r}.")
-    if kind is int and value % 1:
-        raise UserError(f"{name} must be a whole number, not {value}.")
-    if rules["low"] is not None and value < rules["low"]:
-        raise UserError(f"{name} must be at least {rules['low']}, not {value}.")
-    if rules["high"] is not None and value > rules["high"]:
-        raise UserError(f"{name} must be at most {rules['high']}, not {value}.")
-    return kind(value)
+    def _refuse_idle(self, flag: str, usual: Mapping[str, Any]) -> None:
+        """Refuses a flag that the choice of `flag` ignores, unless it has its `usual` value."""
+        chosen = getattr(self, flag)
+        for field in dataclasses.fields(self):
+            only, name = field.metadata["only"], field.name
+            is_idle = only and only.flag == flag and chosen not in only.users
+            if is_idle and getattr(self, name) not in (field.default, usual.get(name)):
+                raise UserError(
+                    f"--{name} has no effect on --{flag}={chosen}; it is for "
+                    f"{', '.join(only.users)}."
+                )
 
 
-def _text(name: str, value: Any) -> str:
-    text = os.fspath(value) if isinstance(value, os.PathLike) else value
-    if not isinstance(text, str) or "\0" in text:
-        raise UserError(f"{name} must be text, not {value!r}.")
-    return text
+def flags_from(
+    flag: str,
+    users: Mapping[str, Mapping[str, dataclasses.Field]],
+    user_of: Callable[[str], str] = str,
+    unset: Callable[[dataclasses.Field], bool] = lambda _: True,
+) -> Any:
+    """A class of flags, with one for each option that any choice of `flag` declares.
+
+    Args:
+        flag, user_of: As in `Only`.
+        users: The declared options of each choice. If several declare one, the first gives its
+            bounds and its usual value.
+        unset: Tells whether an option's flag is None until it is given.
+    """
+    fields = []
+    for name in dict.fromkeys(name for own in users.values() for name in own):
+        each = {user: own[name] for user, own in users.items() if name in own}
+        first = next(iter(each.values()))
+        rules = {**first.metadata, "flag": "", "usual": first.default}
+        if len({field.metadata["choices"] for field in each.values()}) > 1:
+            rules["choices"] = ()  # the one that is chosen checks them
+        is_for_all = len(each) == len(users)
+        rules["only"] = None if is_for_all else Only(flag, each, user_of)
+        default = None if unset(first) else first.default
+        fields.append((name, kind_of(first) | None, option(default, **rules)))
+    return dataclasses.make_dataclass("Flags", fields, bases=(Options,), frozen=True, kw_only=True)
+
+
+def built[T](kind: type[T], flags: Options, **more: Any) -> T:
+    """A dataclass whose options have the values of their flags."""
+    return kind(**{f.name: getattr(flags, flag) for flag, f in declared(kind).items()} | more)

@@ -2,10 +2,8 @@
 
 import dataclasses
 import decimal
-import inspect
 import itertools
 import re
-import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -13,7 +11,7 @@ from absl import flags
 
 from experiments.errors import UserError, suggest
 from experiments.flags import flagfile
-from experiments.flags.options import checked, choices_of, flag_of, kind_of
+from games.options import checked, kind_of
 
 
 class _Integer(flags.ArgumentParser):
@@ -64,31 +62,6 @@ def given(config_type: Any, argv: Sequence[str]) -> dict[str, Any]:
     return _read(config_type, _expand(config_type, argv))[0]
 
 
-def usage(config_type: Any) -> str:
-    """A line for each flag, with its default, under the `TOPIC` of the class that brought it."""
-    topics = {
-        "Flags": [("--flagfile=FILE", "Flags are read from this file, or from a shipped one.")]
-    }
-    for field in dataclasses.fields(config_type):
-        first = next(
-            c for c in config_type.__mro__[::-1] if field.name in inspect.get_annotations(c)
-        )
-        default = "" if field.default in (None, ()) else flagfile.show(field.default)
-        text, choices = field.metadata["help"], choices_of(field)
-        text += f" It is one of {choices}." if choices else ""
-        text += f" In a Config, and as an alias, it is --{field.name}=N." * bool(
-            field.metadata["flag"]
-        )
-        topic = vars(first).get("TOPIC", "Flags")
-        topics.setdefault(topic, []).append((f"--{flag_of(field)}={default}", text))
-    lines = []
-    for topic in topics:
-        lines.append(f"\n{topic}:")
-        for flag, text in topics[topic]:
-            lines += textwrap.wrap(f"  {flag:27} {text}", 100, subsequent_indent=" " * 30)
-    return "\n".join(lines)
-
-
 def _expand(config_type: type, argv: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
     """Runs of arguments, each after the place where it was written."""
     pending: list[str] = []
@@ -120,8 +93,6 @@ def _read(
         else:
             reader = _PARSERS[kind_of(field)]()
             flags.DEFINE(reader, name, None, name, flag_values=parser, module_name=__name__)
-        if flag_of(field) != name:
-            flags.DEFINE_alias(flag_of(field), name, flag_values=parser, module_name=__name__)
 
     values: dict[str, Any] = {}
     words = []
@@ -133,7 +104,9 @@ def _read(
             }
             for name in (name for name in read if fields[name].metadata["repeats"]):
                 read[name] = [*values.get(name, ()), *itertools.chain(*read[name])]
-            values |= {name: checked(fields[name], value) for name, value in read.items()}
+            values |= {
+                n: checked(fields[n], value, f"--{n}", UserError) for n, value in read.items()
+            }
             parser.unparse_flags()
         except flags.UnrecognizedFlagError as error:
             hint = suggest(error.flagname, [*parser, "flagfile"], prefix="--")

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from agents import Agent, Player
 from experiments.errors import UserError
-from experiments.evaluation import microrts_bots, roshambo_bots
 from experiments.evaluation.outside_bots import OutsideBot, is_bot
 from experiments.evaluation.players import (
     SCRIPTED,
@@ -18,19 +17,18 @@ from experiments.evaluation.players import (
     resolved,
 )
 from experiments.evaluation.searching import Searching
-from experiments.flags.game import StoredGameFlags, check_named
+from experiments.flags.game import StoredGameFlags, check_named, trusted_torsos
 from experiments.runs import agent_files
 from games import registry
 from games.capabilities import HasBots, HasSolo
 from games.contract import Game
 from games.outside import factories
 
-_WITH_BOTS = "MiniStar, microrts, minicraft, ice_hockey_2p, n64_fighter_2p and obtain_diamond do."
-
 
 def gather[C: StoredGameFlags](names: Sequence[str], config: C) -> tuple[C, Game, list[Contestant]]:
     """The flags, the game and the players. Unset settings are the first stored agent's."""
-    stored = {name: load(name, config.torso) for name in dict.fromkeys(names) if is_stored(name)}
+    torsos = trusted_torsos(config.torso, config.game)
+    stored = {name: load(name, torsos) for name in dict.fromkeys(names) if is_stored(name)}
     if first := next(iter(stored.values()), None):
         check_named(first.settings.game, config.game, "This agent")
         settings = first.settings._asdict().items()
@@ -62,7 +60,7 @@ def load(name: str, torsos: Sequence[str]) -> agent_files.Stored:
     except agent_files.NoAgent as error:
         raise UserError(
             f"{error} A player may also be random, scripted, open_spiel/mcts:1000, gtp:COMMAND, "
-            "uci:COMMAND, microrts/BOT, roshambo/BOT or module:factory."
+            f"uci:COMMAND, {'BOT, '.join(registry.PLAYERS)}BOT or module:factory."
         ) from None
 
 
@@ -76,14 +74,14 @@ def one(name: str, game: Game, torsos: Sequence[str] = ()) -> Contestant:
 
 def expanded(names: Sequence[str]) -> list[str]:
     """With the name of a group, such as `roshambo/all`, replaced by those of its members."""
-    has_bots = any(name.startswith(roshambo_bots.PREFIX) for name in names)
-    groups = microrts_bots.groups() | (roshambo_bots.groups() if has_bots else {})
+    modules = filter(None, {*map(registry.players, names)})
+    groups = {name: bots for module in modules for name, bots in module.groups().items()}
     return [*dict.fromkeys(member for name in names for member in groups.get(name, [name]))]
 
 
 def several(names: Sequence[str], game: Game, torso: str = "") -> dict[str, Contestant]:
     """The players of some names, for a run with this --torso."""
-    torsos = [torso] * factories.is_factory(torso)
+    torsos = trusted_torsos([torso], registry.settings_of(game).get("game", ""))
     return {name: one(name, game, torsos) for name in expanded(names)}
 
 
@@ -124,7 +122,7 @@ def _bot(factory: Callable, wanted: Sequence[str], game: object, player: int, se
 
 def _check_bot(name: str, game: Game) -> None:
     if not has_bot(game):
-        raise UserError(f"{registry.name_of(game)} has no scripted player. {_WITH_BOTS}")
+        raise UserError(f"{registry.name_of(game)} has no scripted player; see docs/games.md.")
     if isinstance(game, HasBots):
         game.bot(name.partition(":")[2])
     elif name != SCRIPTED:

@@ -2,7 +2,7 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import jax
 import optax
@@ -11,15 +11,17 @@ import agents
 from agents.objectives.critic_warmup import CriticWarmUp
 from experiments.errors import UserError
 from experiments.flags import checks, script
+from experiments.flags.algorithms import ALGORITHMS, only, taking
 from experiments.flags.game import GameFlags, inspected
-from experiments.flags.learning import ALGORITHMS, LearningFlags, learning_parts
+from experiments.flags.learning import LearningFlags, learning_parts
 from experiments.flags.network import network_parts, origin
-from experiments.flags.options import option
+from experiments.flags.options import built, option
 from experiments.runs import agent_files
-from experiments.runs.specs import GameSettings
 from experiments.training import Reinforce
 from games import JaxGame, wrappers
 from games.contract import Game
+
+_Q_LEARNING = only("q_learning")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -27,56 +29,49 @@ class ReinforceFlags(LearningFlags, GameFlags):
     TOPIC = "Actors, fine-tuning and exploration"
 
     seeds: int | None = option(
-        None, "On a JAX game, so many seeds train at once, from --seed on.", low=1, high=1024
+        None,
+        "The number of seeds that train at once on a JAX game, from --seed on.",
+        low=1,
+        high=1024,
     )
-    actors: int = option(2, "So many threads share the emulators.", low=1, high=256)
-    critic_warmup_steps: int = option(0, "For so many steps only a separate critic learns.", low=0)
+    actors: int = option(2, "The number of threads that share the emulators.", low=1, high=256)
+    critic_warmup_steps: int = option(
+        0,
+        "The number of first steps in which only a separate critic learns.",
+        low=0,
+        only=taking("entropy_weight"),
+    )
     critic_step_scale: float = option(
-        1.0, "A separate critic's learning rate is so many times the policy's.", low=1e-9
+        1.0, "The ratio of a separate critic's learning rate to the policy's.", low=1e-9
     )
     max_repeat: int = option(
         1,
-        "The agent may hold an action for so many frames; steps then count frames.",
+        "The most frames for which an action may be held; steps then count frames.",
         low=1,
         high=1000,
     )
-    time_limit: int = option(
-        0, "On Atari, training episodes are cut after so many steps; 0 plays whole games.", low=0
-    )
-    previous_action: bool = option(False, "The network also sees its previous action.")
-    policy_cloning_weight: float = option(0.0, "In impala, CLEAR's KL has this weight.", low=0)
-    value_cloning_weight: float = option(
-        0.0, "In impala, CLEAR's value term has this weight.", low=0
-    )
+    previous_action: bool = option(False, "Whether the network also sees its previous action.")
     final_epsilon: float = option(
-        0.02, "Q-learning ends with this chance of exploring.", low=0, high=1
+        0.02, "The final chance of a random action.", low=0, high=1, only=_Q_LEARNING
     )
-    epsilon_steps: int = option(50_000, "That chance falls from 1 over so many steps.", low=1)
-    target_period: int = option(0, "A target network lasts so many updates; 0 is none.", low=0)
+    epsilon_steps: int = option(
+        50_000, "The number of steps over which that chance falls from 1.", low=1, only=_Q_LEARNING
+    )
+    target_period: int = option(
+        0,
+        "The number of updates that a target network lasts; 0 means none.",
+        low=0,
+        only=_Q_LEARNING,
+    )
     log_steps: int = option(
-        0, "A row of metrics covers so many steps; 0 makes 200 rows.", low=0, free=True
+        0, "The number of steps in a row of metrics; 0 makes 200 rows.", low=0, free=True
     )
-
-    def resolved(self) -> Self:
-        config = super().resolved()
-        if (self.policy_cloning_weight or self.value_cloning_weight) and not self.replay_ratio:
-            raise UserError("CLEAR's cloning weights act on replayed play; set --replay_ratio.")
-        return config
-
-    def make_game(self) -> Game:
-        settings = GameSettings.of(vars(self))
-        return settings.make(self.sticky_actions, self.microrts_path, self.time_limit)
 
     def optimiser(self) -> optax.GradientTransformation:
         if self.critic_step_scale == 1:
             return super().optimiser()
         scale = optax.masked(optax.scale(self.critic_step_scale), _is_critic)
         return optax.chain(super().optimiser(), scale)
-
-    def epsilon_at(self, steps: int) -> float | None:
-        """How often an actor explores; None if it samples from its policy."""
-        schedule = _exploration(self, self.objective())
-        return schedule and round(float(schedule(1.0 * steps)), 6)
 
 
 def make_trainer(config: ReinforceFlags, path: Path) -> Reinforce:
@@ -98,7 +93,9 @@ def make_trainer(config: ReinforceFlags, path: Path) -> Reinforce:
                 "--critic_warmup_steps would move a shared torso; set --critic=separate."
             )
         inner = parts["objective"]
-        rewards = getattr(getattr(inner, "objective", inner), "rewards", config.rewards())
+        rewards = getattr(
+            getattr(inner, "objective", inner), "rewards", built(agents.Rewards, config)
+        )
         parts["objective"] = CriticWarmUp(objective=inner, steps=warm_up, rewards=rewards)
         parts["schedule"] = lambda steps: config.learning_rate_at(steps * (steps >= warm_up))
     trainer = Reinforce(
@@ -137,7 +134,8 @@ def _wrapped(config: ReinforceFlags, game: Game, stored: agents.Agent | None) ->
 def _exploration(config: ReinforceFlags, objective: Any) -> Any:
     """An objective of the user's acts ε-greedily if it is Q-learning, or if a flag of ε is set."""
     asked = config.algorithm not in ALGORITHMS and any(
-        map(config._is_set, ("final_epsilon", "epsilon_steps"))
+        getattr(config, name) != getattr(ReinforceFlags, name)
+        for name in ("final_epsilon", "epsilon_steps")
     )
     if asked or isinstance(getattr(objective, "objective", objective), agents.QLearning):
         return optax.linear_schedule(1.0, config.final_epsilon, 1.0 * config.epsilon_steps)

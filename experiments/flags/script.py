@@ -10,7 +10,7 @@ from typing import Any
 
 from experiments.cluster import hosts
 from experiments.errors import RunError, UserError
-from experiments.flags import parsing
+from experiments.flags import parsing, usage
 from experiments.runs import process
 from games import GameError
 
@@ -45,8 +45,8 @@ def execute[C](
     if argv is None:
         argv = sys.argv[1:]
         atexit.register(gc.freeze)  # a last search for garbage would delay the exit
-    if {"-h", "-help", "--help", "--helpshort", "--helpfull"} & set(argv):
-        print(f"{about}{parsing.usage(config_type)}")
+    if usage.ASKS & set(argv):
+        print(f"{about}{usage.text(config_type, argv)}")
         return
     print(json.dumps(attempt(config_type, run, argv, positional)))
 

@@ -1,40 +1,34 @@
 """A game's settings and spec as JSON, and the names and sizes of its arrays."""
 
+import collections
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, Self, cast
 
 import jax
 import numpy as np
 
-from games import Spec, make
+from games import Spec, registry
 from games.contract import Game
 
+_STORED: dict[str, Any] = {"game": ""}
+_STORED |= {name: f.default for name, f in registry.OPTIONS.items() if f.metadata["stored"]}
+_Fields: Any = cast(Any, collections.namedtuple("_Fields", _STORED, defaults=_STORED.values()))
 
-class GameSettings(NamedTuple):
+
+class GameSettings(_Fields):
     """The arguments of `games.make` that are stored with an agent or with demonstrations."""
 
-    game: str = ""
-    observation: str = ""
-    team_size: int = 0
-    sight: float = 0.0
-    reaction: int = 0
-    max_actions: int = 0
-    camera: int = 0
-    map: str = ""
-    fog: bool = False
-
     @classmethod
-    def of(cls, content: Mapping[str, Any]) -> "GameSettings":
+    def of(cls, content: Mapping[str, Any]) -> Self:
         """From JSON or flags. What is absent or None has its default."""
-        defaults = cls._field_defaults.items()
-        return cls(*(type(default)(content.get(name) or default) for name, default in defaults))
+        given = (name for name in _STORED if content.get(name) is not None)
+        return cls(**{name: type(_STORED[name])(content[name]) for name in given})
 
-    def make(
-        self, sticky_actions: float = 0.0, microrts_path: str = "", time_limit: int = 0
-    ) -> Game:
-        options: dict[str, Any] = self._asdict() | {"time_limit": time_limit}
-        name = options.pop("game")
-        return make(name, sticky_actions=sticky_actions, microrts_path=microrts_path, **options)
+    def make(self, flags: object = None) -> Game:
+        """The game. Those of its options that are not stored are read from any `flags`."""
+        options = {name: getattr(flags, name) for name in registry.OPTIONS if hasattr(flags, name)}
+        options |= self._asdict()
+        return registry.make(options.pop("game"), **options)
 
 
 def named(tree: Any, separator: str) -> dict[str, Any]:

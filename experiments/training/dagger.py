@@ -62,9 +62,7 @@ class DAgger(Reinforce):
     @classmethod
     def of(cls, teacher: Agent, its: Game, game: Game, network: Network, **parts: Any) -> "DAgger":
         """For a teacher and `its` game, and a student's `game` and `network`."""
-        from games.atari import Atari  # it loads envpool
-
-        if not (isinstance(its, Atari) and isinstance(game, Atari)):
+        if not (hasattr(its, "showing") and hasattr(its, "observer") and hasattr(game, "observer")):
             raise UserError("--observation is for a teacher that plays an Atari game for one.")
         max_repeat, previous_action = wrappers.added(teacher.spec, its.spec)
         if max_repeat > 1 or teacher.epsilon is not None or not is_memoryless(teacher.network):

@@ -29,6 +29,7 @@ from experiments.training.game_trainer import GameTrainer
 from experiments.training.league_state import State
 from experiments.training.payoffs import Payoffs
 from experiments.training.trainer import Metrics, Schedule, settled
+from games import registry
 from league.lineage import Lineage
 from league.matchmaking import favour_fixed
 from league.populations import established, lags, most_needed
@@ -104,7 +105,7 @@ class SelfPlay(GameTrainer[State]):
                 "play them all: use --method=self_play, without --per_seat."
             )
         if seats == 1:
-            hint = " Try --game=ice_hockey_2p." if "hockey" in name.lower() else ""
+            hint = f" Try --game={other}." if (other := registry.for_two(name)) != name else ""
             raise UserError(f"A league needs a game for two, and {name} has one seat.{hint}")
         if self.fixed_players and (seats > 2 or self.search or self.opening_moves):
             raise UserError("Fixed players need a game for two, without search or opening moves.")

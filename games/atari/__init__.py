@@ -16,4 +16,3 @@ from games.atari.protocol import MAX_NOOPS as MAX_NOOPS
 from games.atari.protocol import MAX_STEPS as MAX_STEPS
 from games.atari.protocol import emulators as emulators
 from games.atari.protocol import names as names
-from games.atari.protocol import rom_name as rom_name

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from envpool.atari.registration import atari_rom_path
 
-from games.atari.protocol import FRAME_SKIP, MAX_NOOPS, rom_name
+from games.atari.protocol import FRAME_SKIP, MAX_NOOPS, names
 from games.contract import GameError
 from games.outside import extras
 from games.pools import cores
@@ -33,7 +32,9 @@ class Consoles:
     def __init__(
         self, name: str, seeds: Sequence[int], sticky_actions: float, mode: int | None = None
     ) -> None:
-        rom = Path(atari_rom_path) / f"{rom_name(name)}.bin"
+        from envpool.atari.registration import atari_rom_path
+
+        rom = Path(atari_rom_path) / f"{names()[name]}.bin"
         self._ales = [_start(rom, seed, sticky_actions, mode) for seed in seeds]
         self._rngs = [np.random.default_rng(seed) for seed in seeds]
         self._shares = np.array_split(np.arange(len(seeds)), min(cores(), len(seeds)))

@@ -1,9 +1,10 @@
 """envpool's Atari games, and the settings under which both emulators run them."""
 
+import functools
+import importlib.util
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
-
-import envpool
 
 from games.pools import cores
 
@@ -12,19 +13,19 @@ MAX_NOOPS = 30
 MAX_STEPS = 108_000 // FRAME_SKIP
 
 
-def names() -> list[str]:
-    """The games that envpool has a ROM for, such as `Pong`."""
-    registry = envpool.registration.registry.specs
-    return [task.removesuffix("-v5") for task in registry if registry[task][0] == "envpool.atari"]
-
-
-def rom_name(name: str) -> str:
-    """The name of a game's ROM, such as `ice_hockey` for `IceHockey`."""
-    return envpool.registration.registry.specs[f"{name}-v5"][2]["task"]
+@functools.cache
+def names() -> dict[str, str]:
+    """The name of each game's ROM, such as `ice_hockey` for `IceHockey`. It loads no emulator."""
+    assets = importlib.util.find_spec("envpool_assets")
+    folders = (assets and assets.submodule_search_locations) or ()
+    roms = sorted(rom.stem for each in folders for rom in Path(each, "atari/roms").glob("*.bin"))
+    return {"".join(map(str.capitalize, rom.split("_"))): rom for rom in roms}
 
 
 def action_count(name: str) -> int:
     """The size of a game's minimal action set."""
+    import envpool
+
     return int(envpool.make_spec(f"{name}-v5").action_space.n)
 
 
@@ -37,6 +38,8 @@ def emulators(
     max_steps: int = MAX_STEPS,
 ) -> Any:
     """A bare envpool under the protocol."""
+    import envpool
+
     no_image = {"stack_num": 1, "img_height": 1, "img_width": 1, "use_inter_area_resize": False}
     return envpool.make(
         f"{name}-v5",

@@ -1,4 +1,4 @@
-"""The measures of the detector's observation, which its bot also needs."""
+"""The measures of the detector's observation, on which its bot and stored agents depend."""
 
 import numpy as np
 

@@ -15,6 +15,7 @@ from games.contract import Action, Cast, Spec, TimeStep
 from games.microrts import build_order, picture, snapshot, view
 from games.microrts.bots import Bot
 from games.microrts.engine import Engine
+from games.microrts.entry import DEFAULT_MAP
 from games.microrts.match import SEATS, Match
 from games.microrts.rules import ORDERS, Order
 from games.microrts.snapshot import Unit
@@ -23,7 +24,6 @@ from games.microrts.watchdog import Watchdog
 from games.strategy import Library, orders
 from games.strategy.coach import Coach, Progress
 
-DEFAULT_MAP = "basesWorkers8x8"
 _ROW = struct.Struct(f"{len(Unit._fields)}i")
 
 

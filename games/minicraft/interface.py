@@ -1,44 +1,24 @@
 """What a player may command, and what a command does."""
 
-import dataclasses
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from games.contract import Action, GameError
+from games.contract import Action
 from games.cpu import barrier
 from games.minicraft import economy, rules
+from games.minicraft.entry import WINDOW, Options
 from games.minicraft.rules import MAKE, SLOTS, Do, Thing
 from games.minicraft.side import Order, Side, choose
 from games.strategy import commands
 
-WINDOW = 10
-_MAX_REACTION = 10
 _TYPES = np.arange(len(Do))
 _ORDERS = np.isin(_TYPES, (Do.MOVE, Do.ATTACK_MOVE, Do.ATTACK, Do.HARVEST))
 _BUILDS = (_TYPES > MAKE) & (_TYPES < MAKE + Thing.WORKER)
 
 
-@dataclasses.dataclass(frozen=True)
-class Limits:
-    """What makes a player more like a person. 0 turns each one off.
-
-    Attributes:
-        reaction: The steps before a command takes effect.
-        max_actions: The most commands in any 10 steps.
-        camera: A player sees enemies, and targets, only this many cells around its camera.
-    """
-
-    reaction: int = 0
-    max_actions: int = 0
-    camera: int = 0
-
-    def __post_init__(self) -> None:
-        highs = {"reaction": _MAX_REACTION, "max_actions": WINDOW, "camera": rules.SIDE - 1}
-        for name, high in highs.items():
-            if getattr(self, name) not in range(high + 1):
-                raise GameError(f"{name} is from 0 to {high}, not {getattr(self, name)}.")
+class Limits(Options):
+    """What makes a player more like a person."""
 
     def screen(self, me: Side) -> jax.Array:
         """`[64]`: the cells that the camera shows."""

@@ -8,7 +8,8 @@ import numpy as np
 
 from games.contract import Array
 from games.minicraft import economy, rules
-from games.minicraft.interface import WINDOW, Limits
+from games.minicraft.entry import WINDOW
+from games.minicraft.interface import Limits
 from games.minicraft.rules import CELLS, SIZE, Do, Thing
 from games.minicraft.side import Side, tally
 

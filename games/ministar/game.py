@@ -57,8 +57,6 @@ class MiniStar:
             raise GameError(f"MiniStar's races are {', '.join(RACES)}, not {self.race!r}.")
         if self.team_size not in range(1, MAX_TEAM_SIZE + 1):
             raise GameError(f"team_size is from 1 to {MAX_TEAM_SIZE}, not {self.team_size}.")
-        if not self.sight >= 0:
-            raise GameError(f"sight is a distance, or 0 for the whole map, not {self.sight}.")
 
     @functools.cached_property
     def spec(self) -> Spec:

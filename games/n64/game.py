@@ -18,7 +18,6 @@ from games.n64.worker import Lost, Worker
 from games.people.pads import Pad
 from games.pools import cores
 
-OBSERVATIONS = ("features", "pixels")
 MAX_WORKERS = 256
 _MAX_LOSSES = 5
 """In a row, of one game's episodes."""
@@ -30,8 +29,6 @@ class N64:
     at_once = 10
 
     def __init__(self, name: str, observation: str = "", with_solo: bool = True) -> None:
-        if observation not in ("", *OBSERVATIONS):
-            raise GameError(f"{name} has no observation {observation!r}. It has features, pixels.")
         core.library()
         self.description = game = files.describe(name)
         files.read_rom(game)

@@ -4,7 +4,6 @@ Arguments are Python literals, and a bare word is text. Nothing in them is evalu
 """
 
 import ast
-import difflib
 import importlib.util
 import inspect
 import re
@@ -13,6 +12,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
+
+from games.errors import suggest
 
 _NAME = re.compile(r"([\w.]+):([\w.]+)(\(.*\))?")
 
@@ -50,7 +51,12 @@ def lacks(name: str, error: type[Exception], among: Sequence[str]) -> list[str]:
     return [each.name for each in needed if each.name in among and each.default is each.empty]
 
 
-def _bound(name: str, error: type[Exception]) -> Callable[..., Any]:
+def named(name: str, error: type[Exception]) -> Any:
+    """Imports the factory itself, without calling it."""
+    return _bound(name, error).func
+
+
+def _bound(name: str, error: type[Exception]) -> partial:
     if not (match := _NAME.fullmatch(name)):
         raise error(f"{name!r} is not of the form module:factory or module:factory(name=value).")
     arguments, keywords = _arguments(match[3] or "()", error)
@@ -62,9 +68,7 @@ def _bound(name: str, error: type[Exception]) -> Callable[..., Any]:
     for attribute in match[2].split("."):
         known, factory = dir(factory), getattr(factory, attribute, None)
     if not callable(factory):
-        nearest = difflib.get_close_matches(attribute, known, n=1, cutoff=0.5)
-        hint = f" Did you mean {nearest[0]}?" if nearest else ""
-        raise error(f"{match[1]} has no function {match[2]!r}.{hint}")
+        raise error(f"{match[1]} has no function {match[2]!r}.{suggest(attribute, known)}")
     return partial(factory, *arguments, **keywords)
 
 

@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 from experiments import reinforce, self_play
 from experiments.errors import UserError
 from experiments.flags import flagfile, parsing
-from experiments.flags.options import flag_of
 
 SCRIPTS = sorted({p.stem for p in Path(reinforce.__file__).parent.glob("[a-z]*.py")} - {"errors"})
 CLEAN = "--total_steps=1000000\n--workdir=runs/café a\n--synchronous\n--discount=0.9\n"
@@ -136,10 +135,42 @@ def test_written_lists_of_paths_read_back_exactly(paths):
         assert parse_file(Path(folder), flagfile.dumps(config)) == config
 
 
-def test_a_renamed_flag_keeps_its_old_name():
-    old, new = (parsing.parse(self_play.Config, [f"--{name}=6"]) for name in ("tables", "pairings"))
-    assert old == new == self_play.Config(tables=6)
-    assert "--pairings=6\n" in flagfile.dumps(old)
+def test_only_a_stored_flagfile_may_have_a_flags_earlier_name(tmp_path):
+    (stored := tmp_path / "flags.cfg").write_text("--tables=6")
+    assert parsing.parse(self_play.Config, [f"--flagfile={stored}"]) == self_play.Config(pairings=6)
+    with pytest.raises(UserError, match="no flag --tables"):
+        parsing.parse(self_play.Config, ["--tables=6"])
+
+
+@pytest.mark.parametrize(
+    ("script", "argv", "shown", "hidden"),
+    [
+        (self_play, [], ["discount=0.99", "minibatches=8"], ["team_size", "ppo_clip", "soups"]),
+        (self_play, ["--game=ministar_zerg"], ["team_size=0"], ["camera", "map"]),
+        (self_play, ["--method=alphastar"], ["races=1", "main_share="], ["soups"]),
+        (self_play, ["--flagfile=ministar_quick"], ["sight=0.0"], ["fog"]),
+        (reinforce, ["--algorithm=mmd"], ["lambda_=0.95", "epochs=3"], ["upgo_weight"]),
+        (reinforce, ["--algorithm", "nash_pg"], ["magnet_period=1000", "minibatches=4"], []),
+        (reinforce, ["--game=pong"], ["sticky_actions=0.0"], ["sight"]),
+        (reinforce, ["--game=no.such:module", "--algorithm=a2c"], ["epochs=1"], ["sight"]),
+        (reinforce, ["--lerning_rate=1"], ["learning_rate="], []),
+    ],
+)
+def test_help_shows_the_flags_and_defaults_of_what_is_named(capsys, script, argv, shown, hidden):
+    script.main([*argv, "--help"])
+    text = capsys.readouterr().out
+    assert re.findall(r"(?m)^  --(\w+)", text)[:2] == ["flagfile", "game"]
+    assert [flag for flag in shown if f"  --{flag}" not in text] == []
+    assert [flag for flag in hidden if f"  --{flag}=" in text] == []
+
+
+def test_a_default_comes_from_the_game_and_not_from_how_its_name_begins(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "ministar_mine.py").write_text("from games.catch.game import Catch as Game")
+    assert self_play.Config(game="ministar_mine:Game").resolved().step_cost == 0
+    assert self_play.Config(game="ministar_zerg").resolved().step_cost == 0.02
+    assert self_play.Config(game="ministar_zerg", step_cost=0).resolved().step_cost == 0
+    assert reinforce.Config(game="ministar_zerg").resolved().step_cost == 0
 
 
 def test_alphastars_objective_has_upgo_unless_it_is_turned_off():
@@ -167,15 +198,16 @@ def test_a_notebook_kernels_arguments_are_ignored():
 def test_scripts_define_no_global_flags_and_explain_their_own(name, capsys):
     script = importlib.import_module(f"experiments.{name}")
     for _ in range(2):
-        script.main(["--help"])
+        script.main(["--helpfull"])
         text = capsys.readouterr().out
         if hasattr(script.Config, "workdir"):
             assert parsing.parse(script.Config, ["--workdir=x"]).workdir == "x"
     for field in dataclasses.fields(script.Config):
-        assert f"  --{flag_of(field)}=" in text
+        assert f"  --{field.name}=" in text
         assert re.fullmatch(r"(?!Of |That [a-z]+ at )[\w-]\S* \S+ \S+ .*\.", field.metadata["help"])
     assert f"python experiments/{name}.py" in text
-    assert len(text.splitlines()) <= 160
+    script.main(["--help"])
+    assert len(capsys.readouterr().out.splitlines()) <= 120
     assert "workdir" not in flags.FLAGS
 
 

@@ -12,12 +12,11 @@ from hypothesis import strategies as st
 
 import agents
 import games
-from agents.networks import glimpse, rink
 from experiments import distil, evaluate, evaluation, reinforce, runs
 from experiments.flags import parsing
 from experiments.runs import agent_files
 from experiments.runs.specs import GameSettings
-from games.ice_hockey import detector, scale
+from games.ice_hockey import detector, glimpse, rink, scale
 from tests.conftest import cut_atari_short
 from tests.experiments.runs import rows
 

@@ -15,7 +15,7 @@ from games.atari import consoles
 
 def test_every_game_has_its_rom():
     roms = {path.stem for path in Path(atari_rom_path).glob("*.bin")}
-    assert {atari.rom_name(name) for name in atari.names()} == roms
+    assert {*atari.names().values()} == roms
 
 
 @pytest.mark.parametrize("name", ["WizardOfWor", "FlagCapture", "TicTacToe3d"])

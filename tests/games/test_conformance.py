@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import pytest
 
 import games
-from games.catch import Catch
+from games.catch.game import Catch
 
 pytestmark = pytest.mark.all_cores
 

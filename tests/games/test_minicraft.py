@@ -241,7 +241,7 @@ def test_the_coach_draws_from_the_match_up_and_turns_each_reward_on_a_quarter_of
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: games.make("minicraft", camera=8), "camera is from 0 to 7"),
+        (lambda: games.make("minicraft", camera=8), "camera must be at most 7"),
         (lambda: games.make("catch", reaction=1), "Only minicraft"),
         (lambda: GAME.bot("rush:grandmaster"), "no scripted:grandmaster"),
     ],

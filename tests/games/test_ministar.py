@@ -291,7 +291,7 @@ def test_the_picture_shows_each_team_in_its_colour():
     ("name", "options", "message"),
     [
         ("ministar", {"team_size": 21}, "from 1 to 20"),
-        ("ministar", {"sight": -1}, "a distance"),
+        ("ministar", {"sight": -1}, "sight must be at least 0"),
         ("ministar_zurg", {}, "Did you mean ministar_zerg"),
         ("catch", {"sight": 3}, "Only MiniStar"),
     ],

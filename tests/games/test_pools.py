@@ -23,11 +23,12 @@ pytestmark = pytest.mark.all_cores
         ("IceHocky-v5", {}, "Did you mean IceHockey-v5?"),
         ("cartpole-v1", {}, "Did you mean CartPole-v1?"),
         ("ice_hockey", {"observation": "detecter"}, "Did you mean detector?"),
-        ("pong", {"observation": "detector"}, "It has pixels, ram"),
-        ("catch", {"sticky_actions": 0.25}, "Only Atari"),
-        ("catch", {"time_limit": 5}, "Only Atari games for one"),
-        ("pong", {"time_limit": -1}, "from 0 to 27,000 steps"),
-        ("pong", {"time_limit": 2**40}, "from 0 to 27,000 steps"),
+        ("pong", {"observation": "detector"}, "It is one of pixels, ram"),
+        ("catch", {"sticky_actions": 0.25}, "Atari games for one can take"),
+        ("catch", {"time_limit": 5}, "Only ice_hockey and Atari games for one"),
+        ("ministar", {"teamsize": 3}, "Did you mean team_size?"),
+        ("pong", {"time_limit": -1}, "at least 0"),
+        ("pong", {"time_limit": 2**40}, "at most 27000"),
         ("no.such.module:f", {}, "Cannot import 'no.such.module'"),
         ("tests.toy_games:Recal", {}, "Did you mean Recall?"),
         ("tests.toy_games:not_a_game", {}, "returned a int"),
@@ -46,7 +47,7 @@ def test_every_atari_game_is_found_by_each_spelling():
 
 
 def test_a_factory_is_found_in_the_working_folder(tmp_path, monkeypatch):
-    (tmp_path / "my_own_game.py").write_text("from games.catch import Catch as make")
+    (tmp_path / "my_own_game.py").write_text("from games.catch.game import Catch as make")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.path", [path for path in sys.path if path])
     assert games.make("my_own_game:make").spec.actions == {"action": 3}

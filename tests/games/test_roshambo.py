@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 import games
 from experiments import evaluate, evaluation
-from experiments.evaluation import roshambo_bots
 from games.roshambo import patterns
+from games.roshambo import players as roshambo_bots
 from games.roshambo.game import RoShamBo
 
 LENGTH = 24

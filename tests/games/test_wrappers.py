@@ -4,7 +4,7 @@ import pytest
 
 import games
 from games import wrappers
-from games.catch import Catch
+from games.catch.game import Catch
 
 
 def act(pool, action, frames):

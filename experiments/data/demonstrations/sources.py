@@ -10,7 +10,6 @@ from typing import NamedTuple
 from experiments.data.demonstrations import store
 from experiments.errors import UserError
 from experiments.runs.specs import GameSettings
-from games import registry
 from games.diamond import crafter
 from games.episodes import Episode
 from games.minerl import recordings, spaces
@@ -51,13 +50,13 @@ def find(root: Path, observation: str = "", treechop_logs: int = 0) -> Source:
         )
     if folders := {path.parent for path in _below(root, recordings.ARRAYS, recordings.VIDEO)}:
         return Source(
-            store.Description(GameSettings(game=registry.MINERL), spaces.SPEC, MINERL),
+            store.Description(GameSettings(game="minerl"), spaces.SPEC, MINERL),
             recordings.PAPER,
             _named(folders, root),
             functools.partial(recordings.read, treechop_logs=treechop_logs),
         )
     if paths := _below(root, "*-ach*-len*.npz"):
-        settings = GameSettings(game=registry.DIAMOND, observation=observation)
+        settings = GameSettings(game="obtain_diamond", observation=observation)
         spec = settings.make().spec
         return Source(
             store.Description(settings, spec, CRAFTER),

@@ -2,18 +2,14 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from experiments.errors import UserError
-from games import TimeStep, registry
+from games import GameError, TimeStep, registry
 from games.contract import Action, Game
 from games.microrts.bots import BOTS, Bot
+from games.microrts.game import MicroRTS
 from games.situation import Choose, Insider, Situation, waiting
-
-if TYPE_CHECKING:  # every script imports this module, and few need the game
-    from games.microrts.game import MicroRTS
 
 PREFIX = "microrts/"
 _ALL = [PREFIX + bot for bot in BOTS]
@@ -27,10 +23,8 @@ def groups() -> dict[str, list[str]]:
 
 def player(name: str, game: Game) -> "MicroRTSBot":
     """The bot of a name such as `microrts/Coac`. A group, or `microrts/Coac+Mayari`, is a mix."""
-    from games.microrts.game import MicroRTS
-
     if not isinstance(game, MicroRTS):
-        raise UserError(f"{name} plays --game=microrts, and not {registry.name_of(game)}.")
+        raise GameError(f"{name} plays --game=microrts, and not {registry.name_of(game)}.")
     parts = (PREFIX + part for part in name.removeprefix(PREFIX).split("+"))
     names = tuple(bot for part in parts for bot in groups().get(part, [part]))
     for bot in names:
@@ -54,14 +48,12 @@ class MicroRTSBot(Insider):
 
     def demonstrator(self, ratings: Mapping[str, float]) -> "MicroRTSBot":
         if ratings and (missing := sorted({*self.names} - {*ratings})):
-            raise UserError(f"{missing[0]} did not play in the tournament of --ratings.")
+            raise GameError(f"{missing[0]} did not play in the tournament of --ratings.")
         return dataclasses.replace(self, ratings=ratings)
 
     def sit(self, situation: Situation, seats: np.ndarray, seed: int) -> Choose:
-        from games.microrts.game import MicroRTS
-
         if not isinstance(game := situation.game, MicroRTS) or game.opponent:
-            raise UserError(
+            raise GameError(
                 f"{self.names[0]} needs --game=microrts itself, for two and without wrappers."
             )
         return _Seated(self, game, situation, seats, seed)
@@ -69,7 +61,7 @@ class MicroRTSBot(Insider):
 
 class _Seated:
     def __init__(
-        self, who: MicroRTSBot, game: "MicroRTS", situation: Situation, seats: np.ndarray, seed: int
+        self, who: MicroRTSBot, game: MicroRTS, situation: Situation, seats: np.ndarray, seed: int
     ) -> None:
         self._who, self._game, self._situation = who, game, situation
         self._seats, self._rng = seats.tolist(), np.random.default_rng(seed)

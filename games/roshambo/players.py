@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from experiments.errors import UserError, suggest
 from games import TimeStep, registry
 from games.adapters.open_spiel_reading import pyspiel
 from games.contract import Action, Game
+from games.errors import GameError, suggest
 from games.roshambo.game import RoShamBo
 from games.situation import Choose, Insider, Situation, waiting
 
@@ -34,11 +34,11 @@ def groups() -> dict[str, list[str]]:
 def player(name: str, game: Game) -> "RoShamBoBot":
     """The bot of a name such as `roshambo/greenberg`."""
     if not isinstance(game, RoShamBo):
-        raise UserError(f"{name} plays --game=roshambo, and not {registry.name_of(game)}.")
+        raise GameError(f"{name} plays --game=roshambo, and not {registry.name_of(game)}.")
     if name in groups():
-        raise UserError(f"{name} is a group of bots. It suits --opponents and --fixed_players.")
+        raise GameError(f"{name} is a group of bots. It suits --opponents and --fixed_players.")
     if name not in (known := groups()[f"{PREFIX}all"]):
-        raise UserError(f"There is no bot {name}.{suggest(name, known)}")
+        raise GameError(f"There is no bot {name}.{suggest(name, known)}")
     return RoShamBoBot(name.removeprefix(PREFIX), game)
 
 

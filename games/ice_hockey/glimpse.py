@@ -11,6 +11,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from games.entry import Torso
+
 # Stored agents depend on these. All are in rows and columns of the picture.
 PICTURE = (84, 84, 4)
 RINK = np.s_[10:76, 16:68]
@@ -85,3 +87,11 @@ class Glimpses(nn.Module):
         for _ in range(2):
             x = nn.relu(_dense(self.width)(x))
         return x
+
+
+TORSO = Torso(
+    suits=lambda seen: {x.shape for x in jax.tree.leaves(seen) if x.ndim == 3} == {PICTURE},
+    needs="Ice Hockey with --observation=pixels",
+    width=256,
+    images=Glimpses,
+)

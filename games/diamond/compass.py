@@ -12,12 +12,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-READS = ("view", "inventory", "status")
+from games.diamond import symbols
+from games.diamond.symbols import FACING, MOVES
+from games.entry import Torso
+
+READS = symbols.OBSERVATIONS["symbolic"]
 """Any other part, such as the previous action, must be a vector."""
-VIEW = (7, 9, 21)
-FACING = slice(4, 8)
-"""In the observation's `status`, in the order of `MOVES`."""
-MOVES = np.array([[0, -1], [0, 1], [-1, 0], [1, 0]])
+VIEW = symbols.PARTS["view"].shape
 
 _dense = functools.partial(nn.Dense, kernel_init=nn.initializers.he_normal())
 
@@ -57,7 +58,7 @@ def survey(view: jax.Array) -> jax.Array:
 class Compass(nn.Module):
     """Two layers for each direction's `survey`, and then one for the player's whole situation."""
 
-    width: int = 64
+    width: int
 
     @nn.compact
     def __call__(self, observation: dict[str, Any]) -> jax.Array:
@@ -75,3 +76,6 @@ class Compass(nn.Module):
         whole = jnp.concatenate([own, sides.mean(axis=1), (facing * sides).sum(axis=1)], axis=-1)
         whole = nn.relu(_dense(self.width)(whole))
         return jnp.concatenate([whole, sides.reshape(len(sides), -1)], axis=-1)
+
+
+TORSO = Torso(suits, "obtain_diamond with --observation=symbolic", width=64, whole=Compass)

@@ -1,12 +1,13 @@
-"""What is worth working out from the 48 numbers of Ice Hockey's detector, before any layer."""
+"""The torso `rink`: what is worth working out from the detector's numbers, before any layer."""
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-# Stored agents depend on these. A unit of the input is so many columns and rows of the screen,
-# and a held puck is so many from its skater's neck.
-HISTORY, INPUTS, UNIT, STICK = 4, 48, np.array([24, 40]), np.array([0, 17])
+from games.entry import Torso
+from games.ice_hockey.scale import HISTORY, STICK, UNIT
+
+INPUTS = 48
 
 
 def features(seen: jax.Array) -> jax.Array:
@@ -49,3 +50,11 @@ def _bumps(x: jax.Array, low: float, high: float, count: int) -> jax.Array:
     """`[B, count]`: a one-hot code that is shared between the two nearest places."""
     place = (x[:, None] - low) / (high - low) * (count - 1)
     return jax.nn.relu(1 - jnp.abs(place - np.arange(count)))
+
+
+TORSO = Torso(
+    suits=lambda observation: jax.tree.leaves(observation)[0].shape == (INPUTS,),
+    needs="Ice Hockey with --observation=detector",
+    width=256,
+    features=features,
+)

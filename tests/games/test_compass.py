@@ -8,9 +8,8 @@ from hypothesis import strategies as st
 
 import agents
 import games
-from agents.networks import compass
 from games import wrappers
-from games.diamond import symbols
+from games.diamond import compass
 
 LEFT, RIGHT, UP, DOWN = range(4)
 COMPASS = agents.Architecture(torso="compass", width=4)
@@ -20,12 +19,6 @@ _survey = jax.jit(compass.survey)
 def survey(view):
     """By direction, region and kind of tile."""
     return np.asarray(_survey(view[None])).reshape(4, 5, 21)
-
-
-def test_it_has_the_games_measures():
-    assert (symbols.PARTS["view"].shape, symbols.FACING) == (compass.VIEW, compass.FACING)
-    assert symbols.OBSERVATIONS["symbolic"] == compass.READS
-    np.testing.assert_array_equal(compass.MOVES, symbols.MOVES)
 
 
 @given(st.integers(0, 6), st.integers(0, 8), st.integers(0, 20))

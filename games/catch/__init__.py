@@ -1,0 +1,1 @@
+"""Catch, a tiny game in JAX."""
