@@ -1,4 +1,7 @@
-"""Every shipped flagfile trains at a tiny size, on what the flagfiles before it have made."""
+"""Every shipped flagfile is built at its own size, and one of each kind trains at a tiny size.
+
+It trains on what the flagfiles before it have made.
+"""
 
 import dataclasses
 import fnmatch
@@ -13,10 +16,17 @@ import jax
 import numpy as np
 import pytest
 
-from experiments import demonstrate, league_study, reinforce, report, self_play
+from experiments import (
+    demonstrate,
+    imitation_study,
+    league_study,
+    recipes,
+    report,
+    self_play,
+)
 from experiments.flags import flagfile, leagues, network, parsing, reinforcement
-from experiments.flags.schemes import METHODS
 from experiments.runs import agent_files
+from experiments.runs.specs import GameSettings
 from experiments.training import game_trainer, trainer
 from games import JaxGame, matrix
 from tests.conftest import cut_atari_short, needs_n64
@@ -32,8 +42,11 @@ TINY = {
     "imitate": "--total_steps=8 --batch_size=4 --held_out=0 --episodes=0 --clip_seconds=0",
     "distil": "--total_steps=40 --num_envs=4 --pairings=2 --unroll_length=4 --minibatches=1 "
     "--width=8 --episodes=2 --clip_seconds=0",
-    "imitation_study": "--seeds=1 --episodes=2 --workers=1 --total_steps=15",
-    "league_study": "--seeds=1 --episodes=2 --cross_episodes=2 --workers=1 --exploiter_steps=0",
+    "imitation_study": "--seeds=1 --episodes=2 --workers=1 --total_steps=15 --replay_ratios=1 "
+    "--critic_warmup_steps=1 --variants=diamond_both --imitations=diamond_imitate_narrow+torso=mlp",
+    "league_study": "--seeds=1 --episodes=2 --cross_episodes=2 --workers=1 --exploiter_steps=0 "
+    "--game=tests.toy_games:HighCard --total_steps=40 --populations --measurements=1 --common= "
+    "--unroll_length=2 --minibatches=1 --round_iterations=2 --evaluation_share=0 --width=8",
     "self_play": f"{LEAGUE} --total_steps=40 --measurements=0 --evaluation_share=0",
     "matrix_game": "--payoff=download.pkl --key=AlphaStar --iterations=3",
     "reinforce": "--total_steps=16 --num_envs=2 --unroll_length=2 --minibatches=1 --actors=1 "
@@ -41,10 +54,8 @@ TINY = {
 }
 # Those of all the patterns that fit are added.
 MORE = {
-    "ministar_study*": "--games=tests.toy_games:HighCard --variants=self_play,mho --total_steps=40",
-    "ministar_[!s]*": "--team_size=1 --num_envs=12",
-    "ministar_sharpen": "--team_size=1 --num_envs=12",
-    "ministar_[ns][oh]*": "--game=ministar_terran",
+    "ministar_*": "--game=ministar_terran --team_size=1 --num_envs=12",
+    "ministar_no_*": "--game=tests.toy_games:HighCard --team_size=0",
     **dict.fromkeys(
         ["connect_four*", "othello"],
         "--num_envs=4 --width=8 --simulations=2 --replay_capacity=8 --opening_moves=1",
@@ -55,7 +66,6 @@ MORE = {
         ["leduc_[elp]*[ro]", "liars_dice"],
         "--game=open_spiel/leduc_poker --num_envs=12 --pairings=6 --unroll_length=4",
     ),
-    "*_comparison": "--games=tests.toy_games:HighCard --total_steps=40",
     "roshambo*": "--num_envs=4 --pairings=2 --width=8 --lstm=4",
     "slime_[elv]*": "--num_envs=4 --pairings=2 --width=8",
     "draft_[el]*": "--team_size=1 --num_envs=12",
@@ -63,7 +73,6 @@ MORE = {
     "microrts_demonstrate": "--demonstrator=microrts/WorkerRush --opponent=microrts/LightRush",
     "microrts_[lms]*": "--num_envs=3 --pairings=3",
     "microrts_short": "--opening_weight=0.02",  # so that it shares the main stage's program
-    "microrts_ablation": "--games=tests.toy_games:HighCard --total_steps=40",
     "minicraft_demonstrate": "--game=minicraft_mixed --episodes=24 --max_actions=9",
     "minicraft_imitate": "--total_steps=0 --epochs=2",
     "minicraft_imitate_wins": "--min_rating=2",
@@ -76,8 +85,6 @@ MORE = {
     "--snapshot_steps=200",
     "n64_fighter_pixels": "--width=8",
     **dict.fromkeys(["diamond_imitate", "diamond_*_plain"], "--torso=mlp --width=8"),
-    "diamond_study*": "--variants=diamond_both --imitations=diamond_imitate_narrow+torso=mlp",
-    "diamond_study_ratios": "--replay_ratios=1 --critic_warmup_steps=1",
     "minerl_imitate": "--torso=mlp --width=8 --lstm=8 --unroll_length=2 --held_out=0.3",
     "minerl_finetune": "--game=tests.recordings:minecraft --critic=shared --critic_warmup_steps=0",
 }
@@ -92,26 +99,44 @@ def shrunk(config):
         return dataclasses.replace(config, critic_warmup_steps=min(config.critic_warmup_steps, 4))
     if type(config).__module__ == "experiments.imitate" and not config.total_steps:
         return dataclasses.replace(config, batch_size=4, epochs=min(config.epochs, 2), held_out=0)
-    if type(config).__module__ == "experiments.league_study" and config.common:
-        own = [each.partition("+")[0] for each in config.variant]
-        kept = (*(each for each in own if each in METHODS), "named=pfsp")[-2:]
-        return dataclasses.replace(config, common="", variant=kept)
+    if type(config).__module__ == "experiments.league_study":
+        return dataclasses.replace(config, variant=("self_play", "named=mho"))
     return config
 
 
-def script_of(name):
-    return SCRIPTS[name]
+def named(script):
+    return [name for name in SCRIPTS if SCRIPTS[name] == script]
+
+
+def parsed(name, *flags):
+    config_type = importlib.import_module(f"experiments.{SCRIPTS[name]}").Config
+    return parsing.parse(config_type, [f"--workdir=runs/{name}", f"--flagfile={name}", *flags])
 
 
 def recipe(name):
-    script = script_of(name)
-    more = [MORE[pattern] for pattern in MORE if fnmatch.fnmatch(name, pattern)]
-    flags = [
-        f"--workdir=runs/{name}",
-        f"--flagfile={name}",
-        *" ".join([TINY[script], *more]).split(),
+    more = [
+        MORE[each] for each in MORE if fnmatch.fnmatch(name, each) and "study" not in SCRIPTS[name]
     ]
-    return shrunk(parsing.parse(importlib.import_module(f"experiments.{script}").Config, flags))
+    return shrunk(parsed(name, *" ".join([TINY[SCRIPTS[name]], *more]).split()))
+
+
+@functools.cache
+def traits(name):
+    """Its settings that are words or switches, and the names of its numbers that are not 0."""
+    if "study" in SCRIPTS[name]:  # their tiny runs keep little of their own
+        return SCRIPTS[name], set()
+    config = recipe(name)
+    fields = (field for field in dataclasses.fields(config) if not field.metadata["free"])
+    values = {field.name: getattr(config, field.name) for field in fields}
+    values |= {"seed": 0, "sets": getattr(config, "demonstrations", ())}
+    values["init_from"] = len(values.get("init_from", ""))
+    words = {flag: x for flag, x in values.items() if type(x) in (str, bool, tuple)}
+    return words, {flag for flag, x in values.items() if x and flag not in words}
+
+
+def stands_for(trained, name):
+    """Whether two flagfiles differ only in numbers, and the first uses all that the second does."""
+    return traits(trained)[0] == traits(name)[0] and traits(trained)[1] >= traits(name)[1]
 
 
 def run(config):
@@ -131,8 +156,8 @@ def remembered(function, key):
 
 @pytest.fixture(scope="module")
 def ran(tmp_path_factory):
-    """Runs a flagfile once, after those that make the folders which it names."""
-    makers = {recipe(name).workdir: name for name in NAMES}
+    """Runs a flagfile after those whose folders it names, unless an earlier one stands for it."""
+    makers, trained = {recipe(name).workdir: name for name in NAMES}, {}
 
     @functools.cache
     def ran(name):
@@ -140,7 +165,11 @@ def ran(tmp_path_factory):
         for folder in re.findall(r"runs/\w+", flagfile.dumps(config)):
             if folder != config.workdir and folder in makers:
                 ran(makers[folder])
-        return run(config)
+        if like := next((each for each in trained if stands_for(each, name)), None):
+            Path(config.workdir).parent.mkdir(exist_ok=True)
+            Path(config.workdir).symlink_to(Path(recipe(like).workdir).absolute())
+            return trained[like]
+        return trained.setdefault(name, run(config))
 
     def same_learner(network, objective, optimiser):
         return network, objective, optimiser
@@ -171,7 +200,11 @@ def ran(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[needs_n64] * name.startswith("n64")) for name in NAMES]
+    "name",
+    [
+        pytest.param(name, marks=[needs_n64] * name.startswith("n64"))
+        for name in sorted(NAMES, key=lambda name: -len(traits(name)[1]))
+    ],
 )
 def test_it_runs(ran, name):
     summary, folder = ran(name), Path(recipe(name).workdir)
@@ -180,7 +213,7 @@ def test_it_runs(ran, name):
     elif "tournament" in name:
         assert (folder / "tournament.html").exists()
         assert summary["elo"][0] < summary["elo"][1]
-    elif "study" in script_of(name):
+    elif "study" in SCRIPTS[name]:
         assert "that of one seed" in (folder / "report.html").read_text()
     else:
         assert summary["finished"]
@@ -188,25 +221,48 @@ def test_it_runs(ran, name):
         assert rows(folder)[-1].get("gradient_norm", summary.get("updates")) > 0
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if script_of(name) == "self_play"])
+@pytest.mark.parametrize("name", named("self_play"))
 def test_a_league_is_consistent_at_its_own_size(name, tmp_path):
-    config = parsing.parse(self_play.Config, [f"--flagfile={name}"]).resolved()
+    config = parsed(name).resolved()
     untaught = dataclasses.replace(config, init_from="", z_from=(), teacher_weight=0)
     assert leagues.make_trainer(untaught, tmp_path)[0].num_envs == config.num_envs
     assert parsing.parse(self_play.Config, flagfile.dumps(config).split()) == config
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if script_of(name) == "league_study"])
+@pytest.mark.parametrize("name", named("league_study"))
 def test_each_variant_of_a_study_has_settings_that_agree(name):
-    config = parsing.parse(league_study.Config, [f"--flagfile={name}"])
+    config = parsed(name)
     variants = league_study._variants(config).values()
     settings = [league_study._settings(config, config.games[0], *each) for each in variants]
     assert len({*settings}) == len(config.variant or config.variants)
+    assert {run.total_steps for run in settings} == {config.total_steps}
+    exploiter = config.exploiter_flagfile or config.common
+    assert not exploiter or SCRIPTS[exploiter] == "self_play"
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if script_of(name) == "reinforce"])
+@pytest.mark.parametrize("name", named("imitation_study"))
+def test_each_variant_of_an_imitation_study_has_settings_that_agree(name):
+    config, game = parsed(name), GameSettings("obtain_diamond")
+    *_, start = (imitation_study._imitation(config, each) for each in config.imitations)
+    runs = [
+        run for v in config.variants for _, run in imitation_study._variants(config, v, game, start)
+    ]
+    assert len({*runs}) == len(config.variants) * max(len(config.replay_ratios), 1)
+
+
+@pytest.mark.parametrize("name", named("recipes"))
+def test_each_stage_has_its_own_folder_and_reads_only_earlier_ones(name):
+    made = set()
+    for _, _, config in recipes._stages([name], ()):
+        folders = {*re.findall(r"runs/(?:paper/)?\w+", flagfile.dumps(config))}
+        assert folders - made == {config.workdir}
+        made.add(config.workdir)
+    assert len(made) > 1
+
+
+@pytest.mark.parametrize("name", named("reinforce"))
 def test_fine_tuning_and_training_are_consistent_at_their_own_size(name, tmp_path):
-    config = parsing.parse(reinforce.Config, [f"--flagfile={name}"]).resolved()
+    config = parsed(name).resolved()
     stand_in = "obtain_diamond" if name.startswith("minerl") else config.game
     untaught = dataclasses.replace(config, game=stand_in, init_from="", teacher_weight=0, width=64)
     assert reinforcement.make_trainer(untaught, tmp_path).num_envs == config.num_envs
