@@ -29,7 +29,9 @@ _ROW = "{:24}{:>12}{:>12}{:>8}  {:16}{}"
 class Config(comparisons.Turns):
     """The flags of this script; `--help` explains each."""
 
-    only: str = option("", "Only this benchmark runs.", choices=("", *comparisons.NAMES))
+    only: str = option(
+        "", "The one benchmark to run; empty means all.", choices=("", *comparisons.NAMES)
+    )
     workdir: str = option("", "The summary goes into this folder.")
 
 

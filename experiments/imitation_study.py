@@ -42,6 +42,8 @@ _OF_THE_NETWORK = ("torso", "width", "lstm", "inventory_heads", "previous_action
 class Config(StudyFlags):
     """The flags of this script, of `reinforce.py` and of `imitate.py`; `--help` explains each."""
 
+    TOPIC = "The study"
+
     workdir: str = redefault(StudyFlags, "workdir", "runs/imitation_study")
     demonstrations: tuple[str, ...] = option((), "The folders of demonstrate.py to imitate.")
     game: str = option("", "The game is the set's. A module:factory must be named here.")

@@ -52,6 +52,8 @@ _TOTAL_STEPS = 3_000_000
 class Config(SweepFlags, StudyFlags):
     """The flags of this script, and those of `self_play.py`; `--help` explains each."""
 
+    TOPIC = "The study"
+
     workdir: str = redefault(StudyFlags, "workdir", "runs/league_study")
     games: tuple[str, ...] = option(("ministar_terran",), "The games, unless --game names one.")
     variants: tuple[str, ...] = option(

@@ -44,6 +44,8 @@ _VARIANTS = (
 class Config(StudyFlags):
     """The flags of this script, and those of `matrix_game.py`; `--help` explains each."""
 
+    TOPIC = "The study"
+
     seeds: int = redefault(StudyFlags, "seeds", 5)
     workdir: str = redefault(StudyFlags, "workdir", "runs/matrix_study")
     payoffs: tuple[str, ...] = option((), "The payoff files to play, or folders of them.")

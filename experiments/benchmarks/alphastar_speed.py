@@ -2,8 +2,6 @@
 
 import dataclasses
 import functools
-import time
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -14,10 +12,9 @@ import games
 from agents import Architecture, Learner, Network, Unroll, make_network
 from agents.objectives.alphastar import AlphaStarLoss
 from agents.unroll import forward
+from experiments.benchmarks.timing import Timer, compiled
 from games import Spec, TimeStep
 from games.strategy import commands
-
-type Timer = Callable[[], float]
 
 
 def resized(types: int, delays: int, selections: int, entities: int, side: int) -> Spec:
@@ -75,20 +72,13 @@ def _timers(
     state = learner.init(network.init(jax.random.key(seed)))
     unroll = jax.device_put(_unroll(spec, network, *shape, seed))
 
-    def timer(work: Callable[[], Any]) -> Timer:
-        jax.block_until_ready(work())
-
-        def steps_per_second() -> float:
-            start = time.perf_counter()
-            for _ in range(repeats):
-                jax.block_until_ready(work())
-            return repeats * unroll.mask.size / (time.perf_counter() - start)
-
-        return steps_per_second
-
-    learn = timer(lambda: learner.step(state, unroll, 1e-4))
-    apply = jax.jit(functools.partial(forward, network))
-    return learn, timer(lambda: apply(state.params, unroll)), optax.tree.size(state.params)
+    apply, size = jax.jit(functools.partial(forward, network)), (unroll.mask.size, repeats)
+    learn = compiled(lambda: learner.step(state, unroll, 1e-4), *size)
+    return (
+        learn,
+        compiled(lambda: apply(state.params, unroll), *size),
+        optax.tree.size(state.params),
+    )
 
 
 def _unroll(spec: Spec, network: Network, length: int, batch: int, seed: int) -> Unroll:

@@ -6,7 +6,6 @@ Each plays random legal actions in one compiled loop, with its observations, mas
 import contextlib
 import functools
 import sys
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +13,7 @@ import jax
 import jax.numpy as jnp
 
 import games
+from experiments.benchmarks.timing import Timer, compiled
 from games.contract import init_batch, step_batch
 from games.cpu import barrier
 
@@ -21,7 +21,7 @@ GAMES = 256
 type _Step = Callable[[Any, jax.Array, jax.Array], Any]
 
 
-def ours(name: str, steps: int, seed: int) -> Callable[[], float]:
+def ours(name: str, steps: int, seed: int) -> Timer:
     """A timer for one of our JAX games, ready to run."""
     game = games.make(name)
     assert isinstance(game, games.JaxGame)
@@ -33,7 +33,7 @@ def ours(name: str, steps: int, seed: int) -> Callable[[], float]:
     return _timer(functools.partial(init_batch, game, count=GAMES), step, steps, seed)
 
 
-def smax(steps: int, seed: int) -> Callable[[], float]:
+def smax(steps: int, seed: int) -> Timer:
     """A timer for `smacv2_5_units`, with both teams under control."""
     with contextlib.redirect_stdout(sys.stderr):  # importing it prints
         from jaxmarl.environments.smax import SMAX, map_name_to_scenario
@@ -57,7 +57,7 @@ def _random(legal: dict[str, jax.Array], key: jax.Array) -> dict[str, jax.Array]
     return {head: each.argmax(axis=-1).astype(jnp.int32) for head, each in ranked.items()}
 
 
-def _timer(init: Callable, step: _Step, steps: int, seed: int) -> Callable[[], float]:
+def _timer(init: Callable, step: _Step, steps: int, seed: int) -> Timer:
     @jax.jit
     def play(carry: Any, keys: jax.Array) -> Any:
         # The barrier keeps every step's observations from being optimised away.
@@ -66,15 +66,6 @@ def _timer(init: Callable, step: _Step, steps: int, seed: int) -> Callable[[], f
 
         return jax.lax.scan(one, carry, keys)[0]
 
-    first, keys = (
-        jax.jit(init)(jax.random.key(seed)),
-        jax.random.split(jax.random.key(1), (steps, 2)),
-    )
-    jax.block_until_ready(play(first, keys))
-
-    def steps_per_second() -> float:
-        start = time.perf_counter()
-        jax.block_until_ready(play(first, keys))
-        return GAMES * steps / (time.perf_counter() - start)
-
-    return steps_per_second
+    first = jax.jit(init)(jax.random.key(seed))
+    keys = jax.random.split(jax.random.key(1), (steps, 2))
+    return compiled(lambda: play(first, keys), GAMES * steps)

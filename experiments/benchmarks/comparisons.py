@@ -1,9 +1,9 @@
 """What is timed beside what. Ours and the peer take turns, and a ratio is the median of rounds."""
 
 import dataclasses
-import functools
 import statistics
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 from experiments import reinforce
@@ -20,7 +20,8 @@ from experiments.benchmarks import (
     start_speed,
     training_speed,
 )
-from experiments.flags import flagfile, parsing
+from experiments.benchmarks.timing import Timer
+from experiments.flags import parsing
 from experiments.flags.options import Options, option
 from experiments.flags.script import Summary
 from games.ministar.units import RACES
@@ -42,218 +43,189 @@ _RACES = {
     "features_sb3_defaults": _Race("ice_hockey.cfg", "features", "sb3_defaults", 6),
     "pixels": _Race("atari_pixels.cfg", "pixels", "sb3", 3),
 }
-# These have no peer to run, so their ratio is to a fixed pace: (timer, its length, pace, source).
-_PACES = {
-    "league": (league_speed.games_per_second, 100, 1000.0, "a game a millisecond"),
-    "matrix_game": (league_speed.iterations_per_second, 100, 4.0, "P-PSRO's script, as reported"),
-}
 _LEAGUES = ("mho", "alphastar")
-NAMES: tuple[str, ...] = ("losses", *_RACES, *_PACES, "ministar", "league_training", "league_size")
-NAMES += ("minicraft", "minicraft_league", "microrts", "alphastar_small", "alphastar_paper", "n64")
-NAMES += ("fused", "evaluation", "help", "first_progress")
-# The optional library that a benchmark needs.
-NEEDS = {name: "stable_baselines3" for name, race in _RACES.items() if race.peer != "envpool"}
-NEEDS |= {"ministar": "jaxmarl", "microrts": "jpype", "n64": "stable_retro", "fused": "pgx"}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Turns(Options):
     """How long each side is timed."""
 
-    rounds: int = option(3, "Each side has so many turns.", low=1, high=100)
-    length: float = option(1.0, "A turn's length is multiplied by this.", low=0.001, high=100)
-    seed: int = option(0, "The games and the networks come from this seed.", low=0, high=2**31 - 1)
+    rounds: int = option(3, "The number of turns that each side has.", low=1, high=100)
+    length: float = option(1.0, "The factor on the length of a turn.", low=0.001, high=100)
+    seed: int = option(0, "The seed of the games and the networks.", low=0, high=2**31 - 1)
+
+    def _size(self, count: int) -> tuple[int, int]:
+        """A turn's length, and the seed."""
+        return max(round(count * self.length), 1), self.seed
+
+    def _compare(self, ours: Timer, peer: Timer) -> Summary:
+        speeds = [(ours(), peer()) for _ in range(self.rounds)]
+        ratios = [our / their for our, their in speeds]
+        return {
+            "ratio": statistics.median(ratios),
+            "range": [min(ratios), max(ratios)],
+            "ours": statistics.median(our for our, _ in speeds),
+            "theirs": statistics.median(their for _, their in speeds),
+        }
 
 
 def measure(name: str, config: Turns) -> Summary:
     """One of `NAMES`: the `peer` and the `ratio`, and under `each` any parts that it has."""
-    if name in _PACES:
-        return _paced(config, *_PACES[name])
-    return _training(config, _RACES[name]) if name in _RACES else _OTHERS[name](config)
+    peer, row = _ROWS[name]
+    return {"peer": peer} | row(config)
 
 
 def _losses(config: Turns) -> Summary:
     """The geometric mean of the ratios of all the losses."""
     from experiments.benchmarks import loss_speed
 
-    rate = functools.partial(loss_speed.calls_per_second, seconds=0.3 * config.length)
-    each = {
-        name: _compare(functools.partial(rate, ours), functools.partial(rate, rlax), config.rounds)
-        for name, (ours, rlax) in loss_speed.cases().items()
-    }
-    ratio = statistics.geometric_mean(result["ratio"] for result in each.values())
-    return {"peer": "rlax", "ratio": ratio, "each": each}
+    rate = partial(loss_speed.calls_per_second, seconds=0.3 * config.length)
+    cases = loss_speed.cases().items()
+    each = {name: config._compare(*(partial(rate, call) for call in pair)) for name, pair in cases}
+    return {"ratio": statistics.geometric_mean(x["ratio"] for x in each.values()), "each": each}
 
 
-def _ministar(config: Turns) -> Summary:
-    """The ratio is that of the slowest race."""
-    steps = max(round(400 * config.length), 1)
-    peer = combat_speed.smax(steps, config.seed)
-    each = {
-        race: _compare(
-            combat_speed.ours(f"ministar_{race}", steps, config.seed), peer, config.rounds
-        )
-        for race in RACES
-    }
-    worst = _worst(each)
-    return {"peer": "JaxMARL's SMAX", "steps_per_second": worst["ours"]} | worst
-
-
-def _minicraft(config: Turns) -> Summary:
-    steps = max(round(100 * config.length), 1)
-    ours, peer = (combat_speed.ours(name, steps, config.seed) for name in ("minicraft", "ministar"))
-    result = _compare(ours, peer, config.rounds)
-    return {"peer": "MiniStar", "steps_per_second": result["ours"]} | result
-
-
-def _minicraft_league(config: Turns) -> Summary:
-    steps, rounds = (max(round(count * config.length), 1) for count in (100, 4))
-    ours = functools.partial(neural_speed.on_minicraft, rounds, config.seed)
-    peer = combat_speed.ours("minicraft", steps, config.seed)
-    return {"peer": "the game alone"} | _compare(ours, peer, config.rounds)
-
-
-def _microrts(config: Turns) -> Summary:
-    """Both speeds are ticks per second."""
-    recording = microrts_speed.record(max(round(200 * config.length), 1), config.seed)
-    timers = (microrts_speed.ours, microrts_speed.vector_client)
-    ours, peer = (functools.partial(timer, recording) for timer in timers)
-    peer()  # Java compiles it meanwhile, as it did ours during the recording
-    return {"peer": "the engine's vector client"} | _compare(ours, peer, config.rounds)
-
-
-def _alphastar(timers: Callable[..., Any], repeats: int, config: Turns) -> Summary:
-    ours, peer, size = timers(max(round(repeats * config.length), 1), config.seed)
-    result = _compare(ours, peer, config.rounds)
-    figures = {"steps_per_second": result["ours"], "parameters": size}
-    return {"peer": "its forward pass"} | figures | result
-
-
-def _n64(config: Turns) -> Summary:
-    """The ratio is to stable-retro's environment. All speeds are frames per second."""
-    steps = max(round(1500 * config.length), 1)
-    ours = functools.partial(n64_speed.wrapped, steps, config.seed)
-    retro_env = functools.partial(n64_speed.retro_env, max(steps // 10, 1))
-    each = {
-        "retro_env": _compare(ours, retro_env, config.rounds),
-        "bare_core": _compare(ours, lambda: n64_speed.bare(steps, config.seed), config.rounds),
-        "two_workers": _compare(lambda: ours(workers=2), ours, config.rounds),
-    }
-    return {"peer": "stable-retro's RetroEnv"} | each["retro_env"] | {"each": each}
-
-
-def _league_training(config: Turns) -> Summary:
-    rounds = max(round(12 * config.length), 1)
-    peer = functools.partial(neural_speed.plain, rounds, config.seed)
-    each = {}
-    for method in _LEAGUES:
-        ours = functools.partial(neural_speed.in_league, method, rounds, config.seed)
-        each[method] = _compare(ours, peer, config.rounds)
-    return {"peer": "plain self-play"} | _worst(each)
-
-
-def _league_size(config: Turns) -> Summary:
-    """The ratio is that of AlphaStar's league. `reads` is the most in any of some rounds."""
-    rounds, each = max(round(8 * config.length), 1), {}
-    peer = functools.partial(
-        neural_speed.Grown("self_play", 1, config.seed).steps_per_second, rounds
-    )
-    for method in _LEAGUES:
-        large, small = (neural_speed.Grown(method, count, config.seed) for count in (200, 10))
-        result = _compare(functools.partial(large.steps_per_second, rounds), peer, config.rounds)
-        memory = {
-            "device_mb": large.device_megabytes(),
-            "device_mb_of_10": small.device_megabytes(),
-        }
-        each[method] = result | memory | {"reads": max(large.reads() for _ in range(2 * rounds))}
-    return {"peer": "plain self-play"} | each["alphastar"] | {"each": each}
-
-
-def _evaluation(config: Turns) -> Summary:
-    timers = match_speed.timers(max(round(1000 * config.length), 2), config.seed)
-    return {"peer": "a while_loop by hand"} | _compare(*timers, config.rounds)
-
-
-def _fused(config: Turns) -> Summary:
-    """The ratio is that of self-play. All speeds are moves per second."""
-    size = max(round(48 * config.length), 1), config.seed
-    each, peer = {}, fused_ppo.timer("connect_four", *size)
-    for method in fused_speed.LEARNERS:
-        ours = functools.partial(fused_speed.in_league, "connect_four", method, *size)
-        each[method] = _compare(ours, peer, config.rounds)
-    size = max(size[0] // 3, 1), config.seed
-    ours = functools.partial(fused_speed.alone, "2048", *size)
-    each["reinforce"] = _compare(ours, fused_ppo.timer("2048", *size), config.rounds)
-    return {"peer": "PPO as one jitted function"} | each["self_play"] | {"each": each}
-
-
-def _help(config: Turns) -> Summary:
-    each = {
-        name: _compare(
-            functools.partial(start_speed.answer, flags),
-            functools.partial(start_speed.import_jax, allowance=0.5),
-            config.rounds,
-        )
-        for name, flags in start_speed.MISTAKES.items()
-    }
-    return {"peer": "import jax, and half a second"} | _worst(each)
-
-
-def _first_progress(config: Turns) -> Summary:
-    ours = functools.partial(start_speed.first_progress, config.seed)
-    ours()  # warms the cache
-    return {"peer": "import jax"} | _compare(ours, start_speed.import_jax, config.rounds)
-
-
-_OTHERS: dict[str, Callable[[Turns], Summary]] = {
-    "fused": _fused,
-    "evaluation": _evaluation,
-    "help": _help,
-    "first_progress": _first_progress,
-    "losses": _losses,
-    "ministar": _ministar,
-    "league_training": _league_training,
-    "league_size": _league_size,
-    "minicraft": _minicraft,
-    "minicraft_league": _minicraft_league,
-    "microrts": _microrts,
-    "n64": _n64,
-    "alphastar_small": functools.partial(_alphastar, alphastar_speed.small, 40),
-    "alphastar_paper": functools.partial(_alphastar, alphastar_speed.paper, 2),
-}
-
-
-def _worst(each: dict[str, dict[str, Any]]) -> Summary:
-    return min(each.values(), key=lambda result: result["ratio"]) | {"each": each}
-
-
-def _training(config: Turns, race: _Race) -> Summary:
-    flags = [f"--flagfile={flagfile.find(race.flagfile)}", f"--observation={race.observation}"]
+def _training(name: str, config: Turns) -> Summary:
+    race = _RACES[name]
+    flags = [f"--flagfile={race.flagfile}", f"--observation={race.observation}"]
     recipe = parsing.parse(reinforce.Config, [*flags, f"--seed={config.seed}"])
-    iterations = max(round(race.iterations * config.length), 1)
     peer: Callable[..., float] = training_speed.bare_envpool
     if race.peer != "envpool":
         from experiments.benchmarks import stable_baselines
 
-        peer = functools.partial(stable_baselines.steps_per_second, defaults=race.peer != "sb3")
-    ours, theirs = (functools.partial(f, recipe, iterations) for f in (training_speed.ours, peer))
-    result = _compare(ours, theirs, config.rounds)
-    return {"peer": race.peer, "steps_per_second": result["ours"]} | result
+        peer = partial(stable_baselines.steps_per_second, defaults=race.peer != "sb3")
+    size = recipe, config._size(race.iterations)[0]
+    return _in_steps(config._compare(partial(training_speed.ours, *size), partial(peer, *size)))
 
 
-def _paced(
-    config: Turns, timer: Callable[[int, int], float], length: int, pace: float, source: str
-) -> Summary:
-    ours = functools.partial(timer, max(round(length * config.length), 1), config.seed)
-    return {"peer": f"a fixed pace: {source}"} | _compare(ours, lambda: pace, config.rounds)
+def _paced(timer: Callable[[int, int], float], pace: float, config: Turns) -> Summary:
+    """For a row that has no peer to run."""
+    return config._compare(partial(timer, *config._size(100)), lambda: pace)
 
 
-def _compare(ours: Callable[[], float], peer: Callable[[], float], rounds: int) -> dict[str, Any]:
-    speeds = [(ours(), peer()) for _ in range(rounds)]
-    ratios = [our / their for our, their in speeds]
-    return {
-        "ratio": statistics.median(ratios),
-        "range": [min(ratios), max(ratios)],
-        "ours": statistics.median(our for our, _ in speeds),
-        "theirs": statistics.median(their for _, their in speeds),
+def _ministar(config: Turns) -> Summary:
+    """The ratio is that of the slowest race."""
+    peer = combat_speed.smax(*(size := config._size(400)))
+    each = {r: config._compare(combat_speed.ours(f"ministar_{r}", *size), peer) for r in RACES}
+    return _in_steps(_worst(each))
+
+
+def _minicraft(config: Turns) -> Summary:
+    timers = (combat_speed.ours(name, *config._size(100)) for name in ("minicraft", "ministar"))
+    return _in_steps(config._compare(*timers))
+
+
+def _minicraft_league(config: Turns) -> Summary:
+    ours = partial(neural_speed.on_minicraft, *config._size(4))
+    return config._compare(ours, combat_speed.ours("minicraft", *config._size(100)))
+
+
+def _microrts(config: Turns) -> Summary:
+    """Both speeds are ticks per second."""
+    recording = microrts_speed.record(*config._size(200))
+    peer = partial(microrts_speed.vector_client, recording)
+    peer()  # Java compiles it meanwhile, as it did ours during the recording
+    return config._compare(partial(microrts_speed.ours, recording), peer)
+
+
+def _alphastar(timers: Callable[..., Any], repeats: int, config: Turns) -> Summary:
+    ours, peer, parameters = timers(*config._size(repeats))
+    return _in_steps(config._compare(ours, peer)) | {"parameters": parameters}
+
+
+def _n64(config: Turns) -> Summary:
+    """The ratio is to stable-retro's environment. All speeds are frames per second."""
+    ours = partial(n64_speed.wrapped, *(size := config._size(1500)))
+    each = {
+        "retro_env": config._compare(ours, partial(n64_speed.retro_env, max(size[0] // 10, 1))),
+        "bare_core": config._compare(ours, partial(n64_speed.bare, *size)),
+        "two_workers": config._compare(partial(ours, workers=2), ours),
     }
+    return each["retro_env"] | {"each": each}
+
+
+def _league_training(config: Turns) -> Summary:
+    peer = partial(neural_speed.plain, *(size := config._size(12)))
+    ours = {method: partial(neural_speed.in_league, method, *size) for method in _LEAGUES}
+    return _worst({method: config._compare(timer, peer) for method, timer in ours.items()})
+
+
+def _league_size(config: Turns) -> Summary:
+    """The ratio is that of AlphaStar's league. `reads` is the most in any of some rounds."""
+    (rounds, seed), each = config._size(8), {}
+    peer = partial(neural_speed.Grown("self_play", 1, seed).steps_per_second, rounds)
+    for method in _LEAGUES:
+        large, small = (neural_speed.Grown(method, count, seed) for count in (200, 10))
+        each[method] = config._compare(partial(large.steps_per_second, rounds), peer) | {
+            "device_mb": large.device_megabytes(),
+            "device_mb_of_10": small.device_megabytes(),
+            "reads": max(large.reads() for _ in range(2 * rounds)),
+        }
+    return each["alphastar"] | {"each": each}
+
+
+def _evaluation(config: Turns) -> Summary:
+    episodes, seed = config._size(1000)
+    return config._compare(*match_speed.timers(max(episodes, 2), seed))
+
+
+def _fused(config: Turns) -> Summary:
+    """The ratio is that of self-play. All speeds are moves per second."""
+    each, peer = {}, fused_ppo.timer("connect_four", *(size := config._size(48)))
+    for method in fused_speed.LEARNERS:
+        ours = partial(fused_speed.in_league, "connect_four", method, *size)
+        each[method] = config._compare(ours, peer)
+    game = "2048", max(size[0] // 3, 1), config.seed
+    each["reinforce"] = config._compare(partial(fused_speed.alone, *game), fused_ppo.timer(*game))
+    return each["self_play"] | {"each": each}
+
+
+def _help(config: Turns) -> Summary:
+    peer = partial(start_speed.import_jax, allowance=0.5)
+    ours = {name: partial(start_speed.answer, x) for name, x in start_speed.MISTAKES.items()}
+    return _worst({name: config._compare(timer, peer) for name, timer in ours.items()})
+
+
+def _first_progress(config: Turns) -> Summary:
+    ours = partial(start_speed.first_progress, config.seed)
+    ours()  # warms the cache
+    return config._compare(ours, start_speed.import_jax)
+
+
+def _worst(each: dict[str, Summary]) -> Summary:
+    return min(each.values(), key=lambda result: result["ratio"]) | {"each": each}
+
+
+def _in_steps(result: Summary) -> Summary:
+    return {"steps_per_second": result["ours"]} | result
+
+
+_ROWS: dict[str, tuple[str, Callable[[Turns], Summary]]] = {
+    "losses": ("rlax", _losses),
+    **{name: (race.peer, partial(_training, name)) for name, race in _RACES.items()},
+    "league": (
+        "a fixed pace: a game a millisecond",
+        partial(_paced, league_speed.games_per_second, 1000.0),
+    ),
+    "matrix_game": (
+        "a fixed pace: P-PSRO's script, as reported",
+        partial(_paced, league_speed.iterations_per_second, 4.0),
+    ),
+    "ministar": ("JaxMARL's SMAX", _ministar),
+    "league_training": ("plain self-play", _league_training),
+    "league_size": ("plain self-play", _league_size),
+    "minicraft": ("MiniStar", _minicraft),
+    "minicraft_league": ("the game alone", _minicraft_league),
+    "microrts": ("the engine's vector client", _microrts),
+    "alphastar_small": ("its forward pass", partial(_alphastar, alphastar_speed.small, 40)),
+    "alphastar_paper": ("its forward pass", partial(_alphastar, alphastar_speed.paper, 2)),
+    "n64": ("stable-retro's RetroEnv", _n64),
+    "fused": ("PPO as one jitted function", _fused),
+    "evaluation": ("a while_loop by hand", _evaluation),
+    "help": ("import jax, and half a second", _help),
+    "first_progress": ("import jax", _first_progress),
+}
+NAMES = tuple(_ROWS)
+NEEDS = {name: "stable_baselines3" for name, race in _RACES.items() if race.peer != "envpool"}
+"""The optional library that a benchmark needs."""
+NEEDS |= {"ministar": "jaxmarl", "microrts": "jpype", "n64": "stable_retro", "fused": "pgx"}

@@ -8,6 +8,7 @@ import numpy as np
 
 import league
 from experiments import matrix_game
+from experiments.benchmarks.timing import per_second
 from league.state import snapshot
 
 PLAYERS = 1000
@@ -43,6 +44,4 @@ def iterations_per_second(iterations: int, seed: int) -> float:
         config = matrix_game.Config(
             game="blotto", iterations=iterations, seed=seed, workdir=scratch
         )
-        start = time.perf_counter()
-        matrix_game.run(config)
-        return iterations / (time.perf_counter() - start)
+        return per_second(lambda: matrix_game.run(config)["iterations"])

@@ -1,7 +1,6 @@
 """Steps a second of a match between two agents on MiniStar. Only steps of an episode count."""
 
-import time
-from collections.abc import Callable
+import functools
 from typing import Any
 
 import jax
@@ -10,11 +9,12 @@ import jax.numpy as jnp
 import games
 from agents import Agent, Architecture, make_network
 from experiments import evaluation, runs
+from experiments.benchmarks.timing import Timer, per_second
 
 _GAME = "ministar_terran"
 
 
-def timers(episodes: int, seed: int) -> tuple[Callable[[], float], Callable[[], float]]:
+def timers(episodes: int, seed: int) -> tuple[Timer, Timer]:
     """Of `evaluation.play`, and of one `while_loop` that plays all the episodes side by side."""
     game: Any = games.make(_GAME)
     network = make_network(game.spec, Architecture(torso="team"))
@@ -40,15 +40,11 @@ def timers(episodes: int, seed: int) -> tuple[Callable[[], float], Callable[[], 
         first = state, step, step.last, jnp.zeros(episodes), jnp.int32(0), key
         return jax.lax.while_loop(lambda now: ~now[2].all(), play, first)[3:5]
 
-    def timer(match: Callable[[], Any]) -> Callable[[], float]:
-        def steps_per_second() -> float:
-            start = time.perf_counter()
-            return int(match()) / (time.perf_counter() - start)
+    def ours() -> int:
+        return evaluation.play(game, *sides, episodes=episodes, seed=seed)["steps"]
 
-        match()  # compiles
-        return steps_per_second
+    def peer() -> jax.Array:
+        return by_hand(sides, jax.random.key(seed))[1]
 
-    return (
-        timer(lambda: evaluation.play(game, *sides, episodes=episodes, seed=seed)["steps"]),
-        timer(lambda: by_hand(sides, jax.random.key(seed))[1]),
-    )
+    ours(), peer()  # compiles them
+    return functools.partial(per_second, ours), functools.partial(per_second, peer)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import games
+from experiments.benchmarks.timing import per_second
 from games import conformance
 from games.contract import Action
 from games.microrts.game import MatchPool, MicroRTS
@@ -77,8 +78,7 @@ def vector_client(recording: Recording) -> float:
     """Its games go in lockstep, so it is credited with the ticks of the longest for each."""
     ticks = client_ticks(recording)
     next(ticks)
-    start = time.perf_counter()
-    return sum(len(recording.ends) for _ in ticks) / (time.perf_counter() - start)
+    return per_second(lambda: sum(len(recording.ends) for _ in ticks))
 
 
 def client_ticks(recording: Recording) -> Iterator[Any]:

@@ -21,9 +21,11 @@ class StudyFlags(Options):
     TOPIC = "The study"
     PASSED: ClassVar[tuple[str, ...]] = ()
 
-    seeds: int = option(3, "The number of seeds with which each variant runs.", low=1, high=1000)
+    seeds: int = option(
+        3, "The number of seeds with which each variant runs.", low=1, high=1000, common=True
+    )
     seed: int = option(0, "The first of those seeds.", low=0, high=2**31 - 1)
-    workdir: str = option("", "The folder for the runs, the summary and the report.")
+    workdir: str = option("", "The folder for the runs, the summary and the report.", common=True)
 
     def passed(self) -> dict[str, Any]:
         """The flags of its trainers that the study was given."""
@@ -36,7 +38,7 @@ def passes_on[C: type](*trainers: type, without: Sequence[str] = ()) -> Callable
     def extended(study: Any) -> Any:
         taken = {field.name for field in dataclasses.fields(study)} | {*without}
         fields = {
-            field.name: (field.name, field.type, redefault(trainer, field.name, None))
+            field.name: (field.name, field.type, redefault(trainer, field.name, None, common=False))
             for trainer in reversed(trainers)
             for field in dataclasses.fields(trainer)
             if field.name not in taken and not field.metadata["local"]
