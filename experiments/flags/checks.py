@@ -26,7 +26,7 @@ def _accelerator() -> tuple[int, str] | None:
 def check_memory(
     trainer: NetworkTrainer, spec: Spec, steps: float, minibatch: float, learners: int = 1
 ) -> None:
-    """For so many of one player's `steps` in memory, of which a `minibatch` is learnt at once."""
+    """`steps` counts one player's steps in memory, and `minibatch` those learnt at once."""
     params = jax.tree.leaves(jax.eval_shape(trainer.network.init, jax.random.key(0)))
     widest = max(x.shape[-1] for x in params if x.ndim)
     step_bytes = observation_bytes(spec) + 5 * sum(

@@ -2,14 +2,11 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
-from agents import Agent
 from experiments.errors import UserError
-from experiments.flags import flagfile, script
+from experiments.flags import script
 from experiments.flags.options import Options, flags_from, option
-from experiments.runs import agent_files
 from experiments.runs.specs import GameSettings
 from games import registry
 from games.adapters import inspection
@@ -42,11 +39,6 @@ class _Named(Options):
 
     def make_game(self) -> Game:
         return GameSettings.of(vars(self)).make(self)
-
-    def save_agent(self, folder: Path, agent: Agent, steps: int, flags: Any = None) -> None:
-        """Stores an agent of this game, with the flags that made it: by default, these."""
-        settings = GameSettings.of(vars(self))
-        agent_files.save(Path(folder), agent, settings, steps, flagfile.dumps(flags or self))
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -86,7 +86,7 @@ def several(names: Sequence[str], game: Game, torso: str = "") -> dict[str, Cont
 
 
 def searching(game: Game, player: Contestant, simulations: int) -> Contestant:
-    """The player with so many simulations for each move, if any."""
+    """The player with search before each move, unless `simulations` is 0."""
     if not simulations:
         return player
     if not isinstance(player, Agent):
