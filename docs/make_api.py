@@ -10,7 +10,7 @@ import sys
 import textwrap
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAliasType
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = ("losses", "league", "games", "agents", "experiments")
@@ -44,12 +44,11 @@ def _types() -> Iterator[str]:
             if isinstance(kind, type):
                 about = (kind.__doc__ or "").partition("\n")[0]
                 found.add(f"- `{name}` is a class in `{module}`. {about}")
-                continue
-            value = re.search(rf"(?m)^type {name} = (.*)", inspect.getsource(sys.modules[module]))[
-                1
-            ]
-            found.add(f"- `{name}` is `{value}` in `{module}`.")
-            define(value, [module])
+            elif isinstance(kind, TypeAliasType):
+                source = inspect.getsource(sys.modules[module])
+                value = re.search(rf"(?m)^type {kind.__name__} = (.*)", source)[1]
+                found.add(f"- `{name}` is `{value}` in `{module}`.")
+                define(value, [module])
 
     for member in (each for each in _public() if each.__name__ not in ("Config", "main")):
         code = re.findall(r"(?s)```py.*?```|`\.[^`]*`", "\n".join(filter(None, _member(member))))
