@@ -15,11 +15,11 @@ import numpy as np
 from jax.sharding import Mesh
 
 from agents.networks.network import Memory, Network, Params
-from agents.networks.seating import seated
+from agents.networks.seating import seated, take
 from agents.networks.sharding import sharded
 from agents.policy import Decision, decide
 from agents.unroll import Unroll
-from games.capabilities import HasRaces, StepsSeparately
+from games.capabilities import HasRaces, StepsSeparately, TakesCast
 from games.contract import Action, Array, Cast, TimeStep, init_batch, outcome_of, step_and_restart
 from games.cpu import barrier
 
@@ -29,13 +29,17 @@ class Seating(NamedTuple):
 
     Attributes:
         members: `[K]`, their numbers. No network is run for a player who is not among them.
-        upcoming: `[N, P]`, the players who take a game's seats when its next episode starts.
-        cast: `[N, P]`, theirs, for a game with races.
+        upcoming: `[T, N, P]`, the players who take a game's seats if an episode starts in a step.
+        cast: `[T, N, P]`, theirs, for a game with races.
     """
 
     members: Array
     upcoming: Array
     cast: Cast | None = None
+
+    def at(self, index: Any) -> "Seating":
+        """Of one step, or of some games."""
+        return Seating(self.members, *take(self[1:], index))
 
 
 class ActorState(NamedTuple):
@@ -110,19 +114,22 @@ class Actor:
     ) -> Played:
         """An unroll of JAX games."""
 
-        def step(before: ActorState, _: None) -> tuple[ActorState, Any]:
-            state, row, action, moving = self.choose(params, before, epsilon, seating)
+        def step(before: ActorState, time: Array) -> tuple[ActorState, Any]:
+            now = seating and seating.at(time)
+            state, row, action, moving = self.choose(params, before, epsilon, now)
+            if now and now.cast and isinstance(self.game, HasRaces):
+                state = state._replace(game=jax.vmap(self.game.recast)(state.game, now.cast))
             key, subkey = jax.random.split(state.key)
             moved = step_and_restart(self.game, state.game, is_over(state.step), action, subkey)
             game, shown, outcome = moved
             if moving is not None:
                 game = where(moving, game, state.game)
-            state = self.observe(state._replace(key=key, game=game), shown, moving, seating)
+            state = self.observe(state._replace(key=key, game=game), shown, moving, now)
             return state, (row, (outcome, moving, before.step.valid, before.players))
 
         if seating:
-            state = self._seat_first_players(state, seating)
-        final, history = jax.lax.scan(step, state, length=self.length)
+            state = self._seat_first_players(state, seating.at(0))
+        final, history = jax.lax.scan(step, state, jnp.arange(self.length))
         return self.finish(params, state, final, seating, *history)
 
     def play_pool(
@@ -135,17 +142,20 @@ class Actor:
     ) -> Played:
         """An unroll of a pool. One that cannot step its games separately restarts a step later."""
         first, history, everywhere = state, [], np.ones(len(state.step.valid), bool)
-        for _ in range(self.length):
-            before = state
-            state, row, action, moving = self.choose(params, before, epsilon, seating)
+        takes_cast, steps_apart = isinstance(pool, TakesCast), isinstance(pool, StepsSeparately)
+        for time in range(self.length):
+            before, now = state, seating and seating.at(time)
+            state, row, action, moving = self.choose(params, before, epsilon, now)
+            if now and now.cast and takes_cast:
+                pool.recast(now.cast)
             action, moving = jax.device_get((action, moving))
             step = outcome = pool.step(action) if moving is None else pool.step_only(action, moving)
             ended = step.terminated & (everywhere if moving is None else moving)
-            if ended.any() and isinstance(pool, StepsSeparately):
+            if steps_apart and ended.any():
                 new = pool.step_only(action, ended)
                 new = new._replace(reward=step.reward, terminated=step.terminated)
                 step = jax.tree.map(functools.partial(_where_on_host, ended), new, step)
-            state = self.observe(state, step, moving, seating)
+            state = self.observe(state, step, moving, now)
             history.append((row, (outcome_of(outcome), moving, before.step.valid, before.players)))
         final, *played = self.finish(params, first, state, seating, *jax.tree.map(_stack, *history))
         return final._replace(step=state.step), *played  # which may still be on the host
@@ -245,8 +255,7 @@ class Actor:
         if not (seating.cast and isinstance(self.game, HasRaces)):
             return state
         return state._replace(
-            game=jax.vmap(self.game.recast)(state.game, seating.cast),
-            step=step._replace(truncated=step.truncated | new, valid=step.valid | new),
+            step=step._replace(truncated=step.truncated | new, valid=step.valid | new)
         )
 
 

@@ -4,6 +4,7 @@ Loading one imports no module but those that the caller names.
 """
 
 import contextlib
+import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -122,7 +123,9 @@ def load(
     if description.get("per_seat"):
         more["second_seat"] = read_params(folder / _SECOND_SEAT, expected)
     kind = Population if "weights" in more else Agent
-    return Stored(kind.of(spec, network, read_params(folder / PARAMS, expected), **more), settings)
+    agent = kind.of(spec, network, read_params(folder / PARAMS, expected), **more)
+    params, second_seat = jax.device_put((agent.params, agent.second_seat))
+    return Stored(dataclasses.replace(agent, params=params, second_seat=second_seat), settings)
 
 
 def find(path: Path) -> Path:
@@ -157,7 +160,7 @@ def check_fits(agent: Agent, spec: Spec, name: str) -> None:
 
 
 def read_params(path: Path, expected: Any) -> Any:
-    """Parameters with the names and shapes of `expected`."""
+    """Parameters on the host, with the names and shapes of `expected`."""
     try:
         flat = safetensors.numpy.load(path.read_bytes())
     except (safetensors.SafetensorError, OSError) as error:
@@ -168,7 +171,7 @@ def read_params(path: Path, expected: Any) -> Any:
             raise UserError(f"{path} does not match agent.json at {name}.")
         if not np.isfinite(flat[name]).all():
             raise UserError(f"{path} is damaged: {name} is not finite.")
-    return jax.device_put(jax.tree.unflatten(jax.tree.structure(expected), map(flat.get, wanted)))
+    return jax.tree.unflatten(jax.tree.structure(expected), map(flat.get, wanted))
 
 
 def _write_params(path: Path, params: Any) -> None:

@@ -1,8 +1,8 @@
 """A league's round as one pure function: seat, play, learn and tally, for many unrolls.
 
 It sees K players. The first L are the learners, and the rest are a roster of frozen ones. Game n
-belongs to a learner, which has seat n mod 2 and draws an opponent. The draw is made once a round,
-and takes effect in each game when its episode has ended.
+belongs to a learner, which has seat n mod 2 and draws an opponent anew for each episode, since
+an opponent who stayed for some time would get more episodes if its episodes were short.
 """
 
 import collections
@@ -145,17 +145,16 @@ class Round:
     rate: Callable[[Any], tuple[Any, Metrics]]
 
     def __call__(self, arena: Arena) -> tuple[Arena, Metrics]:
-        key, seating_key, _ = split_in_three(arena.key)
-        arena, seating = arena._replace(key=key), self._seat(arena.plan, seating_key)
+        arena = arena._replace(key=split_in_three(arena.key)[0])
         loop = self._on_device if is_traced(arena) else self._from_python
-        arena, sums = loop(arena, seating)
+        arena, sums = loop(arena)
         steps = arena.before + arena.tally.steps
         return arena, {"steps": steps} | _means(sums) | self.rate(steps)[1]
 
-    def _on_device(self, arena: Arena, seating: Seating) -> tuple[Arena, Metrics]:
+    def _on_device(self, arena: Arena) -> tuple[Arena, Metrics]:
         @jax.jit
         def play(arena: Arena) -> tuple[Arena, Unroll]:
-            return self._launch(arena, seating)()
+            return self._launch(arena)()
 
         @jax.jit
         def learn(arena: Arena, unroll: Unroll) -> tuple[Arena, Metrics]:
@@ -189,7 +188,7 @@ class Round:
         body, unroll = (in_turn, None) if self.synchronous else (side_by_side, blank)
         return jax.lax.while_loop(lambda now: now[1], body, (0, True, arena, unroll, sums))[2::2]
 
-    def _from_python(self, arena: Arena, seating: Seating) -> tuple[Arena, Metrics]:
+    def _from_python(self, arena: Arena) -> tuple[Arena, Metrics]:
         history, learners = list[tuple[int, Metrics]](), len(arena.plan.opponents)
         unroll: Any = None
 
@@ -201,7 +200,7 @@ class Round:
 
         for _ in range(self.iterations):
             arena = learn(arena) if self.synchronous else arena
-            playing = self._launch(arena, seating)
+            playing = self._launch(arena)
             arena = arena if self.synchronous else learn(arena)
             played, unroll = playing()
             arena = _joined(played, arena)
@@ -216,19 +215,27 @@ class Round:
         return arena, dict(sums)
 
     @functools.partial(jax.jit, static_argnums=0)
-    def _seat(self, plan: Plan, key: jax.Array) -> Seating:
-        """Pairs of games go to the learners by systematic sampling, so the shares hold closely."""
-        games, seats = jnp.arange(self.actors.games), self.actors.actor.game.spec.players
-        home_key, away_key = jax.random.split(key)
+    def _seat(self, plan: Plan, key: jax.Array, steps: Array) -> Seating:
+        """For the unroll after so many steps. Pairs of games go to the learners for a whole round.
+
+        That is by systematic sampling, so the shares hold closely.
+        """
+        games, actor = jnp.arange(self.actors.games), self.actors.actor
+        home_key, away_key = jax.random.split(jax.random.fold_in(key, np.uint32(2**32 - 1)))
         quantiles = (games // 2 + jax.random.uniform(home_key)) / -(-len(games) // 2)
         home = _draw(plan.shares[games % 2], quantiles)
-        away = _draw(plan.opponents[home], jax.random.uniform(away_key, games.shape))
-        places = jnp.where(jnp.arange(seats) == games[:, None] % 2, home[:, None], away[:, None])
+        quantiles = jax.random.uniform(
+            jax.random.fold_in(away_key, steps), (actor.length, len(games))
+        )
+        away = _draw(plan.opponents[home], quantiles)
+        is_home = jnp.arange(actor.game.spec.players) == games[:, None] % 2
+        places = jnp.where(is_home, home[:, None], away[..., None])
         members = jnp.where(plan.fixed, -1, plan.players)
         return Seating(members, plan.players[places], plan.cast.at(places))
 
-    def _launch(self, arena: Arena, seating: Seating) -> Callable[[], tuple[Arena, Unroll]]:
+    def _launch(self, arena: Arena) -> Callable[[], tuple[Arena, Unroll]]:
         params = members_of(arena.learners.params, arena.plan.roster)
+        seating = self._seat(arena.plan, arena.key, arena.tally.steps)
         playing = self.actors.launch(arena.actor, Request(params, seating=seating))
 
         def result() -> tuple[Arena, Unroll]:
@@ -331,10 +338,10 @@ def _joined(played: Arena, learnt: Arena) -> Arena:
 
 
 def _draw(chances: Array, quantiles: Array) -> jax.Array:
-    """For `[N, K]` chances. Rounding never picks an entry whose chance is 0."""
+    """For `[N, K]` chances and `[..., N]` quantiles. Rounding never picks an entry whose chance is 0."""
     bounds = chances.cumsum(axis=1)
-    reached = (bounds >= quantiles[:, None].clip(max=1) * bounds[:, -1:]) & (chances > 0)
-    return reached.argmax(axis=1)
+    reached = (bounds >= quantiles[..., None].clip(max=1) * bounds[:, -1:]) & (chances > 0)
+    return reached.argmax(axis=-1)
 
 
 def _means(sums: Metrics) -> Metrics:

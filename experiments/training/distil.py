@@ -36,7 +36,7 @@ class Distil(GameTrainer[State]):
 
     Attributes:
         teacher: An agent of this game. Its network may differ from the student's.
-        num_envs: The number of games in play at once, a multiple of `pairings`.
+        num_envs: The number of games in play at once.
         unroll_length: The steps of each game between two rounds of learning.
         minibatches: The gradient steps on each unroll.
         pairings: So many draws of the teacher's members share the episodes that start in an
@@ -59,8 +59,6 @@ class Distil(GameTrainer[State]):
             raise UserError("The student can have no LSTM, and no critic that sees the opponent.")
         if self.teacher.epsilon is not None:
             raise UserError("The teacher must have a policy, and this one is ε-greedy.")
-        if self.num_envs % self.pairings:
-            raise UserError(f"pairings={self.pairings} must divide num_envs={self.num_envs}.")
 
     def init(self, key: jax.Array) -> State:
         self.close()
@@ -73,7 +71,8 @@ class Distil(GameTrainer[State]):
         key, draw_key, order_key = split_in_three(state.key)
         rng, chances = generator(draw_key), self._members.chances[0]
         drawn = [rng.choice(len(own), self.pairings, p=own / own.sum()) for own in chances]
-        upcoming = np.stack(drawn, axis=1, dtype=np.int32).repeat(self.num_envs // self.pairings, 0)
+        picks = rng.integers(self.pairings, size=(self.unroll_length, self.num_envs))
+        upcoming = np.stack(drawn, axis=1, dtype=np.int32)[picks]
         seating = Seating(np.arange(chances.shape[1], dtype=np.int32), upcoming)
         request = Request(self._members.params, seating=seating)
         actor, unroll, record, _ = self._actors.play(state.actor, request)

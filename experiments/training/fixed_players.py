@@ -40,8 +40,9 @@ class WithGuests:
         self._present = dict[int, tuple[Situation, Choose]]()
 
     def invite(self, upcoming: np.ndarray) -> None:
-        """These `[N, P]` players take the seats of the episodes that start from now on."""
-        self._upcoming = upcoming[self._games, self._seats]
+        """These `[T, N, P]` players take the seats of the episodes that start in the next steps."""
+        self._upcoming = [*upcoming[:, self._games, self._seats]]
+        self._invited = {*upcoming.ravel().tolist()}
 
     def recast(self, cast: Cast) -> None:
         if isinstance(self._pool, TakesCast):
@@ -49,13 +50,13 @@ class WithGuests:
 
     def reset(self) -> TimeStep:
         self._dismiss()
-        self._step, self._seated = self._pool.reset(), self._upcoming
+        self._step, self._seated = self._pool.reset(), self._upcoming[0]
         return self._step
 
     def step(self, action: Action) -> TimeStep:
         step, action = self._step, {head: np.array(choice) for head, choice in action.items()}
         here = self._guests.keys() & {*self._seated.tolist()}
-        self._dismiss(but={*here, *self._upcoming.tolist()})
+        self._dismiss(but=here | self._invited)
         for number in sorted(here):
             situation, choose = self._present.get(number) or self._admit(number)
             situation.unfinished, situation.episode = self._seated == number, self._all.episode
@@ -65,7 +66,7 @@ class WithGuests:
                 action[head][own] = np.asarray(choice)[own]
         self._all.note(step, action)
         self._all.episode = self._all.episode + len(self._games) * step.last
-        self._seated = np.where(step.last, self._upcoming, self._seated)
+        self._seated = np.where(step.last, self._upcoming.pop(0), self._seated)
         self._step = self._all.settled(self._pool.step(action))
         return self._step
 

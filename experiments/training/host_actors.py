@@ -10,10 +10,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from agents.acting import Actor, Seating
+from agents.acting import Actor
 from agents.keys import split_in_three
 from agents.learner import is_traced
-from agents.networks.seating import take
 from agents.turn_taking import TurnTaking
 from experiments.cluster import hosts
 from experiments.cluster.devices import own_key, share
@@ -59,7 +58,7 @@ class HostActors(Actors):
         self._expected, seating = following, jax.device_get(hosts.gather(request.seating))
         pending = []
         for index, group in enumerate(self._groups):
-            own = seating and Seating(seating.members, *take(seating[1:], group.games))
+            own = seating and seating.at(np.s_[:, group.games])
             start = None if goes_on else jax.random.fold_in(own_key(key), index)
             params = self.devices.local(request.params, index)
             pending.append(
@@ -105,13 +104,14 @@ class _Group:
     def play(self, request: Request, key: jax.Array | None) -> tuple[Any, int]:
         """With a key, the games begin new episodes."""
         pool, seating = self.pool, request.seating
-        if seating and seating.cast and isinstance(pool, TakesCast):
-            pool.recast(seating.cast)
         if seating and isinstance(pool, WithGuests):
             pool.invite(seating.upcoming)
         if key is not None:
+            first = seating and seating.at(0)
+            if first and first.cast and isinstance(pool, TakesCast):
+                pool.recast(first.cast)
             check_shapes(self.actor.game.spec, step := pool.reset(), len(self.games))
-            self.state = self.actor.start(step, key)._replace(players=seating and seating.upcoming)
+            self.state = self.actor.start(step, key)._replace(players=first and first.upcoming)
         self.state, *played = self.actor.play_pool(pool, request.params, self.state, *request[1:])
         before, self.repeats = self.repeats, getattr(pool, "repeats", 0)
         return played, self.repeats - before

@@ -19,6 +19,7 @@ from agents.networks.seating import stack, take
 from experiments import evaluation, training
 from experiments.benchmarks import device_reads
 from experiments.errors import UserError
+from experiments.training import exploiter
 from league.matchmaking import shortlist
 from tests.toy_games import Fuse, HighCard
 from tests.turn_games import Nim
@@ -172,6 +173,29 @@ def test_an_episode_keeps_its_players_to_its_end_and_is_counted_once(spied):
     np.add.at(expected, tuple(np.transpose([own[0] for own in ended.values()])), 1)
     games_played = state.league.table.counts().sum(axis=0)
     np.testing.assert_allclose(np.triu(games_played, 1), np.triu(expected, 1))
+
+
+def test_an_opponent_who_ends_episodes_sooner_gets_no_more_of_them():
+    class Quits(Fuse):
+        """It lasts for 8 steps, unless someone plays 1."""
+
+        def step(self, state, action, key):
+            over = action["action"].any() | (state == 7)
+            return state + 1, games.TimeStep.of(
+                self.spec, jnp.eye(2), jnp.zeros(2), terminated=over
+            )
+
+        def init(self, key):
+            return jnp.int32(0), games.TimeStep.of(self.spec, jnp.eye(2))
+
+    scheme = exploiter.FixedOpponents(chances=((0.5, 0.5),), decay=1)
+    trainer = trainer_of(Quits(), scheme, schedule=lambda _: 0.0, round_iterations=40)
+    like = (state := trainer.init(KEY)).frozen[0]
+    heads = [like["policy_action"] | {"bias": 99 * row} for row in np.eye(2, dtype=np.float32)]
+    state = state._replace(frozen=tuple(like | {"policy_action": head} for head in heads))
+    state = trainer.step(trainer.carry_out(state, [league.Order(0, (1,), (1.0,))]))[0]
+    stays, quits = state.league.table.counts().sum(axis=0)[0, 1:]
+    assert quits / stays == pytest.approx(1, abs=0.15)
 
 
 def test_an_objective_sees_its_learners_settings_and_the_other_members(spied):

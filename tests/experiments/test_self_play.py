@@ -91,7 +91,8 @@ def test_against_a_frozen_rock_a_league_stays_with_paper_and_self_play_cycles(tm
         state, _ = trainer.step(state)
         chances.append(trainer.player(state, 0).policy(np.eye(2), ())[0]["action"].mean(axis=0))
     _, paper, scissors = np.transpose(chances)
-    if method == "self_play":
+    # Half of an AlphaStar main agent's games are against itself, and yield twice the data.
+    if method in ("self_play", "alphastar"):
         assert scissors.max() > 0.5 < paper.max()
     else:
         assert scissors.max() < 0.35
