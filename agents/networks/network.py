@@ -130,9 +130,12 @@ def _alphastar(spec: Spec, architecture: Architecture) -> Network:
         inputs = views, ~steps.valid, memory, steps.legal, lead
         return precision.apply(module, architecture.dtype, params, *inputs)
 
+    # Hundreds of small draws are made once: optimising them would take most of a minute.
+    # JAX refuses such options inside another traced function.
+    quick = jax.jit(init, compiler_options={"xla_backend_optimization_level": 0})
+    nested = jax.jit(init)
     return Network(
-        # Hundreds of small draws are made once: optimising them would take most of a minute.
-        init=jax.jit(init, compiler_options={"xla_backend_optimization_level": 0}),
+        init=lambda key: (nested if isinstance(key, jax.core.Tracer) else quick)(key),
         apply=apply,
         initial_memory=functools.partial(core.blank, size),
         sees_opponent=sees_opponent,

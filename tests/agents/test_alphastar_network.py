@@ -178,3 +178,11 @@ def pull(active, rewards, win, log_rho):
 def test_each_reward_pulls_with_the_papers_weight(active, rewards, win, rho, expected):
     moved = pull(np.array(active, bool), np.float32(rewards), np.float32(win), np.log(rho))
     np.testing.assert_allclose(moved, expected, atol=1e-4)
+
+
+def test_its_parameters_can_be_made_inside_a_traced_function():
+    spec = games.make("minicraft").spec
+    network = agents.make_network(spec, agents.Architecture(torso="alphastar_small"))
+    traced = jax.make_jaxpr(network.init)(key := jax.random.key(0)).out_avals
+    expected = jax.tree.leaves(jax.eval_shape(network.init, key))
+    assert [x.shape for x in traced] == [x.shape for x in expected]
