@@ -273,7 +273,8 @@ def test_alphastars_recipe_goes_from_imitation_to_a_league_of_three_races(ran):
     assert ran("minicraft_imitate")["filtered_episodes"] > 0
     assert agent_files.load(first).settings.max_actions == 9
     losses = [row["loss"] for row in rows(first)]
-    assert np.mean(losses[-10:]) < 0.7 * np.mean(losses[:10])
+    # A batch has four episodes, so ten updates are too few to average.
+    assert np.mean(losses[len(losses) // 2 :]) < 0.7 * np.mean(losses[: len(losses) // 4])
 
     assert ran("minicraft_races")["players"] == 12 + 3
     for name in ("teacher_kl", "opening_kl", "pseudo_value_loss", "value_loss"):
