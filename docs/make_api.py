@@ -19,7 +19,7 @@ _INTERNAL = {"_", "carry_out", "growing", "iterate", "name", "placed", "transien
 _OPENING = """# API reference
 
 These are all the public names. `docs/make_api.py` writes this page from their docstrings.
-Each script also has a frozen `Config`, whose fields are the flags that its `--help` lists, and
+Each script also has a frozen `Config`, whose fields are the flags that its `--helpfull` lists, and
 `main(argv)`, which parses flags and prints the summary. A class takes the fields after a `*`
 by keyword alone.
 """
@@ -46,7 +46,7 @@ def _types() -> Iterator[str]:
                 found.add(f"- `{name}` is a class in `{module}`. {about}")
             elif isinstance(kind, TypeAliasType):
                 source = inspect.getsource(sys.modules[module])
-                value = re.search(rf"(?m)^type {kind.__name__} = (.*)", source)[1]
+                (value,) = re.findall(rf"(?m)^type {kind.__name__} = (.*)", source)
                 found.add(f"- `{name}` is `{value}` in `{module}`.")
                 define(value, [module])
 
@@ -100,22 +100,31 @@ def _public() -> list[Any]:
 
 def _fields(member: type, lines: list[ast.stmt]) -> list[str]:
     """Those after a `*` are given by keyword."""
-    fields = {ast.unparse(line.target): line for line in lines if isinstance(line, ast.AnnAssign)}
-    fields |= {ast.unparse(x.targets[0]): x for x in lines if isinstance(x, ast.Assign)}
+    fields = {ast.unparse(x.target): _plain(x) for x in lines if isinstance(x, ast.AnnAssign)}
+    fields |= {
+        ast.unparse(x.targets[0]): ast.unparse(x) for x in lines if isinstance(x, ast.Assign)
+    }
     declared = dataclasses.fields(member) if dataclasses.is_dataclass(member) else ()
     by_keyword = {field.name for field in declared if field.kw_only}
-    shown = {name: _plain(x) for name, x in fields.items() if name not in _INTERNAL}
+    shown = {name: text for name, text in fields.items() if name not in _INTERNAL}
     last = [text for name, text in shown.items() if name in by_keyword]
     return [text for text in shown.values() if text not in last] + ["*"] * bool(last) + last
 
 
-def _plain(line: ast.stmt) -> str:
-    """A field with its default, and without the rest of a `dataclasses.field`."""
-    head, is_field, _ = (text := ast.unparse(line)).partition(" = dataclasses.field(")
-    given = {x.arg: ast.unparse(x.value) for x in line.value.keywords} if is_field else {}
+def _plain(line: ast.AnnAssign) -> str:
+    """A field with its default and any help, and without the rest of the call that declares it."""
+    head, call = f"{ast.unparse(line.target)}: {ast.unparse(line.annotation)}", line.value
+    if not isinstance(call, ast.Call) or ast.unparse(call.func) not in (
+        "option",
+        "dataclasses.field",
+    ):
+        return ast.unparse(line)
+    if call.args:
+        return f"{head} = {ast.unparse(call.args[0])}  # {ast.literal_eval(call.args[1])}"
+    given = {x.arg: ast.unparse(x.value) for x in call.keywords}
     if factory := given.get("default_factory"):
         given["default"] = factory.removeprefix("lambda: ") + "()" * ("lambda" not in factory)
-    return f"{head} = {given['default']}" if "default" in given else head if is_field else text
+    return f"{head} = {given['default']}" if "default" in given else head
 
 
 def _with_inherited_attributes(classes: list[ast.ClassDef]) -> str:
@@ -152,7 +161,10 @@ def _signature(node: ast.FunctionDef) -> str:
 
 
 def _code(lines: list[str]) -> str:
-    wrapped = (textwrap.fill(line, 100, subsequent_indent="    ") for line in lines)
+    wrapped = (
+        line if "#" in line else textwrap.fill(line, 100, subsequent_indent="    ")
+        for line in lines
+    )
     return "\n".join(["```py", *wrapped, "```"])
 
 

@@ -338,7 +338,7 @@ def _joined(played: Arena, learnt: Arena) -> Arena:
 
 
 def _draw(chances: Array, quantiles: Array) -> jax.Array:
-    """For `[N, K]` chances and `[..., N]` quantiles. Rounding never picks an entry whose chance is 0."""
+    """For `[N, K]` chances and `[..., N]` quantiles. Rounding never picks a chance of 0."""
     bounds = chances.cumsum(axis=1)
     reached = (bounds >= quantiles[..., None].clip(max=1) * bounds[:, -1:]) & (chances > 0)
     return reached.argmax(axis=-1)

@@ -203,10 +203,10 @@ def test_a_flagfile_with_a_teacher_and_a_league_still_says_how_an_exploiter_lear
 
 
 def test_a_bad_exploiter_flagfile_is_refused_before_the_match(tmp_path, fails):
-    (bad := tmp_path / "bad.cfg").write_text("--pairings=5")
+    (bad := tmp_path / "bad.cfg").write_text("--minibatches=5")
     flags = [f"--agent={fixed(tmp_path, [1, 0, 0])}", f"--game={THROWS}", "--exploiter_steps=9"]
     message = fails(evaluate, *flags, f"--exploiter_flagfile={bad}")
-    assert message.startswith("Error: --pairings=5 must divide")
+    assert message.startswith("Error: --minibatches=5 must divide")
 
 
 def test_an_exploiter_meets_each_member_of_a_population_as_often_as_it_plays(tmp_path, learning):
