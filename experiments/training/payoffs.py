@@ -1,5 +1,6 @@
 """Fills empty cells of a league's payoff table with matches of the evaluation engine."""
 
+import concurrent.futures
 import dataclasses
 import functools
 import itertools
@@ -13,6 +14,7 @@ from agents import Network
 from agents.networks.network import Params
 from experiments.cluster import hosts
 from experiments.evaluation import scores
+from experiments.evaluation.episodes import Results
 from experiments.evaluation.jax_players import Members
 from experiments.evaluation.matches import Engine, seed_for
 from experiments.evaluation.players import Contestant
@@ -47,12 +49,16 @@ class Payoffs:
         """Plays the `[K, 2]` pairs, and reads all their results at once."""
         pairs = np.where(state.league.players.side[pairs[:, :1]] > 0, pairs[:, ::-1], pairs)
         groups, seed = [*self._groups(state, pairs)], state.key_for(4).tolist()
-        started = [
-            self._engine.start(
-                *self._sides(state, group), seed_for(*seed, index), episodes=len(group) * self.games
-            )
-            for index, group in enumerate(groups)
-        ]
+        sides, engine = [self._sides(state, group) for group in groups], self._engine
+
+        def play(index: int) -> Results:
+            own, episodes = seed_for(*seed, index), len(groups[index]) * self.games
+            return jax.block_until_ready(engine.start(*sides[index], own, episodes=episodes))
+
+        # One compiled match keeps only one core busy. The others share the engine's pool.
+        is_compiled = isinstance(self.game, JaxGame) and not self.guests
+        with concurrent.futures.ThreadPoolExecutor(2) as threads:
+            started = [*(threads.map if is_compiled else map)(play, range(len(groups)))]
         totals, steps = zip(*map(self._engine.read, jax.device_get(started)), strict=True)
         outcomes = scores.outcome(np.concatenate(totals), self.game.spec)
         outcomes, spent = hosts.leaders((np.float32(outcomes), np.int32(sum(steps))))
@@ -76,7 +82,7 @@ class Payoffs:
     def _groups(self, state: State, pairs: np.ndarray) -> Iterator[np.ndarray]:
         has_guest = state.league.fixed[pairs].any(axis=1)
         yield from pairs[has_guest, None]
-        for group in itertools.batched(pairs[~has_guest], self.size):
+        for group in itertools.batched(pairs[~has_guest], min(self.size, -(-len(pairs) // 2))):
             yield np.array(group)
 
     def _sides(self, state: State, pairs: np.ndarray) -> tuple[Contestant, Contestant]:
