@@ -41,10 +41,11 @@ class Lineage(NamedTuple):
         return self._replace(age=self.age + np.pad(steps, (0, len(self.age) - len(steps))))
 
     def most_trained(self, state: League, player: int) -> int:
-        """The player, or its side's newest main snapshot if that has learnt for longer.
+        """The player, or its side's and race's newest main snapshot if that has learnt for longer.
 
         A learner that has just started from nothing is not what a run should be judged by.
         """
         like = state.frozen & (state.players.side == state.players.side[player])
+        like &= state.players.race == state.players.race[player]
         newest = np.flatnonzero(like & (state.players.role == state.players.role[player]))[-1:]
         return int(max([player, *newest], key=lambda each: self.age[each]))

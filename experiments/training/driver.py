@@ -127,6 +127,11 @@ def run[State](
             stop.requested = True
             if _is_used_up(done.state) and not _is_used_up(state):  # it was being measured
                 done.advance(state, known(metrics), {})
+        except Exception as error:
+            if done.steps > saved_steps and not isinstance(error, OSError) and not hosts.many():
+                with contextlib.suppress(RunError, OSError):  # the first error is the one to report
+                    save()
+            raise
         save()
         if any(hosts.total(stop.requested)):
             raise KeyboardInterrupt(f"Saved step {saved_steps:,}; the same command resumes it.")
@@ -144,6 +149,6 @@ def _check_finite(trainer: Trainer, metrics: Metrics, before: int, steps: int) -
         if not math.isfinite(metrics.get(name, 0)):
             raise RunError(
                 f"{what} became NaN or infinite between steps {before:,} and {steps:,}; nothing "
-                "was saved past the last good checkpoint. Check the game's rewards and "
+                "was saved past the last good step. Check the game's rewards and "
                 "observations, or start a new --workdir with a lower --learning_rate."
             )

@@ -49,7 +49,8 @@ def test_the_rink_features_show_a_pixel_clearly_and_the_clock_not_at_all(column,
     inputs = [seen((column, row)), seen((column, row), time), seen((column + 1, row))]
     now, later, moved = jax.jit(rink.features)(np.concatenate(inputs))
     np.testing.assert_array_equal(now, later)
-    assert np.abs(moved - now).max() > 1.99 / scale.UNIT[0]
+    # A code moves by 11/96 a pixel, and by at least half of that where the pixel spans its peak.
+    assert np.abs(moved - now).max() > 5.4 / 96 > 1 / scale.UNIT[0]
 
 
 def test_the_rink_torso_has_the_detectors_measures_and_refuses_another_game():

@@ -94,7 +94,7 @@ def test_a_round_is_the_same_from_python_and_under_jit_scan_and_vmap(nim):
     vars(looped)["_compiles"] = False
     arena, metrics = looped.round(first)
     assert_close(arena, expected[0])
-    assert metrics == pytest.approx(jax.device_get(expected[1]), abs=1e-5)
+    assert jax.tree.map(float, metrics) == pytest.approx(jax.tree.map(float, expected[1]), abs=1e-5)
 
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])

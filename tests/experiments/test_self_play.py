@@ -1,6 +1,7 @@
 """Leagues of neural agents: seats, routing, compiles, the cache, resuming, and learning."""
 
 import dataclasses
+import functools
 import json
 import shutil
 import subprocess
@@ -215,6 +216,15 @@ def test_a_soup_inherits_the_mean_age_of_its_sources():
     lineage = Lineage.empty().after(league.Order(0), 0).after(league.Order(1), 0)
     lineage = lineage.trained(np.array([10, 30])).after(league.Order(2, (0, 1), (0.75, 0.25)), 40)
     assert lineage.after(league.Order(0), 50).age.tolist() == [0, 30, 15]
+
+
+def test_the_champion_is_of_its_own_race_whoever_has_learnt_longest():
+    state, orders = league.AlphaStar(races=2, main_exploiters=0, league_exploiters=0).init()
+    state, newest = league.snapshot(state, 1, with_results=False)
+    lineage = functools.reduce(
+        lambda before, order: before.after(order, 0), orders, Lineage.empty()
+    )
+    assert lineage.trained(np.array([5, 9])).after(newest, 14).most_trained(state, 0) == 0
 
 
 KILLED = """

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import types
 
 import jax
 import numpy as np
@@ -20,6 +21,7 @@ from experiments.evaluation import estimates, matches, tournament
 from experiments.flags import leagues, parsing, players
 from experiments.runs import agent_files
 from experiments.runs.specs import GameSettings
+from experiments.training import exploiter
 from tests.experiments.runs import contents
 
 pytestmark = pytest.mark.all_cores
@@ -200,6 +202,17 @@ def test_a_flagfile_with_a_teacher_and_a_league_still_says_how_an_exploiter_lear
     game, target = games.make("minicraft"), runs.load_agent("minicraft")
     trainer = leagues.make_exploiter(name, "minicraft", game, target, 1000)
     assert (trainer.objective.value_weight, trainer.init_from) == (3, None)
+
+
+@pytest.mark.parametrize(("episodes", "verdict"), [(10, "no exploit"), (1000, "found an exploit")])
+def test_an_exploit_is_claimed_only_if_its_interval_excludes_zero(monkeypatch, episodes, verdict):
+    rival = Agent(spec=None, architecture=None, params={})
+    monkeypatch.setattr(exploiter, "train", lambda *_: {1: rival})
+    rates = {"episodes": episodes, "win_rate": 0.5, "draw_rate": 0.2, "loss_rate": 0.3}
+    engine = types.SimpleNamespace(summary=lambda *_, **__: rates)
+    found = exploiter.search(None, rival, engine, 1, 0, ["scratch"])
+    assert found["exploitability"] == pytest.approx(0.2)
+    assert found["verdict"].startswith(verdict)
 
 
 def test_a_bad_exploiter_flagfile_is_refused_before_the_match(tmp_path, fails):

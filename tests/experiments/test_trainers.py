@@ -16,6 +16,7 @@ import games
 import league
 from experiments import data, evaluate, evaluation, report, runs, training
 from experiments.errors import UserError
+from experiments.runs import checkpoints
 from experiments.training.progress import Progress
 from tests.experiments.runs import contents
 from tests.own_parts import Anchored, Tanh
@@ -102,8 +103,9 @@ def test_a_step_works_under_jit_scan_and_vmap(name):
     assert trainer.step(found[0])[0].steps > expected[0].steps
 
 
-def test_a_leagues_bar_moves_with_each_unroll_and_only_during_its_own_run(monkeypatch):
+def test_the_bar_follows_a_round_in_python_and_only_during_its_own_run(monkeypatch):
     trainer, shown = TRAINERS["self_play"], []
+    monkeypatch.setitem(vars(trainer), "_compiles", False)
     monkeypatch.setattr(Progress, "show", lambda _, steps: shown.append(steps))
     state = training.run(trainer, trainer.init(KEY), 1)
     trainer.step(state)
@@ -135,6 +137,17 @@ def test_a_resumed_run_is_the_one_that_was_never_stopped(tmp_path, name):
     assert columns["loss"].tolist() == [row["loss"] for row in seen]
     assert {len(column) for column in columns.values()} == {6}
     assert_same(runs.load_agent(tmp_path, torso=Tanh()).params, trainer.agent(whole).params)
+
+
+def test_an_error_saves_the_last_good_step_first(tmp_path):
+    trainer, seen = TRAINERS["reinforce"], []
+    options = {"workdir": tmp_path, "callbacks": [seen.append], "checkpoint_seconds": 1e9}
+    with pytest.raises(ZeroDivisionError):
+        training.run(
+            trainer, trainer.init(KEY), 5000, measure=lambda _: 1 / 0, measurements=2, **options
+        )
+    assert len(seen) > 2
+    assert checkpoints.steps(tmp_path / "checkpoints")[-1] == seen[-1]["steps"]
 
 
 def test_scripts_open_a_run_from_python_and_other_parts_cannot_resume_it(tmp_path):
