@@ -8,7 +8,11 @@ from pathlib import Path
 
 import pytest
 
+from experiments import self_play
 from experiments.flags import flagfile
+from tests.experiments.runs import rows
+
+pytestmark = pytest.mark.long
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -24,6 +28,41 @@ def test_an_example_runs_and_prints_its_result(name, tmp_path, monkeypatch, caps
     monkeypatch.chdir(tmp_path)
     exec(EXAMPLES[name], {"__name__": "__main__"})
     assert capsys.readouterr().out
+
+
+def league_with(name, tmp_path, monkeypatch, *more):
+    """The rows of a run whose flags name the manual's example with this class or function."""
+    (code,) = [code for code in EXAMPLES.values() if re.search(rf"(class|def) {name}\(", code)]
+    (tmp_path / f"own_{name}.py").write_text(code)
+    monkeypatch.syspath_prepend(tmp_path)
+    flags = ["--game=tests.toy_games:HighCard", "--width=4", "--num_envs=40", "--unroll_length=3"]
+    flags += [
+        "--round_iterations=2",
+        "--evaluation_share=0",
+        "--measurements=0",
+        "--clip_seconds=0",
+    ]
+    for steps in (1200, 2400):  # the second command resumes
+        self_play.main([*flags, *more, f"--total_steps={steps}", f"--workdir={tmp_path / 'run'}"])
+    return rows(tmp_path / "run")
+
+
+def test_the_manuals_main_agent_has_three_quarters_of_the_games(tmp_path, monkeypatch, no_reports):
+    last = league_with("Favoured", tmp_path, monkeypatch, "--method=own_Favoured:Favoured")[-1]
+    assert last["learner_0/steps"] / last["steps"] == pytest.approx(0.75, abs=0.02)
+
+
+def test_the_manuals_population_drops_its_lowest_learning_rate(tmp_path, monkeypatch, no_reports):
+    first, *_, last = league_with("PBT", tmp_path, monkeypatch, "--method=own_PBT:PBT(period=180)")
+    assert first["learner_0/settings/learning_rate"] == pytest.approx(0.1)
+    assert min(last[f"learner_{i}/settings/learning_rate"] for i in range(4)) > 0.1
+    assert last["median_rate"] > first["median_rate"]
+
+
+def test_the_manuals_bonus_drives_the_learners_apart(tmp_path, monkeypatch, no_reports):
+    flags = ["--method=mho", "--algorithm=own_diverse:diverse(weight=20)", "--learning_rate=0.03"]
+    first, *_, last = league_with("diverse", tmp_path, monkeypatch, *flags)
+    assert first["diversity"] < 0.5 < last["diversity"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -15,6 +15,8 @@ from experiments.errors import UserError
 from experiments.flags import parsing
 from tests.turn_games import Nim
 
+pytestmark = pytest.mark.long
+
 STONES = np.array([1, 2, 4, 5, 7, 8])
 WINNING = STONES % 3 - 1
 

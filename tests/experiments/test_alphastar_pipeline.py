@@ -9,6 +9,8 @@ from experiments.data.demonstrations import store, strategies
 from experiments.data.demonstrations.stream import Stream
 from experiments.flags import parsing
 
+pytestmark = pytest.mark.long
+
 SPEC = games.make("minicraft").spec
 
 

@@ -16,7 +16,7 @@ from experiments.flags import parsing
 from experiments.runs import checkpoints, league_files
 from tests.experiments.runs import rows
 
-pytestmark = pytest.mark.all_cores
+pytestmark = [pytest.mark.long, pytest.mark.all_cores]
 
 SMALL = ["--width=8", "--clip_seconds=0", "--checkpoint_seconds=0"]
 PLAY = [*SMALL, "--num_envs=8", "--unroll_length=4", "--minibatches=2"]

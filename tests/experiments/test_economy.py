@@ -24,6 +24,8 @@ from experiments.evaluation.jax_players import Scripted, Turn
 from games import conformance, pools, wrappers
 from tests.toy_games import Fuse, Uneven
 
+pytestmark = pytest.mark.long
+
 
 @pytest.mark.parametrize("added", [{}, {"previous_action": True}, {"max_repeat": 2}])
 def test_evaluation_steps_an_environment_only_for_the_episodes_that_count(monkeypatch, added):

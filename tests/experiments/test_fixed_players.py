@@ -19,6 +19,8 @@ from league.matchmaking import favour_fixed
 from tests.experiments.test_self_play import TINY, settings
 from tests.experiments.test_tournaments import THROWS, fixed
 
+pytestmark = pytest.mark.long
+
 ROCK = "tests.experiments.test_fixed_players:rock"
 
 

@@ -16,7 +16,7 @@ from experiments.flags import parsing
 from experiments.runs import checkpoints, league_files
 from tests.experiments.runs import contents, rows
 
-pytestmark = pytest.mark.usefixtures("no_reports")
+pytestmark = [pytest.mark.long, pytest.mark.usefixtures("no_reports")]
 RELEASED = Path(__file__).with_name("released") / "fa7bc8a"
 STEPS = {
     "catch": 60_128,

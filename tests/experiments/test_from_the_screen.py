@@ -20,6 +20,8 @@ from games.ice_hockey import detector, glimpse, rink, scale
 from tests.conftest import cut_atari_short
 from tests.experiments.runs import rows
 
+pytestmark = pytest.mark.long
+
 GAME = games.make("ice_hockey", observation="detector")
 FIRE, UP, RIGHT, DOWN_LEFT = 1, 2, 3, 9
 

@@ -6,7 +6,7 @@ from experiments import evaluate, reinforce
 
 SMALL = {"width": 64, "unroll_length": 8, "learning_rate": 3e-3, "clip_seconds": 0}
 
-pytestmark = pytest.mark.usefixtures("no_reports")
+pytestmark = [pytest.mark.long, pytest.mark.usefixtures("no_reports")]
 
 
 def score(workdir, game, **flags):

@@ -16,6 +16,8 @@ from experiments.training.exact_oracle import ExactOracle, best_reply
 from games import matrix
 from tests.experiments.runs import contents, rows
 
+pytestmark = pytest.mark.long
+
 
 def run(workdir, *argv):
     return matrix_game.run(parsing.parse(matrix_game.Config, [f"--workdir={workdir}", *argv]))

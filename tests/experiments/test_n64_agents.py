@@ -15,7 +15,7 @@ from experiments.runs.metrics import MetricsLog
 from tests.conftest import needs_n64
 from tests.experiments.runs import train
 
-pytestmark = pytest.mark.all_cores
+pytestmark = [pytest.mark.long, pytest.mark.all_cores]
 
 
 def test_a_judged_match_goes_to_the_last_potential_whatever_was_paid():

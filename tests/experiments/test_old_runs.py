@@ -26,6 +26,8 @@ from experiments.flags import leagues, parsing
 from experiments.runs.folder import RunFolder
 from tests.experiments.runs import rows
 
+pytestmark = pytest.mark.long
+
 STORED = Path(__file__).with_name("format_1")
 
 

@@ -23,6 +23,8 @@ from experiments.evaluation import matches, outside_bots, programs
 from games.adapters import pgx_games, pgx_notation, pgx_twins
 from games.situation import Situation
 
+pytestmark = pytest.mark.long
+
 GO, CHESS = "open_spiel/go(board_size=5,komi=0.5)", "open_spiel/chess"
 REPETITION = "e2e4 g8f6 g1f3 f6g8 f3g1 g8f6 g1f3 f6g8 f3g1"
 make = functools.cache(games.make)

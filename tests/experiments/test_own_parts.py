@@ -28,7 +28,7 @@ from tests.experiments import test_self_play
 from tests.experiments.runs import rows, train, weights
 from tests.own_parts import Tanh
 
-pytestmark = pytest.mark.usefixtures("no_reports")
+pytestmark = [pytest.mark.long, pytest.mark.usefixtures("no_reports")]
 OWN, CARDS = "tests.own_parts", "--game=tests.toy_games:HighCard"
 TORSO, ALGORITHM = f"--torso={OWN}:Tanh(size=5)", f"--algorithm={OWN}:Anchored(weight=0.5)"
 

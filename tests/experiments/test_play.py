@@ -17,7 +17,7 @@ from experiments.evaluation import window
 from games.people.pads import Pad
 from tests.conftest import needs_n64
 
-pytestmark = pytest.mark.all_cores
+pytestmark = [pytest.mark.long, pytest.mark.all_cores]
 
 pygame = pytest.importorskip("pygame")
 

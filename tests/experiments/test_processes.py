@@ -11,7 +11,7 @@ import pytest
 from experiments.runs import checkpoints, stopping
 from tests.experiments.runs import TINY, rows, train, weights
 
-pytestmark = pytest.mark.all_cores
+pytestmark = [pytest.mark.long, pytest.mark.all_cores]
 
 FLAGS = ["--synchronous", "--lstm=4", "--algorithm=q_learning", "--target_period=3"]
 FLAGS += ["--epsilon_steps=200"]

@@ -33,6 +33,8 @@ from tests.conftest import cut_atari_short, needs_n64
 from tests.experiments.runs import rows
 from tests.recordings import write_minerl
 
+pytestmark = pytest.mark.long
+
 SCRIPTS = {name: flagfile.script_in(path) for name, path in sorted(flagfile.shipped().items())}
 NAMES = [name for name in SCRIPTS if SCRIPTS[name] != "recipes"]
 LEAGUE = "--unroll_length=2 --minibatches=1 --round_iterations=2 --synchronous --clip_seconds=0"

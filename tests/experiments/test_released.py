@@ -11,7 +11,7 @@ from experiments.flags import flagfile, parsing
 from experiments.runs import league_files
 from tests.experiments.runs import rows
 
-pytestmark = pytest.mark.usefixtures("no_reports")
+pytestmark = [pytest.mark.long, pytest.mark.usefixtures("no_reports")]
 RELEASED = Path(__file__).with_name("released")
 NAMES = json.loads((RELEASED / "14b2056.json").read_text())
 

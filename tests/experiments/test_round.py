@@ -78,6 +78,7 @@ def spied():
     return trainer_of(Fuse(), alphastar(), spying)
 
 
+@pytest.mark.long
 def test_a_round_is_the_same_from_python_and_under_jit_scan_and_vmap(nim):
     arenas = [nim.arena(nim.init(jax.random.key(seed))) for seed in (0, 1)]
     first, _ = nim.round(arenas[1])
@@ -262,6 +263,7 @@ def test_a_learner_also_learns_from_others_games_if_the_scheme_shares_data(share
     assert (metrics["learner_0/steps"] > 20 * 12) == shares
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("kind", ["reinforce", "league"])
 def test_a_run_with_replay_resumes_as_if_it_had_never_stopped(tmp_path, kind):
     parts = {"objective": agents.Impala(), "replay_ratio": 1, "replay_capacity": 128}

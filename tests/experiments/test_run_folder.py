@@ -15,7 +15,7 @@ from experiments.flags import folders, parsing
 from experiments.runs import checkpoints, files
 from tests.experiments.runs import TINY, contents, rows, train, weights
 
-pytestmark = pytest.mark.all_cores
+pytestmark = [pytest.mark.long, pytest.mark.all_cores]
 
 
 @pytest.fixture(scope="module")

@@ -19,6 +19,8 @@ from experiments.reports import records
 from tests.experiments.runs import records_of, train
 from tests.toy_games import HighCard
 
+pytestmark = pytest.mark.long
+
 
 @given(
     st.lists(st.tuples(st.integers(-2, 2), st.booleans()), max_size=120), st.sampled_from([1, 4, 9])

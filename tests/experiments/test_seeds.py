@@ -11,6 +11,8 @@ from experiments.evaluation.estimates import estimate
 from experiments.runs import agent_files
 from tests.experiments.runs import rows, train
 
+pytestmark = pytest.mark.long
+
 REPLAY = ["--algorithm=impala", "--replay_ratio=1", "--replay_capacity=16", "--minibatches=2"]
 REPLAY += ["--synchronous"]
 

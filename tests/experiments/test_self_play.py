@@ -29,6 +29,8 @@ from tests.experiments.runs import rows, weights
 from tests.experiments.test_tournaments import THROWS, fixed
 from tests.toy_games import Endless, HighCard
 
+pytestmark = pytest.mark.long
+
 TINY = ["--game=tests.toy_games:HighCard", "--width=8", "--num_envs=24", "--unroll_length=4"]
 TINY += ["--minibatches=2", "--round_iterations=2", "--total_steps=1500", "--clip_seconds=0"]
 TINY += ["--evaluation_games=4", "--evaluation_share=2", "--learning_rate=0.05"]

@@ -36,7 +36,7 @@ from experiments.studies import jobs
 from experiments.studies.variants import places, split
 from tests.experiments.test_self_play import TINY
 
-pytestmark = pytest.mark.all_cores
+pytestmark = [pytest.mark.long, pytest.mark.all_cores]
 
 
 def test_a_sweep_runs_each_value_and_seed_in_one_process_and_ranks_them(tmp_path):

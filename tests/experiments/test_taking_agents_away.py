@@ -18,6 +18,8 @@ from experiments.runs.specs import GameSettings
 from tests.games.test_poker import opinionated
 from tests.toy_games import Lock
 
+pytestmark = pytest.mark.long
+
 KEY = jax.random.key(0)
 RELEASED = Path(__file__).with_name("released") / "14b2056"
 

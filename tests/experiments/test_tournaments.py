@@ -24,7 +24,7 @@ from experiments.runs.specs import GameSettings
 from experiments.training import exploiter
 from tests.experiments.runs import contents
 
-pytestmark = pytest.mark.all_cores
+pytestmark = [pytest.mark.long, pytest.mark.all_cores]
 
 THROWS = "tests.toy_games:Throws"
 LEARNING = "--num_envs=24\n--unroll_length=4\n--minibatches=2\n--learning_rate=0.02\n--width=8\n"

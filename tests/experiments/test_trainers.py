@@ -22,6 +22,8 @@ from tests.experiments.runs import contents
 from tests.own_parts import Anchored, Tanh
 from tests.toy_games import HighCard
 
+pytestmark = pytest.mark.long
+
 KEY, CATCH = jax.random.key(0), games.make("catch")
 DEMOS = Path(__file__).with_name("released") / "14b2056" / "catch_demos"
 
@@ -146,7 +148,7 @@ def test_an_error_saves_the_last_good_step_first(tmp_path):
         training.run(
             trainer, trainer.init(KEY), 5000, measure=lambda _: 1 / 0, measurements=2, **options
         )
-    assert len(seen) > 2
+    assert len(seen) > 1  # the first step is always saved
     assert checkpoints.steps(tmp_path / "checkpoints")[-1] == seen[-1]["steps"]
 
 

@@ -19,6 +19,8 @@ from experiments.evaluation import matches, programs
 from experiments.flags import parsing
 from tests import turn_games
 
+pytestmark = pytest.mark.long
+
 TINY = ["--width=8", "--num_envs=24", "--pairings=1", "--unroll_length=6", "--minibatches=2"]
 TINY += ["--method=self_play", "--bot_episodes=16", "--round_iterations=2"]
 

@@ -6,7 +6,7 @@ import pytest
 import games
 from games.catch.game import Catch
 
-pytestmark = pytest.mark.all_cores
+pytestmark = [pytest.mark.long, pytest.mark.all_cores]
 
 SHORT_GAMES = [
     "catch",

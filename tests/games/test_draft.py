@@ -3,9 +3,12 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 
 import games
 from games.contract import init_batch, step_batch
+
+pytestmark = pytest.mark.long
 
 GAME = games.make("ministar_draft", team_size=2)
 

@@ -24,7 +24,7 @@ from games.microrts.bots import Bot
 from games.microrts.rules import Do, Kind
 from games.strategy import orders
 
-pytestmark = pytest.mark.all_cores
+pytestmark = [pytest.mark.long, pytest.mark.all_cores]
 
 make = functools.cache(games.make)
 

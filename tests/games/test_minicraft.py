@@ -18,6 +18,8 @@ from games.minicraft.interface import Limits
 from games.minicraft.rules import Do, Thing
 from games.strategy import coach
 
+pytestmark = pytest.mark.long
+
 GAME = games.make("minicraft_mixed")
 LIMITED = games.make("minicraft", reaction=2, max_actions=3, camera=1)
 OBEY = jax.jit(functools.partial(interface.obey, limits=Limits()))

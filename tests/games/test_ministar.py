@@ -16,6 +16,8 @@ from games.ministar import combat, spawn, view
 from games.ministar.game import MAX_STEPS, MiniStar
 from games.ministar.units import RACES, UNITS
 
+pytestmark = pytest.mark.long
+
 KINDS, SLOTS = list(UNITS.values()), 5
 
 

@@ -10,6 +10,8 @@ import games
 from games.conformance import random_action
 from tests import turn_games
 
+pytestmark = pytest.mark.long
+
 
 @functools.cache
 def compiled(name):

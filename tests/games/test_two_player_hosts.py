@@ -13,7 +13,7 @@ from experiments import evaluate
 from games.adapters import pgx_games
 from games.ice_hockey import features, ram, two_players
 
-pytestmark = pytest.mark.all_cores
+pytestmark = [pytest.mark.long, pytest.mark.all_cores]
 
 
 def test_agents_with_different_spaces_and_lifetimes_become_two_seats():
