@@ -28,7 +28,7 @@ from experiments.training.arena import Arena, Plan, Round, Running, Tally
 from experiments.training.game_trainer import GameTrainer
 from experiments.training.league_state import State
 from experiments.training.payoffs import Payoffs
-from experiments.training.trainer import Metrics, Schedule, settled
+from experiments.training.trainer import ON_STEPS, Metrics, Schedule, settled
 from games import registry
 from league.lineage import Lineage
 from league.matchmaking import favour_fixed
@@ -292,6 +292,7 @@ class SelfPlay(GameTrainer[State]):
         state = state._replace(learners=arena.learners, replay=arena.replay, actor=arena.actor)
         state = state._replace(running=running).record(tally, plan.players)
         own = self._of_learners(state)
+        ON_STEPS.get()(self.steps(state))
 
         advanced, orders = self.scheme.advance(state.league, state.key_for(3))
         state = self.carry_out(state._replace(league=advanced), orders)
@@ -299,9 +300,8 @@ class SelfPlay(GameTrainer[State]):
         if not hosts.agree(state.league):
             raise RunError("The hosts' leagues have come apart. Do their libraries differ?")
         figures = settled(metrics) | {"steps": self.steps(state)} | self.results(state)
-        return state._replace(key=state.key_for(0)), figures | own | self.scheme.metrics(
-            state.league
-        )
+        figures |= own | self.scheme.metrics(state.league)
+        return state._replace(key=state.key_for(0)), figures
 
     def _planned(self, state: State) -> State:
         planned = favour_fixed(self.scheme.plan(state.league), self.fixed_share)
@@ -309,20 +309,16 @@ class SelfPlay(GameTrainer[State]):
 
     def _plan(self, state: State) -> Plan:
         plan = state.plan(self._pairings, self._race)
-        factor = (
-            float(self.entropy_schedule(1.0 * self.steps(state))) if self.entropy_schedule else 1
-        )
-        return plan._replace(
-            settings=plan.settings | {"entropy": factor * plan.settings["entropy"]}
-        )
+        if self.entropy_schedule is None:
+            return plan
+        entropy = float(self.entropy_schedule(1.0 * self.steps(state))) * plan.settings["entropy"]
+        return plan._replace(settings=plan.settings | {"entropy": entropy})
 
     def _arena(self, state: State, plan: Plan) -> Arena:
         split = self.devices.split
         remaining = np.int32(min(self.stop_at - self.steps(state), 2**31 - 1))
-        tally, key = (
-            Tally.empty(self.learners, len(plan.players)),
-            jax.random.wrap_key_data(state.key_for(2)),
-        )
+        tally = Tally.empty(self.learners, len(plan.players))
+        key = jax.random.wrap_key_data(state.key_for(2))
         rest = state.running, plan, tally, np.float32(self.steps(state)), remaining, key
         return Arena(
             split(state.learners, None),

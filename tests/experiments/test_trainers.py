@@ -111,8 +111,8 @@ def test_the_bar_follows_a_round_in_python_and_only_during_its_own_run(monkeypat
     monkeypatch.setattr(Progress, "show", lambda _, steps: shown.append(steps))
     state = training.run(trainer, trainer.init(KEY), 1)
     trainer.step(state)
-    first, second, after_the_round = shown
-    assert 0 < first < second == after_the_round == state.steps
+    first, second, after_the_round, after_the_step = shown
+    assert 0 < first < second == after_the_round == after_the_step == state.steps
 
 
 def test_without_a_workdir_a_run_writes_nothing_and_calls_back_with_each_row(tmp_path, monkeypatch):
