@@ -15,7 +15,7 @@ import numpy as np
 from jax.sharding import Mesh
 
 from agents.networks.network import Memory, Network, Params
-from agents.networks.seating import seated, take
+from agents.networks.seating import seated, take, where
 from agents.networks.sharding import sharded
 from agents.policy import Decision, decide
 from agents.unroll import Unroll
@@ -281,12 +281,6 @@ def by_player(step: TimeStep, with_opponent: bool = False) -> TimeStep:
         for name in ("terminated", "truncated", "valid")
     }
     return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), step._replace(**flags))
-
-
-@jax.jit
-def where[T](games: Array, new: T, old: T) -> T:
-    """Of arrays `[N, ...]`, the new ones in these `[N]` games."""
-    return jax.tree.map(lambda a, b: jax.vmap(jnp.where)(games, a, b), new, old)
 
 
 def _where_on_host(games: np.ndarray, new: np.ndarray, old: np.ndarray) -> np.ndarray:

@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from agents.acting import Actor, ActorState, Seating, by_player, is_over, where
+from agents.acting import Actor, ActorState, Seating, by_player, is_over
 from agents.networks.network import Network, Params
-from agents.networks.seating import take_flat
+from agents.networks.seating import take_flat, where
 from agents.policy import Decision
 from agents.search import Opinion, Search, of_seat
 from agents.unroll import Unroll

@@ -11,16 +11,16 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from agents.networks.network import Memory, Network, Output, Params
 from games.contract import Action, Array, TimeStep
 from games.cpu import barrier
 
 
+@jax.jit
 def stack[T](members: Sequence[T]) -> T:
-    """`[K, ...]` from K pytrees of the same shapes, on the host."""
-    return jax.tree.map(lambda *leaves: np.stack(leaves), *members)
+    """`[K, ...]` from K pytrees of the same shapes."""
+    return jax.tree.map(lambda *leaves: jnp.stack(leaves), *members)
 
 
 def take[T](tree: T, index: Array) -> T:
@@ -28,8 +28,22 @@ def take[T](tree: T, index: Array) -> T:
     return jax.tree.map(lambda x: x[index], tree)
 
 
+take_in_one_call = jax.jit(take)
+
+
+def put[T](tree: T, index: Array, new: T) -> T:
+    """Replaces an entry of the first axis."""
+    return jax.tree.map(lambda x, own: x.at[index].set(own), tree, new)
+
+
+@jax.jit
+def where[T](rows: Array, new: T, old: T) -> T:
+    """Of arrays `[N, ...]`, the new ones in these `[N]` rows."""
+    return jax.tree.map(lambda a, b: jax.vmap(jnp.where)(rows, a, b), new, old)
+
+
 def take_flat[T](tree: T, rows: jax.Array) -> T:
-    """The same for rows that are known to exist.
+    """`take`, for rows that are known to exist.
 
     A CPU copies flat rows with vector code, unless the copy is fused with what reads it.
     """
@@ -71,7 +85,7 @@ def seated(network: Network, skips: bool = True) -> Network:
 
         def in_turn() -> Any:
             def fill(index: jax.Array, done: Any) -> Any:
-                return jax.tree.map(lambda x, new: x.at[index].set(new), done, block(index))
+                return put(done, index, block(index))
 
             shapes = jax.eval_shape(block, jnp.int32(0))
             blank = jax.tree.map(lambda x: jnp.zeros((len(owners), *x.shape), x.dtype), shapes)
@@ -79,7 +93,7 @@ def seated(network: Network, skips: bool = True) -> Network:
 
         blocks = jax.lax.platform_dependent(cpu=in_turn, default=at_once)
         output, new = take_flat(jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2), blocks), places)
-        memory = jax.tree.map(lambda a, b: jax.vmap(jnp.where)(member < count, a, b), new, memory)
+        memory = where(member < count, new, memory)
         return jax.tree.map(lambda x: x[None], output), (member, memory)
 
     return dataclasses.replace(network, apply=apply)

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from agents.acting import where
+from agents.networks.seating import where
 from experiments.evaluation import scores
 from experiments.evaluation.jax_players import JaxPlayer, Members, Turn, any_legal
 from experiments.evaluation.openings import Openings

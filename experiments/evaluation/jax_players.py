@@ -11,10 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from agents import Agent, Network, Population
-from agents.acting import where
 from agents.agent import STATIC
 from agents.networks.network import Params
-from agents.networks.seating import seated, take
+from agents.networks.seating import seated, stack, take, where
 from agents.policy import decide
 from agents.search import of_seat
 from agents.turn_taking import view_of
@@ -72,7 +71,7 @@ class Members(JaxPlayer):
             params, chances = agent.params, agent.weights
         else:
             each = [agent.params, agent.second_seat][: 1 + agent.is_per_seat]
-            params, chances = _stack(each), np.eye(len(each))[[0, -1]]
+            params, chances = stack(each), np.eye(len(each))[[0, -1]]
         race = np.full(1, agent.race, np.int32)
         return cls(agent.network, params, chances[None], race, epsilon=agent.epsilon)
 
@@ -175,8 +174,3 @@ def _rules(game: Game) -> str:
         return bot, game.step(state, any_legal(step.legal, key), key)
 
     return jax.jit(once).lower(jax.random.key(0)).as_text() if isinstance(game, JaxGame) else ""
-
-
-@jax.jit
-def _stack(members: list[Params]) -> Params:
-    return jax.tree.map(lambda *leaves: jnp.stack(leaves), *members)

@@ -10,9 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from agents import Agent, Player, Population
-from agents.acting import where
 from agents.keys import split_in_three
-from agents.networks.seating import take
+from agents.networks.seating import take, where
 from experiments.errors import UserError, explained
 from experiments.evaluation import outside_bots, programs
 from experiments.evaluation.jax_players import (

@@ -10,6 +10,7 @@ import numpy as np
 
 from agents import Agent, Search
 from agents.networks.network import Memory
+from agents.networks.seating import take_in_one_call, where
 from agents.search import Opinion, of_seat
 from experiments.errors import UserError
 from games import JaxGame, TimeStep, registry
@@ -91,18 +92,13 @@ class Searching(Insider):
             nonlocal key, memory
             key, memory_key, search_key = jax.random.split(key, 3)
             new = self.initial_memory(len(seats), memory_key)
-            memory = jax.tree.map(functools.partial(jax.vmap(jnp.where), step.valid), memory, new)
+            memory = where(step.valid, memory, new)
             root, action = self.evaluate(step, memory), waiting(step)
             asked, memory = situation.asked(step, seats), root.memory
             for start in range(0, len(asked), size):
                 games = np.resize(asked[start : start + size], size)
-                parts = _take((situation.pool.states, step, root), games)
+                parts = take_in_one_call((situation.pool.states, step, root), games)
                 next(iter(action.values()))[games, seats[games]] = self.move(*parts, search_key)
             return action
 
         return choose
-
-
-@jax.jit
-def _take[T](tree: T, games: jax.Array) -> T:
-    return jax.tree.map(lambda x: x[games], tree)

@@ -21,7 +21,7 @@ from agents.acting import Record, Seating
 from agents.keys import split_in_three
 from agents.learner import Member, is_traced, minibatches
 from agents.networks.network import Params
-from agents.networks.seating import take
+from agents.networks.seating import put, take, take_in_one_call
 from agents.replay import Replay
 from agents.unroll import only
 from experiments.evaluation import scores
@@ -282,7 +282,7 @@ class Round:
         )
         rate = self.rate(steps)[0] * plan.settings["learning_rate"][index]
         bonus = plan.bonus[index] * plan.settings["entropy"][index]
-        learner = self.learner.begin(_take(arena.learners, index), steps)
+        learner = self.learner.begin(take_in_one_call(arena.learners, index), steps)
         learner, metrics = self.learner.learn(learner, batch, order, rate, bonus, count, member)
         learners, tally, sums = _enter(
             arena.learners, arena.tally, index, learner, trained, count, metrics
@@ -304,9 +304,6 @@ class Round:
         return replay, batch, order, -(-self.epochs * own.sum() // self.size), unroll.mask.sum()
 
 
-_take = jax.jit(take)
-
-
 @jax.jit
 def members_of(learners: Params, roster: Params) -> Params:
     """`[K, ...]`, the learners' parameters and then the frozen players'."""
@@ -325,7 +322,7 @@ def _enter(
 ) -> tuple[LearnerState, Tally, Metrics]:
     """A learner that had nothing to learn from stays as it was."""
     learner = optax.tree.where(count > 0, learner, take(learners, index))
-    learners = jax.tree.map(lambda each, new: each.at[index].set(new), learners, learner)
+    learners = put(learners, index, learner)
     sums = {name: jnp.where(count > 0, count * x, 0) for name, x in metrics.items()}
     tally = tally._replace(trained=tally.trained.at[index].add(trained))
     return learners, tally, sums | {"updates": count}

@@ -10,7 +10,7 @@ import numpy as np
 import league
 from agents import LearnerState
 from agents.networks.network import Params
-from agents.networks.seating import take
+from agents.networks.seating import take_in_one_call
 from agents.replay import Replay
 from experiments.errors import UserError
 from experiments.training.arena import Plan, Running, Tally
@@ -55,12 +55,16 @@ class State(NamedTuple):
 
     def params_of(self, player: int) -> Params:
         if player < len(self.trained):
-            return _take(self.learners.params, np.int32(player))
+            return take_in_one_call(self.learners.params, np.int32(player))
         kept = self.frozen[player - len(self.trained)]
         return kept() if callable(kept) else kept
 
-    def roster(self, players: Sequence[int], size: int) -> Params:
-        """`[size, ...]` on the host: these frozen players' parameters, and then zeros."""
+    def roster(self, players: Sequence[int], size: int) -> tuple[Params, np.ndarray]:
+        """These frozen players' parameters, and the numbers of all the members.
+
+        The parameters are `[size, ...]` on the host, filled up with zeros. The numbers are
+        `[L + size]`, with the learners first and −1 in an empty place.
+        """
         roster = jax.tree.map(
             lambda x: np.zeros((size, *x.shape[1:]), x.dtype), self.learners.params
         )
@@ -68,7 +72,8 @@ class State(NamedTuple):
             own = [] if self.league.fixed[player] else jax.tree.leaves(self.params_of(player))
             for stacked, leaf in zip(jax.tree.leaves(roster), own, strict=False):
                 stacked[place] = leaf
-        return roster
+        numbers = [*range(len(self.trained)), *players, *[-1] * (size - len(players))]
+        return roster, np.array(numbers, np.int32)
 
     def admit(self, count: int) -> "State":
         """Adds so many fixed players to each side."""
@@ -101,15 +106,15 @@ class State(NamedTuple):
     def plan(self, pairings: int, race: int) -> Plan:
         """The last draw in fixed shapes. A round without frozen opponents has no roster."""
         state, learners, frozen = self.league, len(self.trained), self._needed().tolist()
-        size, side = 2 * pairings * bool(frozen), state.players.side[:learners]
-        players = np.array([*range(learners), *frozen, *[-1] * (size - len(frozen))], np.int32)
+        roster, players = self.roster(frozen, 2 * pairings * bool(frozen))
+        side = state.players.side[:learners]
         shares = state.shares * ((side == np.arange(2)[:, None]) | state.symmetric)
         if shares.min() < 0 or not (shares.sum(axis=1) > 0).all():
             raise UserError(f"Shares must be at least 0, and not all 0 on a side: {state.shares}.")
         if not (self.drawn.sum(axis=1) > 0)[state.shares > 0].all():
             raise UserError("The scheme's plan leaves a learner without an opponent.")
         return Plan(
-            roster=self.roster(frozen, size),
+            roster=roster,
             players=players,
             fixed=state.fixed[players],
             cast=self.cast(race).at(players),
@@ -137,6 +142,3 @@ class State(NamedTuple):
         """The frozen players who have been drawn, or are still in a game."""
         players = np.union1d(np.flatnonzero(self.drawn.any(axis=0)), self.running.players)
         return players[players >= len(self.trained)]
-
-
-_take = jax.jit(take)

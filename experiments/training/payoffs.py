@@ -93,9 +93,9 @@ class Payoffs:
             if own[0] in self.guests:
                 return self.guests[own[0]]
             frozen, own = np.unique(own[own >= learners]).tolist(), np.resize(own, self.size)
-            players = np.array([*range(learners), *frozen, *[-1] * (self.size - len(frozen))])
+            roster, players = state.roster(frozen, self.size)
             chances = (own[:, None, None] == players).repeat(2, axis=1).astype(np.float32)
-            params = members_of(live, state.roster(frozen, self.size))
+            params = members_of(live, roster)
             return Members(self.network, params, chances, races[own], self.games)
 
         return side(pairs[:, 0]), side(pairs[:, 1])

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 import league
@@ -16,7 +15,7 @@ from agents import Agent, LearnerState, Population
 from agents.keys import split_in_three
 from agents.learner import is_traced
 from agents.networks.network import Params
-from agents.networks.seating import take
+from agents.networks.seating import put, stack, take
 from experiments.cluster import hosts
 from experiments.cluster.devices import Devices
 from experiments.errors import RunError, UserError
@@ -134,7 +133,7 @@ class SelfPlay(GameTrainer[State]):
         each = [
             self._learner.init(params[i], self._seats * self._games) for i in range(self.learners)
         ]
-        state = self._with_frozen(state._replace(learners=_stack(each)), orders, params)
+        state = self._with_frozen(state._replace(learners=stack(each)), orders, params)
         return state.admit(len(self.fixed_players))
 
     def step(self, state: State) -> tuple[State, Metrics]:
@@ -376,7 +375,7 @@ class SelfPlay(GameTrainer[State]):
     @functools.partial(jax.jit, static_argnums=0)
     def _restart(self, learners: LearnerState, index: jax.Array, params: Params) -> LearnerState:
         new = self._learner.restart(take(learners, index), params)
-        return jax.tree.map(lambda each, own: each.at[index].set(own), learners, new)
+        return put(learners, index, new)
 
     def _evaluate(self, state: State, length: float) -> State:
         """Plays as many pairs as the budget allows, if their episodes have about this length."""
@@ -392,8 +391,3 @@ class SelfPlay(GameTrainer[State]):
         return self._payoffs.fill(
             state, pairs[: math.ceil(budget / (length * self.evaluation_games))]
         )
-
-
-@jax.jit
-def _stack(learners: list[LearnerState]) -> LearnerState:
-    return jax.tree.map(lambda *leaves: jnp.stack(leaves), *learners)
