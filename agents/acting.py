@@ -15,6 +15,7 @@ import numpy as np
 from jax.sharding import Mesh
 
 from agents.networks.network import Memory, Network, Params
+from agents.networks.relay import has_choice
 from agents.networks.seating import seated, take, where
 from agents.networks.sharding import sharded
 from agents.policy import Decision, decide
@@ -24,6 +25,13 @@ from games.contract import Action, Array, Cast, TimeStep, init_batch, outcome_of
 from games.cpu import barrier
 
 
+class Handover(NamedTuple):
+    """After so many `choices` in an episode, each of K members gives way to its `finisher`."""
+
+    finisher: Array
+    choices: Array
+
+
 class Seating(NamedTuple):
     """Who plays, when the parameters are those of K members, stacked.
 
@@ -31,15 +39,25 @@ class Seating(NamedTuple):
         members: `[K]`, their numbers. No network is run for a player who is not among them.
         upcoming: `[T, N, P]`, the players who take a game's seats if an episode starts in a step.
         cast: `[T, N, P]`, theirs, for a game with races.
+        handover: If the players only open their episodes.
     """
 
     members: Array
     upcoming: Array
     cast: Cast | None = None
+    handover: Handover | None = None
 
     def at(self, index: Any) -> "Seating":
         """Of one step, or of some games."""
-        return Seating(self.members, *take(self[1:], index))
+        return self._replace(upcoming=self.upcoming[index], cast=take(self.cast, index))
+
+    def acting(self, state: "ActorState") -> Array:
+        """`[N, P]`: who chooses the next action in each seat."""
+        if self.handover is None:
+            return state.players
+        place = place_of(state.players, self.members)
+        is_late = (state.choices >= self.handover.choices) & (place < len(self.members))
+        return jnp.where(is_late, jnp.take(self.handover.finisher, place), state.players)
 
 
 class ActorState(NamedTuple):
@@ -51,6 +69,7 @@ class ActorState(NamedTuple):
         key: For the actions, and for JAX games.
         game: The state of JAX games; None for a pool, which keeps its own.
         players: `[N, P]`, under a `Seating`. They stay until their episode ends.
+        choices: `[N, P]`, under a `Handover`, how many each seat has made in its episode.
     """
 
     step: TimeStep
@@ -58,6 +77,11 @@ class ActorState(NamedTuple):
     key: jax.Array
     game: Any = None
     players: Array = None
+    choices: Array = None
+
+    def seated(self, players: Array, hands_over: bool) -> "ActorState":
+        """At the start of episodes with these players."""
+        return self._replace(players=players, choices=0 * players if hands_over else None)
 
 
 class Record(NamedTuple):
@@ -165,13 +189,19 @@ class Actor:
     ) -> tuple[ActorState, Any, Action, Array | None]:
         """The state, what to keep of this step, the action, and the games to move if not all."""
         action, decision, memory, key = self._act(params, state, epsilon, seating)
-        return state._replace(memory=memory, key=key), (state.step, decision), action, None
+        row = state.step, decision, seating and seating.acting(state)
+        return state._replace(memory=memory, key=key), row, action, None
 
     def observe(
         self, state: ActorState, step: TimeStep, moving: Array | None, seating: Seating | None
     ) -> ActorState:
         """The state once the games have moved."""
         players = seating and where(step.valid, state.players, seating.upcoming)
+        if seating and seating.handover:
+            before, state = state, count_choices(state, True, step.valid)
+            is_new = (state.choices > before.choices) & (state.choices == seating.handover.choices)
+            blank = self.network.initial_memory(is_new.size)
+            state = state._replace(memory=where(is_new.ravel(), blank, state.memory))
         return state._replace(step=step, players=players)
 
     @functools.partial(jax.jit, static_argnums=0)
@@ -191,20 +221,15 @@ class Actor:
         reward = jnp.where(moved[..., None], outcome.reward, 0)
         players = seating and jnp.concatenate([players, final.players[None]])
         steps = outcome._replace(reward=reward, valid=moved, **ends)
-        final, unroll = self._unroll(params, first, final, seating, rows, players)
+        final, unroll = self._unroll(params, first, final, seating, rows)
         return final, unroll, Record(steps, moved & ~going_on, players)
 
     def _unroll(
-        self,
-        params: Params,
-        first: ActorState,
-        final: ActorState,
-        seating: Seating | None,
-        rows: Any,
-        players: Array,
+        self, params: Params, first: ActorState, final: ActorState, seating: Any, rows: Any
     ) -> tuple[ActorState, Unroll]:
         """Appends the final step and its value, from which returns bootstrap."""
-        (steps, decisions), bootstrap = rows, self._act(params, final, None, seating)[1].value
+        steps, decisions, players = rows
+        bootstrap = self._act(params, final, None, seating)[1].value
         steps = jax.tree.map(_append, steps, final.step)
         return final, Unroll(
             steps=jax.vmap(lambda step: by_player(step, self.network.sees_opponent))(steps),
@@ -213,8 +238,8 @@ class Actor:
             value=jnp.concatenate([decisions.value, bootstrap[None]]),
             memory=jax.tree.map(lambda x: x[None], first.memory),
             replayed=jnp.zeros((1, len(bootstrap)), bool),
-            player=seating and players[:-1].reshape(self.length, -1),
-            opponent=seating and jnp.roll(players[:-1], -1, axis=2).reshape(self.length, -1),
+            player=seating and players.reshape(self.length, -1),
+            opponent=seating and jnp.roll(players, -1, axis=2).reshape(self.length, -1),
         )
 
     @functools.partial(jax.jit, static_argnums=0)
@@ -223,7 +248,7 @@ class Actor:
     ) -> tuple[Action, Decision, Memory, jax.Array]:
         key, subkey = jax.random.split(state.key)
         step = by_player(state.step, self.network.sees_opponent)
-        players = seating and state.players.ravel()
+        players = seating and seating.acting(state).ravel()
         decision, memory = self._decide(
             params, seating, players, step, state.memory, subkey, epsilon
         )
@@ -257,6 +282,12 @@ class Actor:
         return state._replace(
             step=step._replace(truncated=step.truncated | new, valid=step.valid | new)
         )
+
+
+def count_choices(state: ActorState, moved: Array, goes_on: Array) -> ActorState:
+    """Once the `[N]` games that `moved` have played the state's step."""
+    made = state.choices + (has_choice(state.step).T & moved).T
+    return state._replace(choices=made * goes_on[:, None])
 
 
 def is_over(step: TimeStep) -> Array:

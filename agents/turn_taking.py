@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from agents.acting import Actor, ActorState, Seating, by_player, is_over
+from agents.acting import Actor, ActorState, Seating, by_player, count_choices, is_over
 from agents.networks.network import Network, Params
 from agents.networks.seating import take_flat, where
 from agents.policy import Decision
@@ -99,7 +99,7 @@ class TurnTaking(Actor):
         view = self._view(step, seat)._replace(
             reward=earned, valid=has_moved, terminated=has_ended | (over & step.terminated)
         )
-        players = state.players if seating else jnp.zeros_like(columns.filled)
+        players = seating.acting(state) if seating else jnp.zeros_like(columns.filled)
         player, opponent = (of_seat(players, (seat + i) % seats) for i in (0, 1))
         decide = functools.partial(self._decide, params, seating, jnp.where(asked, player, -1))
         decision, _ = decide(view, self._no_memory, subkey, epsilon)
@@ -131,6 +131,8 @@ class TurnTaking(Actor):
         paid = columns.has_moved & moving[:, None]
         reward = of_seat(step.reward, (jnp.arange(seats) - columns.shift[:, None]) % seats)
         new = moving & ~step.valid
+        if seating and seating.handover:
+            state = count_choices(state, moving, ~new)
         players: Array = seating and where(new, seating.upcoming, state.players)
         alone = (players == players[:, :1]).all(axis=1) if seating else True
         shift = alone * (columns.filled.argmin(axis=1) - mover_of(self.game, step)) % seats
@@ -143,13 +145,7 @@ class TurnTaking(Actor):
         return state._replace(step=where(moving, step, state.step), memory=columns, players=players)
 
     def _unroll(
-        self,
-        params: Params,
-        first: ActorState,
-        final: ActorState,
-        seating: Seating | None,
-        rows: Any,
-        players: Array,
+        self, params: Params, first: ActorState, final: ActorState, seating: Any, rows: Any
     ) -> tuple[ActorState, Unroll]:
         """Moves the rows, of `[T, N]`, to the top of their columns. The latest fills any rest."""
         (rows, renewed), (_, games, seats) = rows, rows[1].shape

@@ -162,8 +162,14 @@ def select(unroll: Unroll, columns: Array) -> Unroll:
 
 
 def only(unroll: Unroll, transitions: Array) -> Unroll:
-    """The unroll with all but these `[T, B]` transitions masked. They must be whole episodes."""
-    kept, steps = jnp.pad(transitions, [(1, 0), (0, 0)], constant_values=True), unroll.steps
+    """The unroll with all but these `[T, B]` transitions masked.
+
+    Where they stop before their episode does, it is cut short as by a time limit.
+    """
+    kept = jnp.pad(transitions, [(1, 1), (0, 0)], constant_values=True)
+    steps, (arrives, leaves) = unroll.steps, (kept[:-1], kept[1:])
+    valid, terminated = steps.valid & arrives, steps.terminated & arrives
+    truncated = steps.truncated | (valid & ~terminated & ~leaves)
     return unroll._replace(
-        steps=steps._replace(valid=steps.valid & kept, terminated=steps.terminated & kept)
+        steps=steps._replace(valid=valid, terminated=terminated, truncated=truncated)
     )

@@ -128,7 +128,7 @@ def run(config: Config) -> script.Summary:
             )
         else:
             summary |= engine.summary(agent, opponent, seed, progress=True)
-            if isinstance(agent, Agent) and is_listable(game):
+            if isinstance(agent, Agent) and is_listable(game, agent):
                 summary["nash_conv"] = NashConv(game)(agent)
         if steps and isinstance(agent, Agent):
             summary |= exploiter.search(

@@ -17,7 +17,7 @@ import numpy as np
 from experiments import training
 from experiments.cluster import hosts
 from experiments.evaluation import NashConv, matches, strength
-from experiments.evaluation.exact import is_listable
+from experiments.evaluation.exact import is_large, is_listable
 from experiments.evaluation.players import SCRIPTED, has_bot
 from experiments.flags import folders, players, script
 from experiments.flags.leagues import LeagueFlags, make_trainer
@@ -58,8 +58,9 @@ def run(config: Config) -> script.Summary:
     def measure(state: State) -> script.Summary:
         champion = trainer.agent(state)
         figures = against(champion, matches.seed_for(config.seed, state.steps))
-        if is_listable(game):
-            figures["nash_conv"] = exact()(trainer.population(state))
+        if is_listable(game, champion):
+            if not is_large(game):  # where a population would take minutes
+                figures["nash_conv"] = exact()(trainer.population(state))
             figures["final_policy_nash_conv"] = exact()(champion)
         return figures
 

@@ -19,6 +19,7 @@ from games.ministar.entry import MINISTAR
 from games.n64.entry import N64
 from games.options import declared
 from games.outside import factories
+from games.phantom_ttt.entry import PHANTOM_TTT
 from games.roshambo.entry import ROSHAMBO
 from games.slime_volley.entry import SLIME_VOLLEY
 
@@ -33,6 +34,7 @@ _OWN = (
     MINICRAFT,
     MICRORTS,
     N64,
+    PHANTOM_TTT,
     ROSHAMBO,
     SLIME_VOLLEY,
     adapters.PGX,

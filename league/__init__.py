@@ -20,6 +20,7 @@ from league.schemes.base import Scheme
 from league.schemes.hierarchy import Hierarchy
 from league.schemes.plateau import Plateau
 from league.schemes.rectified import RectifiedPsro
+from league.schemes.relay import Relay
 from league.schemes.self_play import SelfPlay
 from league.solvers import fictitious_play, pfsp, rectified
 from league.soups import soup
@@ -36,6 +37,7 @@ __all__ = [
     "PayoffTable",
     "Plateau",
     "RectifiedPsro",
+    "Relay",
     "Role",
     "Scheme",
     "SelfPlay",

@@ -36,6 +36,8 @@ class Architecture:
         inventory_heads: These heads also get the observation's `inventory`, through layers of
             256 and 64 that go round the LSTM.
         dtype: Of the hidden layers' products: `float32` or `bfloat16`. Parameters stay float32.
+        opening_steps: If not 0, the parameters are two such networks. The one named `opening`
+            makes so many choices in each episode, and `rest` takes over. `league.Relay` trains them.
         factory: The `module:factory` that made a torso of your own. Stored agents record it.
     """
 
@@ -45,6 +47,7 @@ class Architecture:
     critic: str = "shared"
     inventory_heads: tuple[str, ...] = ()
     dtype: str = "float32"
+    opening_steps: int = 0
     factory: str = dataclasses.field(default="", compare=False)
 
     def __post_init__(self) -> None:

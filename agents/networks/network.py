@@ -10,7 +10,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from agents.networks import precision, recurrent, team
+from agents.networks import precision, recurrent, relay, team
 from agents.networks.alphastar import core
 from agents.networks.alphastar.network import AlphaStarNetwork
 from agents.networks.alphastar.sizes import SIZES
@@ -76,9 +76,21 @@ def make_network(spec: Spec, architecture: Architecture) -> Network:
     return network
 
 
+@functools.lru_cache(16)
+def with_opening(network: Network, steps: int) -> Network:
+    """A network in which one set of this one's parameters hands over to another."""
+    both: Any = dataclasses.replace(network, **relay.relayed(network, steps))  # type: ignore[arg-type]
+    if (own := network.architecture) != OWN_NETWORK:
+        object.__setattr__(both, "architecture", dataclasses.replace(own, opening_steps=steps))
+    return both
+
+
 @functools.lru_cache(16)  # `jit` knows a network by its functions, so equal ones must be the same
 def _build(structure: Any, parts: tuple, actions: tuple, architecture: Architecture) -> Network:
     spec = Spec(observation=jax.tree.unflatten(structure, parts), actions=dict(actions))
+    if steps := architecture.opening_steps:
+        one = _build(structure, parts, actions, dataclasses.replace(architecture, opening_steps=0))
+        return with_opening(one, steps)
     if architecture.built_in in SIZES:
         return _alphastar(spec, architecture)
     heads, sees_opponent = tuple(sorted(spec.actions.items())), architecture.critic == "opponent"

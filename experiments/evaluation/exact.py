@@ -1,18 +1,31 @@
-"""The exact NashConv of agents, in a game small enough to list."""
+"""The exact NashConv of agents, in a game whose information states can be listed."""
+
+from typing import Any
 
 import jax
 import numpy as np
 
 from agents import Agent
 from agents.turn_taking import is_memoryless
+from experiments.errors import UserError
 from games import GameError, registry
 from games.contract import Game
 from games.trees import tree
-from games.trees.sequence_form import SequenceForm
+from games.trees.sequence_form import SequenceForm, TreeForm
+
+_BATCH = 2048
 
 
-def is_listable(game: Game) -> bool:
+def is_listable(game: Game, agent: Agent | None = None) -> bool:
+    """Whether `NashConv` takes this game, and this agent on it."""
+    if is_large(game):
+        return agent is None or not _watches(agent)
     return _listed(game) is not None or callable(getattr(game, "openings", None))
+
+
+def is_large(game: Game) -> bool:
+    """Whether it has a sequence form of its own, on which each network takes seconds to judge."""
+    return callable(getattr(game, "sequence_form", None))
 
 
 def _listed(game: Game) -> tree.Tree | None:
@@ -20,16 +33,27 @@ def _listed(game: Game) -> tree.Tree | None:
     return found if isinstance(found, tree.Tree) else None
 
 
-class NashConv:
-    """Lists a small game once, and then measures any number of agents on it."""
+def _watches(agent: Agent) -> bool:
+    """Whether it may remember the steps on which it waits. A count of its choices does not."""
+    memory = jax.tree.leaves(jax.eval_shape(lambda: agent.network.initial_memory(1)))
+    return len(memory) > bool(agent.architecture.opening_steps)
 
-    def __init__(self, game: Game) -> None:
+
+class NashConv:
+    """Lists a game once, and then measures any number of agents on it."""
+
+    def __init__(self, game: Any) -> None:
         if not is_listable(game):
             raise GameError(
                 f"An exact NashConv needs a small OpenSpiel game, or `openings`, which "
                 f"{registry.name_of(game)} lacks."
             )
-        self.form = SequenceForm(_listed(game) or tree.from_openings(game))
+        self._game = game
+        self.form: SequenceForm = (
+            game.sequence_form()
+            if is_large(game)
+            else TreeForm(_listed(game) or tree.from_openings(game))
+        )
 
     def __call__(self, agent: Agent) -> float:
         """What all seats would gain by best responses. The agent may be a population."""
@@ -37,35 +61,30 @@ class NashConv:
 
     def plans(self, agent: Agent) -> list[np.ndarray]:
         """The agent's realisation plan in each seat."""
-        ask = self._at_once if is_memoryless(agent.network) else self._step_by_step
+        if not is_listable(self._game, agent):
+            raise UserError("An LSTM can count the other seat's tries, so NashConv cannot judge it.")
         return [
-            sum(share * self.form.plan(seat, ask(one, seat)) for one, share in agent.split(seat))  # type: ignore[misc]
+            sum(w * self.form.plan(seat, self._policy(x, seat)) for x, w in agent.split(seat))  # type: ignore[misc]
             for seat in range(len(self.form.seats))
         ]
 
-    def _at_once(self, agent: Agent, seat: int) -> np.ndarray:
-        """`[I, A]`. The network sees each view that offers a choice, once."""
-        views, policy = self.form.seats[seat].view, self.form.tree.legal.astype(float)
-        if len(asked := np.unique(views[policy[views].sum(axis=1) > 1])):
-            policy[asked] = self._ask(agent, asked, agent.initial_memory(len(asked)))[0]
-        return policy[views]
-
-    def _step_by_step(self, agent: Agent, seat: int) -> np.ndarray:
-        """The same for a network whose memory passes from each state to those that follow it."""
-        states, choices = self.form.seats[seat], self.form.tree.legal.shape[1]
-        policy, width = np.zeros((len(states.view), choices)), max(map(len, states.levels))
-        memory, places = agent.initial_memory(width), np.zeros(len(states.view), int)
-        for level in states.levels:
-            padded = np.resize(level, width)  # so that the network compiles once
-            before = places[(states.parent[padded] - 1).clip(0) // choices]
-            memory = jax.tree.map(lambda x, before=before: x[before], memory)
-            policy[padded], memory = self._ask(agent, states.view[padded], memory)
+    def _policy(self, agent: Agent, seat: int) -> np.ndarray:
+        """`[I, A]`. A memory passes from each state to those that follow it."""
+        (legal, parent, levels), policy = self.form.seats[seat], 1.0 * self.form.seats[seat].legal
+        if is_memoryless(agent.network):
+            levels = [np.flatnonzero(legal.sum(axis=1) > 1)]
+        size, places = min(max(map(len, levels)), _BATCH), np.zeros(len(legal), int)
+        memory = jax.device_get(agent.initial_memory(1))
+        for level in filter(len, levels):
+            remembered = []
+            for start in range(0, len(level), size):
+                states = np.resize(level[start : start + size], size)  # so that it compiles once
+                rows = places[(parent[states] - 1).clip(0) // legal.shape[1]]
+                own = jax.tree.map(lambda x, rows=rows: x[rows], memory)
+                seen = self.form.observation(seat, states)
+                chances, own = agent.policy(seen, own, legal[states])
+                (policy[states],) = chances.values()
+                remembered.append(own)
+            memory = jax.tree.map(lambda *parts: np.concatenate(parts), *remembered)
             places[level] = np.arange(len(level))
-        return policy
-
-    def _ask(self, agent: Agent, views: np.ndarray, memory: object) -> tuple[np.ndarray, object]:
-        found = self.form.tree
-        seen, legal = jax.tree.map(lambda x: x[views], (found.observation, found.legal))
-        by_head, memory = agent.policy(seen, memory, legal)
-        chances = np.asarray(next(iter(by_head.values())), float)
-        return chances / chances.sum(axis=1, keepdims=True), memory
+        return policy / policy.sum(axis=1, keepdims=True)

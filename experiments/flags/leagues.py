@@ -18,7 +18,7 @@ from experiments.flags.game import GameFlags, inspected
 from experiments.flags.learning import LearningFlags, learning_parts
 from experiments.flags.network import network_parts, origin
 from experiments.flags.options import Only, option, redefault
-from experiments.flags.schemes import METHODS, SchemeFlags, make_scheme
+from experiments.flags.schemes import SchemeFlags, make_scheme
 from experiments.flags.sweep import SweepFlags
 from experiments.runs import agent_files
 from experiments.training import SelfPlay, exploiter
@@ -133,8 +133,8 @@ class LeagueFlags(SweepFlags, LearningFlags, SchemeFlags, GameFlags):
         return {**entry.defaults, **entry.league_defaults}
 
     def scheme(self) -> league.Scheme:
-        """For resolved settings. A scheme of the user's keeps its decay unless that flag is set."""
-        keeps = self.method not in METHODS and self.payoff_decay == LeagueFlags.payoff_decay
+        """For resolved settings. A scheme keeps its own decay unless that flag is set."""
+        keeps = self.payoff_decay == LeagueFlags.payoff_decay
         scheme = make_scheme(self)
         if self.main_share:
             scheme = dataclasses.replace(scheme, main_share=self.main_share)  # type: ignore[call-arg]

@@ -136,6 +136,14 @@ class _AlphaStar:
         return dataclasses.replace(scheme, **rules | changes)
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class _Relay(_SelfPlay):
+    opening_steps: int = option(4, "The number of a player's choices in an opening.", low=1)
+
+    def scheme(self) -> league.Scheme:
+        return league.Relay(**vars(self))
+
+
 METHODS: dict[str, Any] = {
     "self_play": _SelfPlay(),
     "fsp": _Fictitious(snapshot_steps=3, meta_solver="uniform"),
@@ -145,6 +153,7 @@ METHODS: dict[str, Any] = {
     "pipeline_psro": _Pipeline(),
     "mho": _Pipeline(soups=True, hierarchical_exploration=True, timeout_steps=1),
     "alphastar": _AlphaStar(),
+    "relay": _Relay(),
 }
 """Each with its defaults for an oracle whose steps are exact updates."""
 

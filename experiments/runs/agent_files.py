@@ -68,6 +68,8 @@ def save(folder: Path, agent: Agent, settings: GameSettings, steps: int, flags: 
         _write_params(folder / _SECOND_SEAT, agent.second_seat)
     architecture = vars(agent.architecture) | {"torso": torsos.name_of(agent.architecture)}
     del architecture["factory"]
+    if not architecture["opening_steps"]:  # which earlier releases do not know
+        del architecture["opening_steps"]
     weights = {"weights": agent.weights.tolist()} if isinstance(agent, Population) else {}
     is_new = weights or agent.own_network or not agent.architecture.built_in
     description = {

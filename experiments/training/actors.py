@@ -49,7 +49,7 @@ class Actors(abc.ABC):
     devices: Devices
 
     @abc.abstractmethod
-    def start(self, key: jax.Array, seated: bool = False) -> Any:
+    def start(self, key: jax.Array, seated: bool = False, hands_over: bool = False) -> Any:
         """The state of fresh games. They are `seated` if requests will have a seating."""
 
     @abc.abstractmethod
@@ -67,12 +67,12 @@ class Actors(abc.ABC):
 class JaxActors(Actors):
     """Of JAX games, which span all the devices. A whole unroll is one compiled call."""
 
-    def start(self, key: jax.Array, seated: bool = False) -> Any:
+    def start(self, key: jax.Array, seated: bool = False, hands_over: bool = False) -> Any:
         with explained("A game failed to start"):
             state = self.actor.start_jax(self.games, key)
         check_shapes(self.actor.game.spec, state.step, self.games)
         nobody = jnp.full(state.step.reward.shape, -1, jnp.int32)
-        return state._replace(players=nobody) if seated else state
+        return state.seated(nobody, hands_over) if seated else state
 
     def play(self, state: Any, request: Request) -> Played:
         with explained("A game crashed"):

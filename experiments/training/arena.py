@@ -17,7 +17,7 @@ import numpy as np
 import optax
 
 from agents import Learner, LearnerState, Unroll
-from agents.acting import Record, Seating
+from agents.acting import Handover, Record, Seating
 from agents.keys import split_in_three
 from agents.learner import Member, is_traced, minibatches
 from agents.networks.network import Params
@@ -43,6 +43,8 @@ class Plan(NamedTuple):
         learns_away: `[L]`, who also learns from other learners' games.
         bonus: `[L]`, the weights of entropy that add to the objective's.
         settings: `{name: [L]}`.
+        handover: If players only open their episodes, who finishes them.
+        openers: `[L, K]`, the chances of those who then open in each learner's place.
     """
 
     roster: Params
@@ -54,6 +56,8 @@ class Plan(NamedTuple):
     learns_away: Array
     bonus: Array
     settings: dict[str, Array]
+    handover: Handover | None = None
+    openers: Array = None
 
 
 class Running(NamedTuple):
@@ -224,14 +228,15 @@ class Round:
         home_key, away_key = jax.random.split(jax.random.fold_in(key, np.uint32(2**32 - 1)))
         quantiles = (games // 2 + jax.random.uniform(home_key)) / -(-len(games) // 2)
         home = _draw(plan.shares[games % 2], quantiles)
-        quantiles = jax.random.uniform(
-            jax.random.fold_in(away_key, steps), (actor.length, len(games))
-        )
-        away = _draw(plan.opponents[home], quantiles)
+        away_key, shape = jax.random.fold_in(away_key, steps), (actor.length, len(games))
+        away = _draw(plan.opponents[home], jax.random.uniform(away_key, shape))
+        if plan.handover:
+            quantiles = jax.random.uniform(jax.random.fold_in(away_key, 1), shape)
+            home = _draw(plan.openers[home], quantiles)
         is_home = jnp.arange(actor.game.spec.players) == games[:, None] % 2
-        places = jnp.where(is_home, home[:, None], away[..., None])
+        places = jnp.where(is_home, home[..., None], away[..., None])
         members = jnp.where(plan.fixed, -1, plan.players)
-        return Seating(members, plan.players[places], plan.cast.at(places))
+        return Seating(members, plan.players[places], plan.cast.at(places), plan.handover)
 
     def _launch(self, arena: Arena) -> Callable[[], tuple[Arena, Unroll]]:
         params = members_of(arena.learners.params, arena.plan.roster)

@@ -44,7 +44,7 @@ class HostActors(Actors):
         self._stack, self._groups, self._expected = contextlib.ExitStack(), list[_Group](), None
         weakref.finalize(self, self._stack.close)
 
-    def start(self, key: jax.Array, seated: bool = False) -> Any:
+    def start(self, key: jax.Array, seated: bool = False, hands_over: bool = False) -> Any:
         return key
 
     def launch(self, state: Any, request: Request) -> Callable[[], Played]:
@@ -111,7 +111,9 @@ class _Group:
             if first and first.cast and isinstance(pool, TakesCast):
                 pool.recast(first.cast)
             check_shapes(self.actor.game.spec, step := pool.reset(), len(self.games))
-            self.state = self.actor.start(step, key)._replace(players=first and first.upcoming)
+            self.state = self.actor.start(step, key)
+            if first:
+                self.state = self.state.seated(first.upcoming, bool(first.handover))
         self.state, *played = self.actor.play_pool(pool, request.params, self.state, *request[1:])
         before, self.repeats = self.repeats, getattr(pool, "repeats", 0)
         return played, self.repeats - before

@@ -9,6 +9,7 @@ import numpy as np
 
 import league
 from agents import LearnerState
+from agents.acting import Handover
 from agents.networks.network import Params
 from agents.networks.seating import take_in_one_call
 from agents.replay import Replay
@@ -124,6 +125,13 @@ class State(NamedTuple):
             bonus=np.float32(state.learners.entropy),
             settings={name: np.float32(x[:learners]) for name, x in state.settings.items()},
         )
+
+    def relayed(self, plan: Plan, scheme: league.Relay) -> Plan:
+        """A main agent's own openings are those that the other seat's main agent is to meet."""
+        finisher, openers = scheme.finishers(self.league), np.eye(*plan.opponents.shape)
+        openers[::2] = (plan.opponents * ~plan.fixed)[::2][::-1]
+        handover = Handover(np.int32(finisher[plan.players]), np.int32(scheme.opening_steps))
+        return plan._replace(handover=handover, openers=np.float32(openers))
 
     def record(self, tally: Tally, players: np.ndarray) -> "State":
         """Enters a round's results, and counts its steps for those who have learnt from them."""

@@ -14,7 +14,7 @@ import league
 from agents import Agent, LearnerState, Population
 from agents.keys import split_in_three
 from agents.learner import is_traced
-from agents.networks.network import Params
+from agents.networks.network import Params, with_opening
 from agents.networks.seating import put, stack, take
 from experiments.cluster import hosts
 from experiments.cluster.devices import Devices
@@ -121,7 +121,7 @@ class SelfPlay(GameTrainer[State]):
             learners=None,  # type: ignore[arg-type]
             frozen=(),
             replay=self._new_replay(self.learners),
-            actor=self._actors.start(games_key, seated=True),
+            actor=self._actors.start(games_key, seated=True, hands_over=bool(self._relay)),
             running=Running.none(self._games, self.game.spec),
             drawn=founded.opponents,
             key=np.asarray(jax.random.key_data(key)),
@@ -163,7 +163,12 @@ class SelfPlay(GameTrainer[State]):
         return int(state.steps + self.count_evaluation * state.evaluation_steps)
 
     def agent(self, state: State) -> Agent:
-        """The scheme's champion, with a network for each seat if the league has two sides."""
+        """The scheme's champion, with a network for each seat if the league has two sides.
+
+        Under `league.Relay` it is a population of openings, which the main agent finishes.
+        """
+        if self._relay:
+            return self._relayed(state)
         champions = [self.scheme.champion(state.league, side) for side in range(1 + self.per_seat)]
         first, *second = (
             self.player(state, state.lineage.most_trained(state.league, champion))
@@ -179,13 +184,15 @@ class SelfPlay(GameTrainer[State]):
         """
         champion, race = self.agent(state), state.league.players.race
         mixture = self.mixture(state, race == race[self.scheme.champion(state.league)])
-        if self._seats > 2 or not mixture.any():  # the payoff table is for two
+        if self._relay or self._seats > 2 or not mixture.any():  # the payoff table is for two
             return champion
         side = state.league.players.side
         return Population.of_league(champion, lambda n: self.player(state, n).params, mixture, side)
 
     def mixture(self, state: State, among: np.ndarray | bool = True) -> np.ndarray:
         """`[N]`: each player's share of its side's population."""
+        if self._relay:
+            return self._relay.mixture(state.league)
         if self.averaged or lags(state.league, known := established(state.league)):
             return league.average(state.league, state.league.frozen & among)
         return league.equilibrium(state.league, known & among)
@@ -219,6 +226,22 @@ class SelfPlay(GameTrainer[State]):
     @property
     def _seats(self) -> int:
         return self.game.spec.players
+
+    @property
+    def _relay(self) -> league.Relay | None:
+        return self.scheme if isinstance(self.scheme, league.Relay) else None
+
+    def _relayed(self, state: State) -> Agent:
+        assert self._relay
+        finishers, side = self._relay.finishers(state.league), state.league.players.side
+        network = with_opening(self.network, self._relay.opening_steps)
+        like = Agent.of(self.game.spec, network, None, race=self._race)
+
+        def both(opener: int) -> Params:
+            opening, rest = (self.player(state, n).params for n in (opener, finishers[opener]))
+            return {"opening": opening, "rest": rest}
+
+        return Population.of_league(like, both, self.mixture(state), side)
 
     @property
     def _pairings(self) -> int:
@@ -308,6 +331,7 @@ class SelfPlay(GameTrainer[State]):
 
     def _plan(self, state: State) -> Plan:
         plan = state.plan(self._pairings, self._race)
+        plan = state.relayed(plan, self._relay) if self._relay else plan
         if self.entropy_schedule is None:
             return plan
         entropy = float(self.entropy_schedule(1.0 * self.steps(state))) * plan.settings["entropy"]
@@ -382,11 +406,9 @@ class SelfPlay(GameTrainer[State]):
         budget = self.evaluation_share * state.steps - state.evaluation_steps
         if self.count_evaluation:
             budget = min(budget, self.stop_at - self.steps(state))
-        if (
-            budget <= 0
-            or self._seats > 2
-            or not len(pairs := most_needed(self.scheme, state.league))
-        ):
+        if budget <= 0 or self._seats > 2 or self._relay:  # whose payoffs come from training
+            return state
+        if not len(pairs := most_needed(self.scheme, state.league)):
             return state
         return self._payoffs.fill(
             state, pairs[: math.ceil(budget / (length * self.evaluation_games))]

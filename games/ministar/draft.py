@@ -39,6 +39,12 @@ class Draft(MiniStar):
     def kinds(self) -> list[Stats]:
         return KINDS
 
+    @property
+    def first_moves(self) -> dict[str, Action]:
+        """An exploiter is also tried with a whole team of each kind."""
+        names = enumerate(("lancers", "guards", "rangers"))
+        return {name: dict.fromkeys(self.spec.actions, kind) for kind, name in names}
+
     def init(self, key: jax.Array) -> tuple[State, TimeStep]:
         units = spawn.spawn(KINDS, self.team_size, key)
         return self.start(units._replace(kind=jnp.full_like(units.kind, _UNPICKED)))

@@ -6,9 +6,11 @@ Koller, Megiddo and von Stengel, "Efficient computation of equilibria for extens
 games".
 """
 
+import abc
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from games.trees.tree import Tree
@@ -20,28 +22,28 @@ class InformationStates(NamedTuple):
     Sequence 0 is the empty one, and action a in state i is the sequence 1 + i A + a.
 
     Attributes:
-        view: `[I]`, a place among the tree's views.
+        legal: `[I, A]`.
         parent: `[I]`, the sequence that leads there.
         levels: The states after 0, 1, 2 and more steps.
-        at_end: The seat's sequence at each node that ends the game.
     """
 
-    view: np.ndarray
+    legal: np.ndarray
     parent: np.ndarray
     levels: list[np.ndarray]
-    at_end: np.ndarray
 
 
-class SequenceForm:
-    """A tree, seen by each of its `seats`."""
+class SequenceForm(abc.ABC):
+    """A game, seen by each of its `seats`."""
 
-    def __init__(self, tree: Tree) -> None:
-        self.tree, self._ends = tree, tree.children == 0
-        self.seats = [_information_states(tree, seat) for seat in range(tree.view.shape[1])]
-        reach = tree.chance.tolist()
-        for node, parent in enumerate(tree.parents().tolist()):
-            reach[node] *= reach[parent]
-        self._chance, self._returns = np.array(reach)[self._ends], tree.returns[self._ends]
+    seats: Sequence[InformationStates]
+
+    @abc.abstractmethod
+    def observation(self, seat: int, states: np.ndarray) -> Any:
+        """What a seat is shown in some of its states."""
+
+    @abc.abstractmethod
+    def gains(self, plans: Sequence[np.ndarray], seat: int) -> np.ndarray:
+        """What each of a seat's sequences is paid, times the chance that the others get there."""
 
     def plan(self, seat: int, policy: np.ndarray) -> np.ndarray:
         """The `[1 + I A]` plan of a seat that has these `[I, A]` chances."""
@@ -53,32 +55,46 @@ class SequenceForm:
 
     def value(self, plans: Sequence[np.ndarray], seat: int) -> float:
         """The seat's expected total."""
-        return float(self._gains(plans, seat) @ plans[seat])
+        return float(self.gains(plans, seat) @ plans[seat])
 
-    def best_response_value(self, plans: Sequence[np.ndarray], seat: int) -> float:
-        """The most that a seat can expect against the others' plans, by backward induction."""
-        states, gains = self.seats[seat], self._gains(plans, seat)
-        by_state = gains[1:].reshape(len(states.view), -1)
+    def regret(self, plans: Sequence[np.ndarray], seat: int) -> float:
+        """What a seat would gain by its best response, which backward induction finds."""
+        states, gains = self.seats[seat], self.gains(plans, seat)
+        value, by_state = gains @ plans[seat], gains[1:].reshape(states.legal.shape)
         for level in states.levels[::-1]:
-            legal = self.tree.legal[states.view[level]]
-            best = by_state[level].max(axis=1, where=legal, initial=-np.inf)
+            best = by_state[level].max(axis=1, where=states.legal[level], initial=-np.inf)
             np.add.at(gains, states.parent[level], best)
-        return float(gains[0])
+        return float(gains[0] - value)
 
     def nash_conv(self, plans: Sequence[np.ndarray]) -> float:
         """What all seats together would gain, each by a best response."""
-        seats = range(len(plans))
-        return sum(self.best_response_value(plans, i) - self.value(plans, i) for i in seats)
+        return sum(self.regret(plans, seat) for seat in range(len(plans)))
 
-    def _gains(self, plans: Sequence[np.ndarray], seat: int) -> np.ndarray:
-        """What each of a seat's sequences is paid, times the chance that the others get there."""
+
+class TreeForm(SequenceForm):
+    """Of a game whose whole tree is listed."""
+
+    def __init__(self, tree: Tree) -> None:
+        self._tree, ends, seats = tree, tree.children == 0, range(tree.view.shape[1])
+        each = (_information_states(tree, seat) for seat in seats)
+        self.seats, self._views, self._at_end = zip(*each, strict=True)
+        reach = tree.chance.tolist()
+        for node, parent in enumerate(tree.parents().tolist()):
+            reach[node] *= reach[parent]
+        self._chance, self._returns = np.array(reach)[ends], tree.returns[ends]
+
+    def observation(self, seat: int, states: np.ndarray) -> Any:
+        return jax.tree.map(lambda x: x[self._views[seat][states]], self._tree.observation)
+
+    def gains(self, plans: Sequence[np.ndarray], seat: int) -> np.ndarray:
         weights = self._chance * self._returns[:, seat]
-        for other, states in enumerate(self.seats):
-            weights = weights if other == seat else weights * plans[other][states.at_end]
-        return np.bincount(self.seats[seat].at_end, weights, len(plans[seat]))
+        for other, at_end in enumerate(self._at_end):
+            weights = weights if other == seat else weights * plans[other][at_end]
+        return np.bincount(self._at_end[seat], weights, len(plans[seat]))
 
 
-def _information_states(tree: Tree, seat: int) -> InformationStates:
+def _information_states(tree: Tree, seat: int) -> tuple[InformationStates, Any, Any]:
+    """Also each one's place among the tree's views, and the seat's sequence at each end."""
     parents, choices = tree.parents(), tree.legal.shape[1]
     options = tree.legal.sum(axis=1)[tree.view[parents]].clip(1)
     sibling = np.arange(len(parents)) - tree.first_child[parents]
@@ -97,4 +113,5 @@ def _information_states(tree: Tree, seat: int) -> InformationStates:
         sequences.append(sequence)
     view, parent_sequence = np.array([*found]).T
     levels = [np.flatnonzero(np.array(depths) == depth) for depth in range(max(depths) + 1)]
-    return InformationStates(view, parent_sequence, levels, np.array(sequences)[tree.children == 0])
+    at_end = np.array(sequences)[tree.children == 0]
+    return InformationStates(tree.legal[view], parent_sequence, levels), view, at_end
