@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 
 import losses
+from agents import chance
 from agents.networks.network import Memory
 from agents.policy import Decision
 from games.capabilities import mover_of
@@ -44,7 +45,7 @@ type Evaluate = Callable[[TimeStep, Memory], Opinion]
 class Search:
     """Gumbel search with the game's own rules, for one player or for two whose sum is zero.
 
-    Where a move has chance in it, a branch of the tree follows one draw.
+    Where a move has chance in it, every visit draws afresh.
 
     Attributes:
         simulations: The positions that are added to the tree for each move.
@@ -72,13 +73,12 @@ class Search:
         """For each of B games the move, the improved policy (Eq. 11), and that policy's value."""
         import mctx
 
-        (head,), mover = game.spec.actions, mover_of(game, step)
-        legal = of_seat(step.legal[head], mover)
+        ((head, moves),), mover = game.spec.actions.items(), mover_of(game, step)
+        legal, play = of_seat(step.legal[head], mover), functools.partial(_play, game)
 
-        def expand(_: None, key: jax.Array, move: jax.Array, node: Any) -> Any:
-            state, mover, memory = node
-            moves = {head: jnp.where(mover[:, None] == jnp.arange(players), move[:, None], 0)}
-            state, step = jax.vmap(game.step)(state, moves, jax.random.split(key, len(move)))
+        def expand(position: Any, move: jax.Array, keys: jax.Array) -> Any:
+            (_, mover, memory), played = position, jax.vmap(play)(position, move, keys)
+            state, step = played
             opinion, following = evaluate(step, memory), mover_of(game, step)
             sign = jnp.where(following == mover, 1.0, -1.0)
             found = mctx.RecurrentFnOutput(
@@ -88,30 +88,49 @@ class Search:
                 prior_logits=jnp.where(step.last[:, None], 0, opinion.logits),
                 value=jnp.where(step.last, 0, opinion.value),
             )
-            return found, (state, following, opinion.memory)
+            return found, (state, following, opinion.memory), played
 
-        players, start = game.spec.players, (state, mover, root.memory)
-        sigma = functools.partial(
+        def recurrent(_: None, key: jax.Array, move: jax.Array, position: Any) -> Any:
+            return expand(position, move, jax.random.split(key, len(move)))[:2]
+
+        position, draws = (state, mover, root.memory), self.draws(game)
+        width = max(moves, draws)
+        start = mctx.RootFnOutput(prior_logits=root.logits, value=root.value, embedding=position)
+        sigma: Any = functools.partial(
             mctx.qtransform_completed_by_mix_value,
             value_scale=self.value_scale,
             rescale_values=False,
         )
+        parts = start, recurrent, sigma
+        if draws:
+            parts = chance.with_chance(play, expand, sigma, start, width)
         found = mctx.gumbel_muzero_policy(
             None,
             key,
-            mctx.RootFnOutput(prior_logits=root.logits, value=root.value, embedding=start),
-            expand,
+            *parts[:2],
             self.simulations,
-            invalid_actions=~legal,
-            qtransform=sigma,
+            invalid_actions=~jnp.pad(legal, [(0, 0), (0, width - moves)]),
+            qtransform=parts[2],
             max_num_considered_actions=self.considered,
             gumbel_scale=self.noise,
         )
         summary = found.search_tree.summary()
         weights = found.action_weights * (summary.visit_counts > 0) + 1e-20 * summary.visit_counts
         value = (weights * summary.qvalues).sum(axis=1) / weights.sum(axis=1)
-        logits = losses.log_softmax(jnp.log(found.action_weights + 1e-20), legal=legal)
+        logits = losses.log_softmax(jnp.log(found.action_weights[:, :moves] + 1e-20), legal=legal)
         return Decision({head: found.action}, {head: logits}, value)
+
+    def draws(self, game: JaxGame) -> int:
+        """How many a chance node has room for. A game whose moves hold no chance has 0."""
+        position = jax.eval_shape(game.init, jax.random.key(0))[0], jnp.int32(0), ()
+        has_chance = chance.matters(functools.partial(_play, game), position)
+        return min(self.simulations, chance.MOST_DRAWS) * has_chance
+
+
+def _play(game: JaxGame, position: Any, move: jax.Array, key: jax.Array) -> tuple[Any, TimeStep]:
+    (head,), (state, mover, _) = game.spec.actions, position
+    action = {head: jnp.where(mover == jnp.arange(game.spec.players), move, 0)}
+    return game.step(chance.redrawn(state, jax.random.fold_in(key, 1)), action, key)
 
 
 def of_seat[T](tree: T, seat: jax.Array) -> T:

@@ -10,7 +10,6 @@ import dataclasses
 import importlib.util
 import sys
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import jax
 
@@ -39,14 +38,14 @@ def run(config: Config) -> script.Summary:
     """Returns each benchmark's figures by name, or with `only`, that one's."""
     results: script.Summary = {}
     process.cache_compilations()
+    folder.check_results(config.workdir, "benchmark")
     names = _available(config.only)
     try:
         for number, name in enumerate(names, 1):
             print(f"Benchmark {number} of {len(names)}: {name}", file=sys.stderr)
             results[name] = comparisons.measure(name, config)
             summary = results.get(config.only, results) | {"device": jax.default_backend()}
-            if config.workdir:
-                folder.write_summary(Path(config.workdir).expanduser(), summary, "benchmark")
+            folder.write_summary(config.workdir, summary, "benchmark")
     finally:  # a run that is stopped still shows what it has measured
         if results:
             print(*_table(results), sep="\n", file=sys.stderr)

@@ -6,7 +6,6 @@ python experiments/brute.py --game=n64_fighter_fixed --total_steps=2e5
 import dataclasses
 import time
 from collections.abc import Sequence
-from pathlib import Path
 
 from tqdm import tqdm
 
@@ -48,6 +47,7 @@ class Config(GameFlags):
 
 def run(config: Config) -> script.Summary:
     """Returns the results of the best sequence in fresh games, and the return that it expected."""
+    folder.check_results(config.workdir, "brute")
     game = config.make_game()
     if game.spec.players > 1:
         raise UserError(f"The Brute needs a game for one, and {config.game} has two seats.")
@@ -74,8 +74,7 @@ def run(config: Config) -> script.Summary:
         best = Controller(Brute(root, game.spec.actions, 0, config.seed))
         totals, _ = engine.play(best, None, config.seed + 1, progress=True)
     summary |= {"episodes": config.episodes} | scores.results(totals, game.spec)
-    if config.workdir:
-        folder.write_summary(Path(config.workdir).expanduser(), summary, "brute")
+    folder.write_summary(config.workdir, summary, "brute")
     return summary
 
 

@@ -20,7 +20,8 @@ from experiments.evaluation import matches, scores
 from experiments.evaluation.players import is_scripted, resolved
 from experiments.flags import folders, players, script
 from experiments.flags.game import StoredGameFlags
-from experiments.flags.options import option
+from experiments.flags.network import RunFlags
+from experiments.flags.options import option, redefault
 from experiments.runs import files
 from experiments.runs.folder import has_begun
 from experiments.runs.migrations import readings
@@ -48,6 +49,7 @@ class Config(StoredGameFlags):
         "", "The folder of the set; empty means runs/GAME-demos-SEED.", common=True, free=True
     )
     seed: int = option(0, "The seed of the games and the actions.", low=0, high=2**31 - 1)
+    resume_anyway: bool = redefault(RunFlags, "resume_anyway", False)
     demonstrator: str = option(
         "",
         "The player to record, as evaluate.py names it; empty means scripted, or random in search.",

@@ -8,24 +8,26 @@ python experiments/evaluate.py --agents=runs/a,runs/a/players/5,scripted --workd
 """
 
 import dataclasses
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from agents import Agent
-from experiments.errors import UserError
-from experiments.evaluation import NashConv, conditioning, matches, pool, tournament
+from experiments.errors import RunError, UserError
+from experiments.evaluation import NashConv, conditioning, matches, tournament
 from experiments.evaluation.exact import is_listable
 from experiments.evaluation.players import Contestant
-from experiments.flags import leagues, players, script
+from experiments.flags import flagfile, inputs, leagues, players, script
 from experiments.flags.game import StoredGameFlags
 from experiments.flags.options import option
 from experiments.reports import heat_maps, page, video
-from experiments.runs import folder, process
+from experiments.runs import fingerprint, folder, ownership, pairs, process
 from experiments.training import exploiter
-from games.contract import Game
+from games.contract import Game, GameError
+from games.outside import extras
 
 __all__ = ["Config", "main", "run"]
+
+_PAGE = "tournament.html"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -91,6 +93,7 @@ class Config(StoredGameFlags):
 def run(config: Config) -> script.Summary:
     """Returns the mean with its 95% interval and the outcomes, or a tournament's matrices."""
     _check(config)
+    folder.check_results(config.workdir, "evaluate", *[_PAGE] * bool(config.agents))
     process.cache_compilations()
     names = players.expanded(config.agents) or [config.agent, *players.expanded(config.opponents)]
     names += [config.opponent or "random"] * (len(names) == 1)
@@ -107,6 +110,7 @@ def run(config: Config) -> script.Summary:
             raise UserError(f"An exploiter copies --agent's network, and {config.agent} has none.")
         trainer = leagues.make_exploiter(config.exploiter_flagfile, config.game, game, agent, steps)
     if config.video:
+        ownership.check_marked(Path(config.video).expanduser(), "video")
         pictures = matches.film(
             game, agent, opponent, seed=seed, steps=range(config.max_episode_steps)
         )
@@ -116,12 +120,9 @@ def run(config: Config) -> script.Summary:
     summary: script.Summary = {"game": config.game, "sticky_actions": config.sticky_actions}
     limits = {"max_steps": config.max_episode_steps, "opening_moves": config.opening_moves}
     with matches.Engine(game, config.episodes, **limits) as engine:  # type: ignore[arg-type]
-        if config.agents:
-            summary |= tournament.play(
-                engine, dict(zip(names, sides, strict=True)), game.spec, seed
-            )
-        elif config.opponents:
-            summary |= pool.play(engine, agent, dict(zip(names[1:], sides[1:], strict=True)), seed)
+        if config.agents or config.opponents:
+            matches.try_out(game, sides)
+            summary |= _tournament(config, game, engine, sides, names)
         elif config.z_from:
             summary |= conditioning.measure(
                 game, sides, config.z_from, episodes=config.episodes, seed=seed
@@ -135,8 +136,10 @@ def run(config: Config) -> script.Summary:
                 trainer, agent, engine, steps, seed, config.exploiter_starts
             )
             script.note(f"The exploiter's verdict: {summary['verdict']}.")
-    if config.workdir:
-        _store(Path(config.workdir).expanduser(), summary, config.video)
+    if config.agents and config.workdir:
+        _report(Path(config.workdir).expanduser(), summary, config.video)
+    else:
+        folder.write_summary(config.workdir, summary, "evaluate")
     return summary
 
 
@@ -175,15 +178,33 @@ def _check(config: Config) -> None:
         raise UserError(f"--agents takes from 2 to {tournament.MAX_ENTRANTS} different names.")
 
 
-def _store(workdir: Path, summary: script.Summary, film: str) -> None:
-    folder.write_summary(workdir, summary, "evaluate")
-    if "win_rates" in summary:
-        caption = "Each row's win rate in percent"
-        picture = heat_maps.win_rates(caption, summary["win_rates"], summary["agents"])
-        path, title = workdir / "tournament.html", f"Tournament on {summary['game']}"
-        clip = Path(film).expanduser().read_bytes() if film else None
-        page.render(path, "tournament.html", title=title, picture=picture, clip=clip, **summary)
-        print(f"Report: {path}", file=sys.stderr)
+def _tournament(
+    config: Config, game: Game, engine: matches.Engine, sides: list[Contestant], names: list[str]
+) -> script.Summary:
+    def meet(i: int, j: int) -> matches.Match:
+        try:
+            return engine.match(sides[i], sides[j], matches.seed_for(config.seed, i, j))
+        except (UserError, RunError, GameError) as error:
+            advice = "The same command resumes after the pairs that have finished."
+            raise type(error)(f"{names[i]} against {names[j]}: {error} {advice}") from error
+
+    def name_of(i: int, j: int) -> str:
+        pair = dataclasses.replace(config, agent="", opponents=(), agents=(names[i], names[j]))
+        return fingerprint.digest(i, j, flagfile.dumps(pair), *inputs.of_job(pair))[1:]
+
+    store = Path(config.workdir or extras.cache()).expanduser() / ".pairs"
+    with pairs.kept(store, name_of, meet) as once:
+        return (tournament.play if config.agents else tournament.against_all)(
+            once, names, game.spec
+        )
+
+
+def _report(workdir: Path, summary: script.Summary, film: str) -> None:
+    caption = "Each row's win rate in percent"
+    picture = heat_maps.win_rates(caption, summary["win_rates"], summary["agents"])
+    content: dict = {"title": f"Tournament on {summary['game']}", "picture": picture}
+    content |= {"clip": Path(film).expanduser().read_bytes() if film else None}
+    page.conclude_results(workdir, "evaluate", summary, page=_PAGE, template=_PAGE, **content)
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -19,7 +19,7 @@ from agents import Agent
 from experiments.errors import UserError
 from experiments.flags import script
 from experiments.flags.options import Options, option
-from experiments.runs import files, load_agent
+from experiments.runs import files, load_agent, ownership
 from experiments.runs.specs import spec_to_json
 from games.adapters.open_spiel_reading import pyspiel
 
@@ -49,11 +49,12 @@ def run(config: Config) -> script.Summary:
     agent = load_agent(config.agent, torso=config.torso)
     path = Path(config.workdir or f"runs/{Path(config.agent).name}-export").expanduser()
     contents = _programs(agent) | {_LOADER.name: _LOADER.read_bytes()}
-    for name, content in contents.items():
-        files.write(path / name, content)
-    summary = {"format": FORMAT, "agent": config.agent, "spec": spec_to_json(agent.spec)}
-    summary |= {"workdir": str(path), "files": [str(path / name) for name in contents]}
-    files.write_json(path / "export.json", summary)
+    summary = {"format": FORMAT, "agent": config.agent, "jax": jax.__version__}
+    summary |= {"spec": spec_to_json(agent.spec), "workdir": str(path)}
+    summary["files"] = [str(path / name) for name in contents]
+    kept = {"format": FORMAT, "agent": Path(config.agent).name, "jax": jax.__version__}
+    about = files.as_json(kept | {"spec": summary["spec"]})
+    ownership.write(path, "export", contents | {"export.json": about})
     return summary
 
 
@@ -122,10 +123,15 @@ def _programs(agent: Agent) -> dict[str, bytes]:
         policy: inputs,
     }
     export = functools.partial(jax.export.export, platforms=("cpu", "cuda", "rocm", "tpu"))
-    return {
-        f"{f.__name__}.jax": bytes(export(jax.jit(f))(*x).serialize())
-        for f, x in signatures.items()
-    }
+    before = jax.config.jax_traceback_in_locations_limit
+    try:  # each operation would name the files of this machine that it came from
+        jax.config.update("jax_traceback_in_locations_limit", 0)
+        return {
+            f"{f.__name__}.jax": bytes(export(jax.jit(f))(*x).serialize())
+            for f, x in signatures.items()
+        }
+    finally:
+        jax.config.update("jax_traceback_in_locations_limit", before)
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -77,6 +77,7 @@ class Config(SweepFlags, StudyFlags):
 def run(config: Config) -> script.Summary:
     """Returns, by game, each variant's results for every seed, and the pooled cross-play."""
     study, named = Study(config), _variants(config)
+    leagues.exploiter_flags(config.exploiter_flagfile)  # which checks them
     stems = places([game] if (game := config.passed().get("game")) else config.games)
     runs = {
         (game, name): study.seeded(_settings(config, game, *named[name]), f"{stem}-{place}")

@@ -11,6 +11,7 @@ import jax
 
 from experiments import training
 from experiments.data.tables.game import MatrixGame
+from experiments.errors import UserError
 from experiments.flags import folders, matrix_source, script
 from experiments.flags.network import RunFlags
 from experiments.flags.options import option
@@ -57,6 +58,8 @@ def run(config: Config) -> script.Summary:
 
 def make_oracle(config: Config, game: MatrixGame) -> ExactOracle:
     """The oracle and its scheme, for resolved settings."""
+    if config.method == "relay":
+        raise UserError("--method=relay needs a game that goes on after its opening; try psro.")
     rules = config.learning_rate, config.relative_entropy
     return ExactOracle(
         game.payoff, game.symmetric, make_scheme(config), *rules, (game.rows, game.columns)

@@ -5,7 +5,6 @@ python experiments/rate.py --results=win_rates.xlsx --games_per_pair=100 --workd
 """
 
 import dataclasses
-import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,7 +18,6 @@ from experiments.errors import UserError
 from experiments.flags import matrix_source, script
 from experiments.flags.options import option
 from experiments.reports import heat_maps, page, spreadsheet
-from experiments.runs.folder import is_run
 from league.ratings import completed, elo_with_seats
 
 __all__ = ["Config", "main", "run"]
@@ -50,7 +48,6 @@ def run(config: Config) -> script.Summary:
     """Writes ratings.csv, cycles.csv and the page. Nash averages are in the table's payoffs."""
     game = _tournament(config)
     folder = Path(config.workdir or f"runs/ratings-{game.name}").expanduser()
-    _check_owner(folder)
     payoff, names, met, notes = game.payoff, game.rows, game.games > 0, [*game.notes]
     if (reach := max(np.abs(payoff).max(), 1)) > 1:
         notes.append(f"For Elo, the largest payoff, {reach:g}, stands for a sure win.")
@@ -85,27 +82,16 @@ def run(config: Config) -> script.Summary:
         )
         for ring in league.strongest_cycles(payoff * met, config.cycles)
     ]
-    spreadsheet.write(folder / "ratings.csv", _RATINGS, ratings)
-    spreadsheet.write(folder / "cycles.csv", _CYCLES, cycles)
     summary = {"players": len(names), "cyclicity": league.cyclicity(payoff, met), "notes": notes}
     summary |= {"ratings": ratings, "cycles": cycles, "first_move": first_move}
     best, caption = order[:_DRAWN], "Win rate of each row's player, in percent"
     shown = np.where(met, (1 + payoff / reach) / 2, np.nan)[np.ix_(best, best)]
     picture = heat_maps.win_rates(caption, shown, [names[i] for i in best])
-    page.conclude_study(folder, "rate", summary, title=f"Ratings of {game.name}", picture=picture)
+    content = {"title": f"Ratings of {game.name}", "picture": picture}
+    sheets = {"ratings.csv": spreadsheet.of(_RATINGS, ratings)}
+    sheets["cycles.csv"] = spreadsheet.of(_CYCLES, cycles)
+    page.conclude_results(folder, "rate", summary, sheets, **content)
     return summary
-
-
-def _check_owner(folder: Path) -> None:
-    """Refuses a folder with a file that has one of this script's names, but is not its own."""
-    report, summary = (
-        ("rate.html", "rate.json") if is_run(folder) else ("report.html", "summary.json")
-    )
-    signs = {"ratings.csv": ",".join(_RATINGS), "cycles.csv": ",".join(_CYCLES)}
-    signs |= {report: "<h2>Strongest cycles</h2>", summary: r'\A{\s*"players": \d+,\s*"cyclicity"'}
-    for name, sign in signs.items():
-        if (path := folder / name).exists() and not re.search(sign.encode(), path.read_bytes()):
-            raise UserError(f"The ratings would overwrite {path}. Change --workdir.")
 
 
 def _tells_apart(games: np.ndarray) -> bool:

@@ -12,7 +12,7 @@ from experiments.errors import UserError
 from experiments.flags import script
 from experiments.flags.options import Options, option
 from experiments.reports import page, records
-from experiments.runs import files
+from experiments.runs import files, ownership
 
 __all__ = ["Config", "main", "run"]
 
@@ -42,9 +42,14 @@ def run(config: Config) -> script.Summary:
     runs = records.read(paths)
     default = paths[0] if len(runs) == 1 else "runs/comparison"
     output = Path(config.workdir or default).expanduser() / "report.html"
-    page.write(output, runs)
     if config.plot:
-        files.write(Path(config.plot).expanduser(), page.overview(runs))
+        ownership.check_marked(plot := Path(config.plot).expanduser(), "plot")
+    if len(runs) == 1 and output.parent.resolve() == paths[0].resolve():
+        page.write(output, runs)
+    else:
+        ownership.write(output.parent, "report", {output.name: page.about(runs)})
+    if config.plot:
+        files.write(plot, page.overview(runs))
     summaries = {record.name: record.summary for record in runs}
     return {"report": str(output), "runs": summaries, "estimates": records.compare(runs)}
 

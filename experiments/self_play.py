@@ -46,9 +46,11 @@ def run(config: Config) -> script.Summary:
         return sweep.run(config)
     config, folder = folders.prepare(config, "self_play", config.game, config.method)
     trainer, game = make_trainer(config, folder.path)
+    opponents = players.several(config.opponents, game, config.torso)
+    matches.try_out(game, [*opponents.values(), *trainer.fixed_players])
     against = strength.Strength(
         game,
-        players.several(config.opponents, game, config.torso),
+        opponents,
         episodes=config.bot_episodes,
         budget=config.total_steps / (4 * max(config.measurements, 1)),
         max_steps=config.max_episode_steps,

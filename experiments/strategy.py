@@ -49,6 +49,7 @@ def run(config: Config) -> script.Summary:
     """Returns `players`, in the order of the sources and of their files' names."""
     if not config.sources:
         raise UserError("Name a .SC2Replay file, a folder of them, or a set of demonstrations.")
+    folder.check_results(config.workdir, "strategy")
     readers = [pair for name in config.sources for pair in _readers(Path(name).expanduser())]
     players, skipped = [], 0
     for index, (path, read) in enumerate(tqdm(readers, unit="game", delay=2)):
@@ -63,8 +64,7 @@ def run(config: Config) -> script.Summary:
     if config.min_rating is not None:
         players = [p for p in players if p["rating"] and p["rating"] >= config.min_rating]
     summary = {"games": len(readers) - skipped, "skipped": skipped, "players": players}
-    if config.workdir:
-        folder.write_summary(Path(config.workdir).expanduser(), summary, "strategy")
+    folder.write_summary(config.workdir, summary, "strategy")
     return summary
 
 

@@ -15,8 +15,27 @@ from games.people.pads import Pad
 __all__ = ["Symmetries"]
 
 
+def has(game: object, *methods: str) -> bool:
+    """Whether these are methods. An attribute that only shares such a name gives no ability."""
+    return all(callable(getattr(game, name, None)) for name in methods)
+
+
+class _Strict(type(Protocol)):  # type: ignore[misc]
+    """For `isinstance`, a method must be callable, and a property must have its sign."""
+
+    def __instancecheck__(cls, game: object) -> bool:
+        def suits(name: str) -> bool:
+            found = getattr(game, name, None)
+            return hasattr(found, _SIGNS[name]) if name in _SIGNS else callable(found)
+
+        return all(suits(name) for name in vars(cls) if not name.startswith("_"))
+
+
+_SIGNS = {"symmetries": "cells", "twin": "spiel_state", "solo": "spec"}
+
+
 @runtime_checkable
-class TakesTurns(Protocol):
+class TakesTurns(Protocol, metaclass=_Strict):
     """A game in which one player moves at a time. Training then asks only that player."""
 
     def mover(self, step: TimeStep) -> Any:
@@ -30,7 +49,7 @@ def mover_of(game: Game, step: TimeStep) -> Any:
 
 def hides_nothing(game: Game) -> bool:
     """Whether a game says that every player knows its whole state, as search requires."""
-    return getattr(game, "perfect_information", False)
+    return getattr(game, "perfect_information", False) is True
 
 
 class Symmetries(NamedTuple):
@@ -46,14 +65,15 @@ class Symmetries(NamedTuple):
 
 
 @runtime_checkable
-class HasSymmetries(Protocol):
+class HasSymmetries(Protocol, metaclass=_Strict):
     """A board game with one head, whose training data can be multiplied."""
 
-    symmetries: Symmetries
+    @property
+    def symmetries(self) -> Symmetries: ...
 
 
 @runtime_checkable
-class HasRaces(Protocol):
+class HasRaces(Protocol, metaclass=_Strict):
     """A JAX game whose players have races. It also has `step_or_restart`."""
 
     def recast(self, state: Any, cast: Cast) -> Any:
@@ -78,7 +98,7 @@ class Twin(Protocol):
 
 
 @runtime_checkable
-class HasTwin(Protocol):
+class HasTwin(Protocol, metaclass=_Strict):
     """A game that OpenSpiel's bots can play, and GTP or UCI programs if it is Go or chess."""
 
     @property
@@ -86,7 +106,7 @@ class HasTwin(Protocol):
 
 
 @runtime_checkable
-class HasNotation(Protocol):
+class HasNotation(Protocol, metaclass=_Strict):
     """A turn-based game that can be shown in words."""
 
     def describe(self, position: Any, seat: int | None) -> str | None:
@@ -97,7 +117,7 @@ class HasNotation(Protocol):
 
 
 @runtime_checkable
-class DrawsBoards(Protocol):
+class DrawsBoards(Protocol, metaclass=_Strict):
     """A turn-based game that can be shown as a picture."""
 
     def svg(self, position: Any) -> str:
@@ -105,7 +125,7 @@ class DrawsBoards(Protocol):
 
 
 @runtime_checkable
-class HasBot(Protocol):
+class HasBot(Protocol, metaclass=_Strict):
     """A game with one bot, which is named `scripted`."""
 
     def scripted(self, step: TimeStep) -> Action:
@@ -113,7 +133,7 @@ class HasBot(Protocol):
 
 
 @runtime_checkable
-class HasBots(Protocol):
+class HasBots(Protocol, metaclass=_Strict):
     """A game with several bots, which are named `scripted:NAME`."""
 
     def bot(self, name: str) -> Any:
@@ -121,7 +141,7 @@ class HasBots(Protocol):
 
 
 @runtime_checkable
-class HasSolo(Protocol):
+class HasSolo(Protocol, metaclass=_Strict):
     """A game for two that has an opponent inside it, as a cartridge has."""
 
     @property
@@ -130,7 +150,7 @@ class HasSolo(Protocol):
 
 
 @runtime_checkable
-class HasControls(Protocol):
+class HasControls(Protocol, metaclass=_Strict):
     """A game that a person can play."""
 
     def action_for(self, pad: Pad, seat: int) -> dict[str, int]:
@@ -138,7 +158,7 @@ class HasControls(Protocol):
 
 
 @runtime_checkable
-class StepsSeparately(Protocol):
+class StepsSeparately(Protocol, metaclass=_Strict):
     """A pool that can leave some of its games alone, which makes a step multiplier fast."""
 
     def step_only(self, action: Action, moving: np.ndarray) -> TimeStep:
@@ -146,7 +166,7 @@ class StepsSeparately(Protocol):
 
 
 @runtime_checkable
-class TakesCast(Protocol):
+class TakesCast(Protocol, metaclass=_Strict):
     """A host pool that wants to know who sits at its games."""
 
     def recast(self, cast: Cast) -> None:

@@ -222,14 +222,14 @@ def _step(
     key: jax.Array,
     init_key: jax.Array,
 ) -> tuple[Any, TimeStep, TimeStep]:
-    if hasattr(game, "step_or_restart"):
-        state, step = game.step_or_restart(state, last, action, key)
+    if callable(own := getattr(game, "step_or_restart", None)):
+        state, step = own(state, last, action, key)
         return state, step, outcome_of(step)
     (new, first), (state, step) = game.init(init_key), game.step(state, action, key)
     outcome = _where(last, outcome_of(first), outcome_of(step))
     state, step = _where(last | (at_once & step.terminated), (new, first), (state, step))
-    if hasattr(game, "first_step_of"):  # the other two observations are then never computed
-        shown = game.first_step_of(state)
+    if callable(show := getattr(game, "first_step_of", None)):
+        shown = show(state)  # and the other two observations are never computed
         step = step._replace(observation=shown.observation, legal=shown.legal)
     return state, step._replace(reward=outcome.reward, terminated=outcome.terminated), outcome
 

@@ -36,6 +36,7 @@ class Entry:
             the `names`. It has `player(name, game)` and `groups()`.
         for_two: Gives the name of the version in which a person meets an agent of this game.
         twin: Gives the game that is the twin of a `pyspiel.Game`, or None.
+        contents: Gives what the user's files say of the game of a name, so that a change shows.
     """
 
     make: Callable[[str, Any], Game]
@@ -51,6 +52,7 @@ class Entry:
     players: str = ""
     for_two: Callable[[str], str] | None = None
     twin: Callable[[Any], Game | None] | None = None
+    contents: Callable[[str], object] = lambda _: None
 
     def __call__(self, name: str = "", /, **options: Any) -> Game:
         """Makes the game, once its options are checked."""

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from games.capabilities import HasRaces, StepsSeparately
+from games.capabilities import HasRaces, StepsSeparately, has
 from games.contract import Action, Cast, Game, JaxGame, Pool, TimeStep, init_batch, step_each
 
 
@@ -40,11 +40,11 @@ def open_separable(game: Game, seeds: Sequence[int]) -> Any:
     return _Singles([open_with(game, [seed]) for seed in seeds])
 
 
-def step_unfinished(pool: Pool, action: Action, unfinished: np.ndarray) -> TimeStep:
+def step_unfinished(pool: Any, action: Action, unfinished: np.ndarray) -> TimeStep:
     """Steps these `[N]` games. The others, which have ended for good, go on only if they must."""
     if isinstance(pool, StepsSeparately):
         return pool.step_only(action, unfinished)
-    if hasattr(pool, "retire"):
+    if has(pool, "retire"):
         pool.retire(~unfinished)
     return pool.step(action)
 
@@ -66,7 +66,7 @@ class JaxPool:
     _cast: Cast | None = None
 
     def __init__(self, game: JaxGame, seeds: Sequence[int]) -> None:
-        self._game = game
+        self._game: Any = game
         self._init = jax.jit(functools.partial(init_batch, game, count=len(seeds)))
         self._key = jax.random.key(seeds[0])
         self._step = jax.jit(functools.partial(_step_some, game))
@@ -114,7 +114,7 @@ class JaxPool:
         self._state, self._last = saved
 
     def render(self) -> np.ndarray | None:
-        if not hasattr(self._game, "render"):
+        if not has(self._game, "render"):
             return None
         return np.asarray(self._game.render(jax.tree.map(lambda leaf: leaf[0], self._state)))
 
@@ -125,7 +125,7 @@ class JaxPool:
         """A restart keeps nothing of a state but its cast, so `init` need not be compiled."""
         shapes = jax.eval_shape(self._init, self._key)
         blank, step = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes)
-        self._state = jax.vmap(self._game.recast)(blank, self._cast)  # type: ignore[attr-defined]
+        self._state = jax.vmap(self._game.recast)(blank, self._cast)
         self._last, self._shown = np.ones(step.valid.shape, bool), step
         return self.step(dict.fromkeys(step.legal, np.zeros(step.reward.shape, np.int32)))
 

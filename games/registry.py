@@ -66,7 +66,8 @@ def make(name: str, **options: Any) -> Game:
     """
     if (entry := find(name)) is adapters.GYMNASIUM and name not in adapters.gymnasium_names():
         known = [*(n for each in ENTRIES for n in each.names), *adapters.gymnasium_names()]
-        raise GameError(f"There is no game {name!r}.{suggest(name, known)}")
+        atari = "" if ATARI.names else " Atari's games need envpool, which is not installed."
+        raise GameError(f"There is no game {name!r}.{suggest(name, known)}{atari}")
     own = declared(entry.options)
     for key in sorted({*options} - {*own}):
         if key not in OPTIONS:

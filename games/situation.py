@@ -9,7 +9,7 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from games.capabilities import TakesTurns
+from games.capabilities import TakesTurns, has
 from games.contract import Action, Game, TimeStep
 
 type Choose = Callable[[TimeStep], Action]
@@ -51,7 +51,7 @@ class Situation:
         return self.game.mover if isinstance(self.game, TakesTurns) else None
 
     def position(self, index: int) -> Any:
-        return self.pool.position(index) if hasattr(self.pool, "position") else None
+        return self.pool.position(index) if has(self.pool, "position") else None
 
     def note(self, step: TimeStep, action: Action) -> None:
         """Adds the moves that are about to be played. After a resignation, it makes them passes."""

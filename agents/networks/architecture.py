@@ -37,7 +37,7 @@ class Architecture:
             256 and 64 that go round the LSTM.
         dtype: Of the hidden layers' products: `float32` or `bfloat16`. Parameters stay float32.
         opening_steps: If not 0, the parameters are two such networks. The one named `opening`
-            makes so many choices in each episode, and `rest` takes over. `league.Relay` trains them.
+            makes so many choices in each episode, and `rest` takes over.
         factory: The `module:factory` that made a torso of your own. Stored agents record it.
     """
 

@@ -76,7 +76,6 @@ def make_network(spec: Spec, architecture: Architecture) -> Network:
     return network
 
 
-@functools.lru_cache(16)
 def with_opening(network: Network, steps: int) -> Network:
     """A network in which one set of this one's parameters hands over to another."""
     both: Any = dataclasses.replace(network, **relay.relayed(network, steps))  # type: ignore[arg-type]
@@ -220,7 +219,11 @@ class _Single(nn.Module):
 
 def _features(torso: nn.Module, views: tuple[Any, ...], batch: int) -> jax.Array:
     """What a torso of the user's makes of each view, side by side."""
-    features = [torso(view) for view in views]
+    try:
+        features = [torso(view) for view in views]
+    except (AttributeError, IndexError, KeyError, TypeError) as error:
+        form = jax.tree.map(lambda x: ["N", *x.shape[1:]], views[0])
+        raise ValueError(f"The torso cannot read the observation {form}: {error}.") from error
     try:
         chex.assert_shape(features, (batch, None))
     except (AssertionError, AttributeError):

@@ -1,5 +1,6 @@
 """Two sets of parameters in one agent: one plays an episode's opening, and the other the rest."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +15,7 @@ def has_choice(step: TimeStep) -> Array:
     return sum(legal.sum(axis=-1) > 1 for legal in step.legal.values()) > 0
 
 
+@functools.lru_cache(16)  # `jit` knows a network by its functions
 def relayed(network: Any, opening_steps: int) -> dict[str, Callable[..., Any]]:
     """The functions of a network whose parameters are two of this one's: `opening` and `rest`.
 

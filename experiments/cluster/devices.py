@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 import numpy as np
+import psutil
 from jax.sharding import Mesh, NamedSharding
 
 from agents.learner import is_traced
@@ -58,6 +59,23 @@ class Devices:
             return join(unrolls) if len(unrolls) > 1 else unrolls[0]
         own = jax.tree.map(lambda *leaves: np.concatenate(leaves, axis=1), *unrolls)
         return jax.make_array_from_process_local_data(along(self.mesh, 1), own)
+
+
+def accelerator() -> tuple[int, str] | None:
+    """The bytes that JAX may use on this host's first device, and its name. A CPU has none."""
+    device = jax.local_devices()[0]
+    limit = device.platform != "cpu" and (device.memory_stats() or {}).get("bytes_limit")
+    return (limit, f"the {device.device_kind}") if limit else None
+
+
+def check_fits(needed: float, what: str, flags: str) -> None:
+    """Refuses more bytes than half of the device's memory, which on a CPU is the machine's."""
+    memory, owner = accelerator() or (psutil.virtual_memory().total, "this machine")
+    if needed > memory / 2:
+        raise UserError(
+            f"{what} {needed / 1e9:,.1f} GB, and the limit is half of {owner}'s "
+            f"{memory / 1e9:.1f} GB. Lower {flags}."
+        )
 
 
 def share(size: int, flag: str) -> range:

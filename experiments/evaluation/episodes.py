@@ -9,10 +9,12 @@ import numpy as np
 
 from agents.networks.seating import where
 from experiments.evaluation import scores
-from experiments.evaluation.jax_players import JaxPlayer, Members, Turn, any_legal
+from experiments.evaluation.jax_players import JaxPlayer, Members, Turn
 from experiments.evaluation.openings import Openings
 from games.capabilities import HasRaces
-from games.contract import Array, Cast, JaxGame, Spec, TimeStep, init_batch, step_batch
+from games.contract import Action, Array, Cast, JaxGame, Spec, TimeStep, init_batch, step_batch
+
+_PRIME = np.uint32(2_654_435_761)
 
 
 class Queue(NamedTuple):
@@ -29,6 +31,9 @@ class Queue(NamedTuple):
         totals: Of each game's latest episode; see `scores`.
         lengths: `[N]`, the steps of that episode.
         steps: `[N]`, those of all its episodes.
+        trace: `[N]`, a hash of that episode's actions and rewards.
+        first: `[N]`, the same of its first episode.
+        varies: `[N]`, whether any of its episodes has had another.
     """
 
     episodes: Array
@@ -38,15 +43,24 @@ class Queue(NamedTuple):
     totals: Array
     lengths: Array
     steps: Array
+    trace: Array
+    first: Array
+    varies: Array
 
     @classmethod
     def start(cls, spec: Spec, episodes: int, count: int, seats: Sequence[int]) -> "Queue":
         games, turns = np.arange(count), np.arange(min(len(seats), count))
         waiting, own = count + (turns - count) % len(turns), np.take(seats, games % len(turns))
-        zeros = 0 * games
-        return cls(
-            episodes, waiting, own % spec.players, games, scores.zeros(count, spec), zeros, zeros
-        )
+        totals, none, blank = scores.zeros(count, spec), 0 * games, np.zeros(count, np.uint32)
+        seated = episodes, waiting, own % spec.players, games
+        return cls(*seated, totals, none, none, blank, blank, none > 0)
+
+    @property
+    def repeats(self) -> bool:
+        """Once it has ended: whether each seat has seen only one game, over and over."""
+        played, turns = self.first[: self.episodes], len(self.waiting)
+        is_alike = (played == np.resize(played[:turns], len(played))).all()
+        return bool(is_alike and not self.varies.any() and self.episodes > turns)
 
     @property
     def unfinished(self) -> Array:
@@ -57,14 +71,21 @@ class Queue(NamedTuple):
         """Whether all the totals are finite, and the length of the longest episode."""
         return (abs(self.totals) < np.inf).all(), self.lengths.max()
 
-    def after(self, step: TimeStep) -> tuple["Queue", Array]:
-        """The next state, and `[N]`: where an episode has ended."""
+    def after(self, step: TimeStep, action: Action) -> tuple["Queue", Array]:
+        """After an action and its step: the next state, and `[N]`, where an episode has ended."""
         xp, turns, counts = step.reward.__array_namespace__(), len(self.waiting), self.unfinished
         ended, moved = step.last & counts, step.valid & counts
         turn = np.arange(len(ended)) % turns
         taken = ended[:, None] & (turn[:, None] == np.arange(turns))
         following = self.waiting[turn] + turns * (taken * (taken.cumsum(axis=0) - 1)).sum(axis=1)
+        events = xp.hstack([*action.values(), (1024 * step.reward).astype(np.int32)])
+        mixed = events.astype(np.uint32) * _PRIME ** np.arange(events.shape[1], dtype=np.uint32)
+        trace = (_PRIME * self.trace + mixed.sum(axis=1, dtype=np.uint32) + 1) * moved
+        first = xp.where(ended & (self.episode < len(ended)), trace, self.first)
         return self._replace(
+            trace=trace,
+            first=first,
+            varies=self.varies | (ended & (trace != first)),
             waiting=self.waiting + turns * taken.sum(axis=0),
             episode=xp.where(ended, following, self.episode),
             totals=scores.tally(self.totals, step._replace(valid=moved)),
@@ -106,7 +127,7 @@ def play_all(
 
     def play(now: Any) -> Any:
         (totals, queue), state, step, memories, openings, key = now
-        key, step_key, opening_key, *keys = jax.random.split(key, 3 + players)
+        key, step_key, *keys = jax.random.split(key, 2 + players)
         turns = [
             Turn(step, (queue.seats + i) % players, queue.episode, queue.unfinished)
             for i in range(players)
@@ -116,11 +137,11 @@ def play_all(
         action = jax.tree.map(lambda *x: jnp.take_along_axis(jnp.stack(x, 1), places, 1), *chosen)
         if openings:
             openings, opening = openings.after(step)
-            action = where(opening, any_legal(step.legal, opening_key), action)
+            action = where(opening, openings.drawn(step, queue.episode), action)
         if isinstance(game, HasRaces):
             state = jax.vmap(game.recast)(state, cast_of(sides, queue, players))
         state, step = step_batch(game, state, step.last, action, step_key)
-        after, ended = queue.after(step)
+        after, ended = queue.after(step, action)
         totals = totals.at[jnp.where(ended, queue.episode, capacity)].set(after.totals, mode="drop")
         return Results(totals, after), state, step, memories, openings, key
 

@@ -22,12 +22,15 @@ def iqm(values: Any, axis: int = 0) -> Any:
 def estimate(values: Sequence[float]) -> dict[str, float]:
     """The `iqm`, and its 95% percentile bootstrap interval from `low` to `high`.
 
-    Of fewer than five values, `low` and `high` are their range.
+    The percentiles are expanded as in Hesterberg, "What Teachers Should Know About the Bootstrap",
+    since the plain ones cover far less than 95% with few seeds. Of fewer than five values, `low`
+    and `high` are their range.
     """
     if len(values) < FEWEST_SEEDS:
         return {"iqm": float(iqm(values)), "low": float(min(values)), "high": float(max(values))}
     drawn = np.random.default_rng(0).choice(np.sort(values), (len(values), _RESAMPLES))
-    low, high = np.percentile(iqm(drawn), (2.5, 97.5))
+    reach = scipy.stats.t.ppf(0.975, len(values) - 1) * (1 - 1 / len(values)) ** -0.5
+    low, high = np.quantile(iqm(drawn), scipy.stats.norm.cdf([-reach, reach]))
     return {"iqm": float(iqm(values)), "low": float(low), "high": float(high)}
 
 
@@ -57,10 +60,27 @@ def wilson(rate: np.ndarray | float, games: float) -> np.ndarray:
     return (np.stack([centre - margin, centre + margin], axis=-1) / (1 + k)).clip(0, 1)
 
 
-def spread(returns: np.ndarray) -> dict[str, Any]:
-    """The standard deviation, and Student's 95% interval of the mean. One episode has neither."""
-    if len(returns) < 2:
+def spread(returns: np.ndarray, independent: float = 0) -> dict[str, Any]:
+    """The standard deviation, and Student's 95% interval of the mean. One game has neither.
+
+    The returns are worth so many `independent` ones, by default as many as they are.
+    """
+    if (count := independent or len(returns)) < 2:
         return {"std_return": None, "interval": None}
-    margin = scipy.stats.t.ppf(0.975, len(returns) - 1) * scipy.stats.sem(returns)
+    deviation = float(returns.std(ddof=1))
+    margin = scipy.stats.t.ppf(0.975, count - 1) * deviation / count**0.5
     interval = [float(returns.mean() - margin), float(returns.mean() + margin)]
-    return {"std_return": float(returns.std(ddof=1)), "interval": interval}
+    return {"std_return": deviation, "interval": interval}
+
+
+def independent(values: np.ndarray, groups: np.ndarray) -> float:
+    """How many independent values these are worth, if those of one group may be alike.
+
+    It is their number over Kish's design effect, and lies between that number and the groups'.
+    """
+    deviations, sizes = values - values.mean(), np.bincount(groups)
+    if len(sizes) in (1, len(values)) or not deviations.any():
+        return float(len(sizes))
+    between = np.square(np.bincount(groups, deviations)).sum() * len(sizes) / (len(sizes) - 1)
+    effect = max(between / (deviations @ deviations), 1.0)
+    return max(len(values) / effect, float(len(sizes)))

@@ -9,6 +9,7 @@ from agents import Agent
 from agents.turn_taking import is_memoryless
 from experiments.errors import UserError
 from games import GameError, registry
+from games.capabilities import has
 from games.contract import Game
 from games.trees import tree
 from games.trees.sequence_form import SequenceForm, TreeForm
@@ -20,12 +21,12 @@ def is_listable(game: Game, agent: Agent | None = None) -> bool:
     """Whether `NashConv` takes this game, and this agent on it."""
     if is_large(game):
         return agent is None or not _watches(agent)
-    return _listed(game) is not None or callable(getattr(game, "openings", None))
+    return _listed(game) is not None or has(game, "openings")
 
 
 def is_large(game: Game) -> bool:
     """Whether it has a sequence form of its own, on which each network takes seconds to judge."""
-    return callable(getattr(game, "sequence_form", None))
+    return has(game, "sequence_form")
 
 
 def _listed(game: Game) -> tree.Tree | None:
@@ -62,7 +63,7 @@ class NashConv:
     def plans(self, agent: Agent) -> list[np.ndarray]:
         """The agent's realisation plan in each seat."""
         if not is_listable(self._game, agent):
-            raise UserError("An LSTM can count the other seat's tries, so NashConv cannot judge it.")
+            raise UserError("On this game NashConv cannot judge a network that has a memory.")
         return [
             sum(w * self.form.plan(seat, self._policy(x, seat)) for x, w in agent.split(seat))  # type: ignore[misc]
             for seat in range(len(self.form.seats))

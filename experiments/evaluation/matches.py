@@ -3,26 +3,27 @@
 import contextlib
 import functools
 import time
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from tqdm import tqdm
 
+from agents import Agent
 from experiments.errors import explained
 from experiments.evaluation import estimates, players, scores
 from experiments.evaluation.episodes import Queue, Results, cast_of, play_all
 from experiments.evaluation.jax_players import compiled
-from experiments.evaluation.openings import Openings
+from experiments.evaluation.openings import VARIED, Openings, is_open
 from experiments.evaluation.outside_bots import is_bot
 from experiments.evaluation.players import SCRIPTED, Contestant, in_jax, resolved
-from games import JaxGame, Pool, TimeStep, open_pool
+from games import JaxGame, Pool, Spec, TimeStep, open_pool
 from games.capabilities import HasSolo, TakesCast
 from games.conformance import random_action
 from games.contract import Action, Game
 from games.pools import JaxPool, step_unfinished
-from games.situation import Rated, Situation
+from games.situation import Rated, Situation, waiting
 
 MAX_GAMES_AT_ONCE, _MAX_JAX_GAMES = 64, 2048
 MAX_EPISODE_STEPS = 100_000
@@ -48,6 +49,30 @@ class Moment(NamedTuple):
     counts: np.ndarray
     ended: dict[int, np.ndarray]
     ratings: np.ndarray
+
+
+class Match(NamedTuple):
+    """The episodes of a match, in which the agent took the seats in turn.
+
+    Attributes:
+        totals: Each one's, with the agent first.
+        groups: `[E]`. Episodes of one group had the same opening, or were the same game.
+        steps: Of them all.
+    """
+
+    totals: np.ndarray
+    groups: np.ndarray
+    steps: int
+
+    def summary(self, spec: Spec) -> dict[str, Any]:
+        """The agent's results. Their 95% intervals rest on `independent_games`."""
+        returns, found = self.totals[:, 0], scores.results(self.totals, spec)
+        count = estimates.independent(returns, self.groups)
+        found |= {"independent_games": count} | estimates.spread(returns, count)
+        if "win_rate" in found:
+            count = estimates.independent(1.0 * (scores.lead(self.totals, spec) > 0), self.groups)
+            found["win_interval"] = estimates.wilson(found["win_rate"], count).tolist()
+        return {"episodes": len(returns), "steps": self.steps} | found
 
 
 class Engine(contextlib.ExitStack):
@@ -85,6 +110,24 @@ class Engine(contextlib.ExitStack):
         """Each episode's totals with the agent first, and the steps that they took."""
         return self.read(jax.device_get(self.start(agent, opponent, seed, progress=progress)))
 
+    def match(
+        self, agent: Contestant, opponent: Contestant, seed: int, progress: bool = False
+    ) -> Match:
+        """If it only repeats one game in each seat, it is played again from varied openings."""
+        sides = [resolved(side, self._game) for side in (agent, opponent)]
+        for moves in (self._opening_moves, VARIED):
+            results = self.start(
+                sides[0], sides[1], seed, progress=progress, varied=moves == VARIED
+            )
+            queue = (results := jax.device_get(results)).queue
+            if not queue.repeats or moves is not None or not is_open(self._game):
+                break
+        openings = Openings.of(self._game, sides, queue, moves, seed)
+        turn, seat = np.divmod(np.arange(queue.episodes), len(queue.waiting))
+        groups = seat if queue.repeats else turn if openings else np.arange(queue.episodes)
+        totals, steps = self.read(results)
+        return Match(totals, groups, steps)
+
     def start(
         self,
         agent: Contestant,
@@ -93,12 +136,11 @@ class Engine(contextlib.ExitStack):
         *,
         episodes: int = 0,
         progress: bool = False,
+        varied: bool = False,
     ) -> Results:
         """Plays the match, or only its first `episodes`. The results may still be on the device."""
-        sides, episodes = (
-            [resolved(x, self._game) for x in (agent, opponent)],
-            episodes or self._episodes,
-        )
+        sides = [resolved(side, self._game) for side in (agent, opponent)]
+        episodes, moves = episodes or self._episodes, VARIED if varied else self._opening_moves
         variant, game = self._variant(*sides)
         pure = [
             in_jax(side, game, seed_for(seed, i))
@@ -108,17 +150,12 @@ class Engine(contextlib.ExitStack):
             # The last games of a match leave places idle, which on a CPU still cost their step.
             few = self._episodes // 256 * 16 if jax.default_backend() == "cpu" else self._episodes
             queue = self._queue(game, episodes, min(max(few, 16), _MAX_JAX_GAMES))
+            given = pure, queue, Openings.of(game, sides, queue, moves, seed), self._max_steps
             with explained("The game or a player crashed"):
-                return self._program(variant, game)(
-                    pure,
-                    queue,
-                    self._openings(game, sides, queue),
-                    self._max_steps,
-                    np.uint32(seed),
-                )
+                return self._program(variant, game)(*given, np.uint32(seed))
         totals = scores.zeros(episodes, game.spec)
         with tqdm(total=episodes, unit="episode", disable=not progress) as bar:
-            for moment, before, queue in self._moments(sides, seed, 0.0, episodes):
+            for moment, before, queue in self._moments(sides, seed, 0.0, episodes, moves):
                 ended = [*moment.ended]
                 totals[before.episode[ended]] = queue.totals[ended]
                 bar.update(len(ended))
@@ -137,9 +174,7 @@ class Engine(contextlib.ExitStack):
 
     def summary(self, agent: Contestant, opponent: Contestant, seed: int, progress: bool) -> dict:
         """The agent's results in a match, with their 95% intervals."""
-        start = time.monotonic()
-        totals, steps = self.play(agent, opponent, seed, progress=progress)
-        return _summary(totals, self._game, steps, time.monotonic() - start)
+        return _timed(lambda: self.match(agent, opponent, seed, progress), self._game.spec)
 
     def moments(
         self, agent: Contestant, opponent: Contestant, seed: int, noise: float = 0.0
@@ -150,21 +185,25 @@ class Engine(contextlib.ExitStack):
         the same match.
         """
         sides = [resolved(side, self._game) for side in (agent, opponent)]
-        with contextlib.closing(self._moments(sides, seed, noise, self._episodes)) as played:
+        played = self._moments(sides, seed, noise, self._episodes, self._opening_moves)
+        with contextlib.closing(played):
             yield from (moment for moment, *_ in played)
 
     def _moments(
-        self, contestants: Sequence[Contestant], seed: int, noise: float, episodes: int
+        self,
+        contestants: Sequence[Contestant],
+        seed: int,
+        noise: float,
+        episodes: int,
+        random_moves: int | None,
     ) -> Generator[tuple[Moment, Queue, Queue]]:
         variant, game = self._variant(*contestants)
         # Many episodes of a JAX game, such as hands of poker, go faster in a larger batch.
         many = min(self._episodes // 1024 * 64, _MAX_JAX_GAMES) * isinstance(game, JaxGame)
         queue = self._queue(game, episodes, max(MAX_GAMES_AT_ONCE, many))
         seats, count, rng = queue.seats, game.spec.players, np.random.default_rng([seed, 1])
-        pool, openings = (
-            self._open(variant, game, len(seats), seed),
-            self._openings(game, contestants, queue),
-        )
+        pool = self._open(variant, game, len(seats), seed)
+        openings = Openings.of(game, contestants, queue, random_moves, seed)
         places = (np.arange(count) - seats[:, None]) % count  # 0 is the agent's
         with contextlib.ExitStack() as cleanup, explained("The game crashed"):
             moves, counts = [list[int]() for _ in seats], queue.unfinished
@@ -179,9 +218,9 @@ class Engine(contextlib.ExitStack):
             ]
             recast = pool.recast if isinstance(pool, TakesCast) else lambda _: None
             recast(cast_of(contestants, queue, count))
-            step = pool.reset()
+            played = waiting(step := pool.reset())
             while True:
-                before, (queue, ends) = queue, queue.after(step)
+                before, (queue, ends) = queue, queue.after(step, played)
                 scores.check(game, *queue.health, self._max_steps)
                 ended = {
                     index: scores.from_seat(queue.totals[index], seats[index], count)
@@ -192,8 +231,8 @@ class Engine(contextlib.ExitStack):
                 situation.open = situation.unfinished & ~step.last & ~opening
                 chosen = [choose(step) for choose in sides]
                 played = meant = jax.tree.map(lambda *each: np.choose(places, each), *chosen)
-                if opening.any():
-                    played = _where(opening[:, None], random_action(step, rng), meant)
+                if openings and opening.any():
+                    played = _where(opening[:, None], openings.drawn(step, queue.episode), meant)
                 if noise:
                     slips = (places == 0) & (rng.random(places.shape) < noise)
                     played = _where(slips, random_action(step, rng), played)
@@ -218,19 +257,17 @@ class Engine(contextlib.ExitStack):
         return self._programs[variant]
 
     def _queue(self, game: Game, episodes: int, usual: int) -> Queue:
-        most = getattr(game, "at_once", self._episodes)  # for a game that is costly to open
+        most = getattr(game, "at_once", None)  # for a game that is costly to open
+        most = most if type(most) is int and most > 0 else self._episodes
         count = min(self._episodes, self._at_once or usual, most)
         return Queue.start(game.spec, episodes, count, self._seats)
-
-    def _openings(self, game: Game, sides: Sequence[Contestant], queue: Queue) -> Openings | None:
-        return Openings.of(game, sides, self._episodes, self._opening_moves, len(queue.seats))
 
     def _variant(self, agent: Contestant, opponent: Contestant) -> tuple[str, Game]:
         """A game may have a variant for its bot, which is inside it or needs to be shown more."""
         if opponent == SCRIPTED and isinstance(self._game, HasSolo):
             return "solo", self._game.solo
-        if agent == SCRIPTED and hasattr(self._game, "for_bot"):  # it sees more than an agent
-            return "for_bot", self._game.for_bot
+        if agent == SCRIPTED and hasattr(fuller := getattr(self._game, "for_bot", ""), "spec"):
+            return "for_bot", fuller  # type: ignore[return-value]
         return "", self._game
 
     def _open(self, variant: str, game: Game, count: int, seed: int) -> Pool:
@@ -263,7 +300,7 @@ def play(
     batch; a `Searching` agent; a `pyspiel.Bot`; the name of a bot, such as `"scripted"` or
     `"open_spiel/mcts:1000"`; or None, which plays at random. In a turn-based game, the first
     `opening_moves` are random. By default that is so against an outside bot, and between
-    deterministic players.
+    players who would otherwise repeat their games.
 
     Returns:
         `mean_return` with its 95% `interval`, and where a game has a winner, `win_rate` with its
@@ -272,21 +309,31 @@ def play(
     if not is_bot(agent) and not is_bot(opponent):
         with Engine(game, episodes, opening_moves=opening_moves) as engine:
             return engine.summary(agent, opponent, seed, progress=False)
-    found, start = [], time.monotonic()
-    for seat, share in enumerate(np.array_split(range(episodes), game.spec.players)[:episodes]):
-        # One bot can follow only one game at a time.
-        options: dict[str, Any] = {"seats": [seat], "opening_moves": opening_moves}
-        with Engine(game, len(share), at_once=1, **options) as engine:
-            found.append(engine.play(agent, opponent, seed_for(seed, seat)))
-    totals, steps = zip(*found, strict=True)
-    return _summary(np.concatenate(totals), game, sum(steps), time.monotonic() - start)
+
+    def seat_by_seat() -> Match:
+        """One bot can follow only one game at a time. The seats share their seed and openings."""
+        found = []
+        for seat, share in enumerate(np.array_split(range(episodes), game.spec.players)[:episodes]):
+            options: dict[str, Any] = {"seats": [seat], "opening_moves": opening_moves}
+            with Engine(game, len(share), at_once=1, **options) as engine:
+                found.append(engine.match(agent, opponent, seed))
+        totals, groups, steps = zip(*found, strict=True)
+        return Match(np.concatenate(totals), np.concatenate(groups), sum(steps))
+
+    return _timed(seat_by_seat, game.spec)
 
 
-def _summary(totals: np.ndarray, game: Game, steps: int, seconds: float) -> dict[str, Any]:
-    found = scores.results(totals, game.spec) | estimates.spread(totals[:, 0])
-    if "win_rate" in found:
-        found["win_interval"] = estimates.wilson(found["win_rate"], len(totals)).tolist()
-    return {"episodes": len(totals), "steps": steps, "steps_per_second": steps / seconds} | found
+def try_out(game: Game, contestants: Iterable[Contestant]) -> None:
+    """Has each make a first move, so that one who cannot play is found before any long work."""
+    with Engine(game, 1, opening_moves=0) as engine:
+        for each in contestants:
+            if not isinstance(each, Agent | None) and not players.is_scripted(each):
+                next(engine.moments(each, None, 0))
+
+
+def _timed(match: Callable[[], Match], spec: Spec) -> dict[str, Any]:
+    start, found = time.monotonic(), match().summary(spec)
+    return found | {"steps_per_second": found["steps"] / (time.monotonic() - start)}
 
 
 def film(

@@ -1,19 +1,27 @@
-"""Random first moves, without which deterministic players would repeat one game."""
+"""Random first moves, without which deterministic players would repeat one game.
+
+Each opening is played from every seat, so that its luck cancels.
+"""
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from agents import Agent
 from experiments.errors import UserError
+from experiments.evaluation.jax_players import any_legal
 from experiments.evaluation.outside_bots import OutsideBot
 from experiments.evaluation.players import Contestant
 from games import TimeStep, registry
 from games.capabilities import TakesTurns, hides_nothing
-from games.contract import Array, Game
+from games.contract import Action, Array, Game
 from games.situation import Insider
+
+VARIED = -1
+"""In place of a number of moves, for players who have turned out to repeat their games."""
 
 
 class Openings(NamedTuple):
@@ -24,30 +32,47 @@ class Openings(NamedTuple):
         variety: The logarithm of the fewest different openings.
         taken: `[N]`, the random moves so far.
         choices: `[N]`, the logarithm of the number of ways in which they could have been made.
+        seed: Of the moves.
+        shared: So many episodes in a row have the same opening, which gives it to every seat.
     """
 
     moves: Array
     variety: Array
     taken: Array
     choices: Array
+    seed: Array
+    shared: Array
 
     @classmethod
     def of(
-        cls, game: Game, sides: Sequence[Contestant], episodes: int, moves: int | None, count: int
+        cls, game: Game, sides: Sequence[Contestant], queue: Any, moves: int | None, seed: int
     ) -> "Openings | None":
         """Unless the number of `moves` is given, only a turn-based game that hides nothing has any.
 
-        With an outside bot, each side's first move is random. Between deterministic players,
-        rounds of moves are random until there are ten times as many such openings as `episodes`.
+        With an outside bot, each side's first move is random. Between deterministic players, or
+        with `VARIED`, rounds of moves are random until there are ten times as many such openings
+        as episodes.
         """
         players, variety = game.spec.players, 0.0
-        if moves and not isinstance(game, TakesTurns):
+        if moves not in (None, 0, VARIED) and not isinstance(game, TakesTurns):
             raise UserError(f"Random openings need turns, and {registry.name_of(game)} has none.")
-        if moves is None and isinstance(game, TakesTurns) and hides_nothing(game):
-            moves = players * any(isinstance(side, OutsideBot) for side in sides)
-            variety = math.log(10 * episodes) * (all(map(_is_deterministic, sides)) and players > 1)
-        zeros = np.zeros(count, np.float32)
-        return cls(moves or 0, variety, zeros, zeros) if moves or variety else None
+        if moves in (None, VARIED):
+            is_varied = moves == VARIED or all(map(_is_deterministic, sides))
+            moves = players * any(isinstance(side, OutsideBot) for side in sides) * is_open(game)
+            variety = math.log(10 * queue.episodes) * (is_varied and is_open(game))
+        zeros = np.zeros(len(queue.seats), np.float32)
+        found = cls(moves, variety, zeros, zeros, np.uint32(seed), len(queue.waiting))
+        return found if moves or variety else None
+
+    @jax.jit
+    def drawn(self, step: TimeStep, episode: Array) -> Action:
+        """The random moves of the games, which play these `[N]` episodes."""
+
+        def draw(legal: Action, opening: Array, move: Array) -> Action:
+            key = jax.random.fold_in(jax.random.key(self.seed), opening)
+            return any_legal(legal, jax.random.fold_in(key, move.astype(int)))
+
+        return jax.vmap(draw)(step.legal, episode // self.shared, self.taken)
 
     def after(self, step: TimeStep) -> tuple["Openings", Array]:
         """The next state, and `[N]`: where the move after this step is random."""
@@ -57,6 +82,11 @@ class Openings(NamedTuple):
         log = step.reward.__array_namespace__().log
         options = sum(log(x.sum(axis=-1).clip(1)).sum(axis=1) for x in step.legal.values())
         return self._replace(taken=taken + random, choices=choices + options), random
+
+
+def is_open(game: Game) -> bool:
+    """Whether its matches vary their openings by default."""
+    return isinstance(game, TakesTurns) and hides_nothing(game) and game.spec.players > 1
 
 
 def _is_deterministic(side: Contestant) -> bool:

@@ -62,8 +62,8 @@ def resolved(contestant: Contestant, game: Game) -> Contestant:
     """A `pyspiel.Bot` or an outside bot's name as one that can sit. Others stay as they are."""
     if outside_bots.is_bot(contestant):
         return outside_bots.OutsideBot.of(type(contestant).__name__, lambda *_: contestant)
-    if hasattr(game, "outside_bot") and contestant == SCRIPTED:
-        contestant = game.outside_bot
+    if contestant == SCRIPTED:
+        contestant = _outside_bot(game) or SCRIPTED
     if not isinstance(contestant, str) or not is_outside(contestant):
         return contestant
     make = next(make for prefix, make in _OUTSIDE.items() if contestant.startswith(prefix))
@@ -72,7 +72,11 @@ def resolved(contestant: Contestant, game: Game) -> Contestant:
 
 def has_bot(game: Game) -> bool:
     """Whether `scripted` can be the opponent."""
-    return isinstance(game, HasBot | HasBots | HasSolo) or hasattr(game, "outside_bot")
+    return isinstance(game, HasBot | HasBots | HasSolo) or bool(_outside_bot(game))
+
+
+def _outside_bot(game: Any) -> str:
+    return game.outside_bot if is_outside(getattr(game, "outside_bot", None)) else ""
 
 
 def in_jax(contestant: Contestant, game: Game, seed: int) -> JaxPlayer | None:

@@ -7,11 +7,12 @@ comments inside values, and refuses UTF-16.
 import csv
 import dataclasses
 import io
+import os
 import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from experiments.errors import UserError, suggest
 from experiments.runs.migrations import flags as migrations
@@ -30,6 +31,23 @@ _ESCAPED = re.compile(
 )
 """As in bash, for a path that has a line break or is not Unicode."""
 _QUOTED = re.compile(r""""(?:[^"]|"")*"|'(?:[^']|'')*'|“[^”]*”|‘[^’]*’""")
+
+
+class Place(NamedTuple):
+    """Where a flag was written. As text it is the start of a message."""
+
+    path: Path
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.path}, line {self.line}: "
+
+    @property
+    def is_stored(self) -> bool:
+        """Whether it lies in a run's or an agent's folder, which may be someone else's."""
+        folders = (*self.path.absolute().parents, *self.path.resolve().parents)
+        marks = (folder / name for folder in folders for name in ("run.json", "agent.json"))
+        return any(map(os.path.isfile, marks))
 
 
 def shipped() -> dict[str, Path]:
@@ -53,14 +71,14 @@ def find(name: str, beside: Path | None = None) -> Path:
     raise UserError(f"There is no flagfile {name}.{suggest(path.name, known)}")
 
 
-def read(path: Path) -> list[tuple[str, str]]:
+def read(path: Path) -> list[tuple[Place, str]]:
     """Each flag as `--name=value`, after the place where it stands. Includes are expanded.
 
     In a run's own `flags.cfg`, `--workdir` is the folder that the file is in.
     """
     opened: list[Path] = []
 
-    def expand(path: Path, parents: tuple[Path, ...]) -> Iterator[tuple[str, str]]:
+    def expand(path: Path, parents: tuple[Path, ...]) -> Iterator[tuple[Place, str]]:
         opened.append(path)
         if path.resolve() in parents:
             raise UserError(f"The flagfile {path} includes itself.")
@@ -69,7 +87,7 @@ def read(path: Path) -> list[tuple[str, str]]:
         lines = read_text(path, MAX_BYTES, "a flagfile", UserError).splitlines()
         is_of_a_run = path.name == "flags.cfg" and path.with_name("run.json").is_file()
         for number, line in enumerate(lines, start=1):
-            place = f"{path}, line {number}: "
+            place = Place(path, number)
             try:
                 flags = list(_split(line))
                 files = {v: find(v or "", path.parent) for name, v in flags if name == "flagfile"}
@@ -87,7 +105,7 @@ def read(path: Path) -> list[tuple[str, str]]:
     return list(expand(path, ()))
 
 
-def read_for(config_type: type, name: str) -> Iterator[tuple[str, str]]:
+def read_for(config_type: type, name: str) -> Iterator[tuple[Place, str]]:
     """The same without `--script`, which must name the script that has this `Config`."""
     script = script_of(config_type)
     for place, flag in read(find(name)):

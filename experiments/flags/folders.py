@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from experiments.errors import UserError
-from experiments.flags import flagfile, parsing
+from experiments.flags import flagfile, inputs, parsing
 from experiments.runs import folder, process
 from experiments.runs.folder import RunFolder
 from experiments.runs.migrations import flags as migrations
@@ -20,19 +20,19 @@ def prepare[C](config: C, script: str, game: str, method: str) -> tuple[C, RunFo
     if old := stored(type(config), path):
         given = migrations.as_begun(given, old)
     given = dataclasses.replace(given.resolved(), workdir=workdir)
-    if old:
+    if old and not given.resume_anyway:
         _check_same(old, given, path)
     process.cache_compilations()
-    return given, RunFolder(
-        path, script, flagfile.dumps(given), settings=GameSettings.of(vars(given))
-    )
+    more: Any = {"settings": GameSettings.of(vars(given)), "resume_anyway": given.resume_anyway}
+    own = RunFolder(path, script, flagfile.dumps(given), **more)
+    return given, own.with_parts(inputs.of_run(given))
 
 
 def stored(config_type: type, path: Path) -> Any:
     """The settings of the run that has begun in a folder, or None. No part is imported."""
     if not folder.has_begun(path):
         return None
-    return parsing.parse(config_type, [f"--flagfile={path.absolute() / 'flags.cfg'}"])
+    return parsing.parse(config_type, [f"--flagfile={path.absolute() / 'flags.cfg'}"], trusts=True)
 
 
 def _check_same(stored: Any, config: Any, path: Path) -> None:
@@ -48,5 +48,6 @@ def _check_same(stored: Any, config: Any, path: Path) -> None:
     if clashes:
         raise UserError(
             f"These flags contradict the run in {path}: {'; '.join(clashes)}. To resume it, "
-            f"use --flagfile={path / 'flags.cfg'}; to start another, change --workdir."
+            f"use --flagfile={path / 'flags.cfg'}; to start another, change --workdir. To go on "
+            "with them regardless, add --resume_anyway."
         )

@@ -12,7 +12,7 @@ from agents import Agent, Magnet
 from experiments.data.demonstrations import strategies
 from experiments.errors import UserError
 from experiments.evaluation import matches
-from experiments.flags import checks, parsing, players, script
+from experiments.flags import checks, flagfile, parsing, players, script
 from experiments.flags.algorithms import taking
 from experiments.flags.game import GameFlags, inspected
 from experiments.flags.learning import LearningFlags, learning_parts
@@ -161,15 +161,22 @@ def make_trainer(config: LeagueFlags, path: Path) -> tuple[SelfPlay, Game]:
     return trainer, game
 
 
-def make_exploiter(flagfile: str, name: str, game: Game, target: Agent, steps: int) -> SelfPlay:
-    """A lone learner with the target's network. Of the flagfile, it takes only how to learn."""
-    if target.epsilon is not None:
-        raise UserError("An exploiter needs an agent with a policy, and this one is ε-greedy.")
-    flags = parsing.given(LeagueFlags, [f"--flagfile={flagfile}"] * bool(flagfile))
+def exploiter_flags(path: str) -> dict[str, Any]:
+    """Of a flagfile of `self_play.py`, those that say how to learn."""
+    if path and (own := flagfile.script_in(flagfile.find(path))) not in ("", "self_play"):
+        raise UserError(f"{path} is for {own}.py, and an exploiter takes self_play.py's flags.")
     others = {*declared(SchemeFlags), "torso", "width", "lstm", "inventory_heads", "critic"}
     others |= {"init_from", "teacher_from", "teacher_weight", "opening_weight", "z_from", "z_share"}
     others |= {"fixed_players", "fixed_share"}
-    flags = {flag: value for flag, value in flags.items() if flag not in others}
+    flags = parsing.given(LeagueFlags, [f"--flagfile={path}"] * bool(path))
+    return {flag: value for flag, value in flags.items() if flag not in others}
+
+
+def make_exploiter(path: str, name: str, game: Game, target: Agent, steps: int) -> SelfPlay:
+    """A lone learner with the target's network."""
+    if target.epsilon is not None:
+        raise UserError("An exploiter needs an agent with a policy, and this one is ε-greedy.")
+    flags = exploiter_flags(path)
     flags.setdefault("learning_rate_decay", 1.0)
     if game.spec.stakes and "algorithm" not in flags:  # as calibrated on Leduc poker
         flags = {"reward_scale": game.spec.stakes**-0.5, "barrier_weight": 0.02} | flags

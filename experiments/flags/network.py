@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import operator
+import re
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,9 @@ from experiments.flags.options import Options, option
 from experiments.runs import agent_files, folder, torsos
 from games import Spec, registry
 from games.outside import factories
+
+_OUTPUTS = r"policy\w*|action_type/Gated_0/Dense_0|(delay|queued)/Dense_0|orders/order/Dense_2"
+_OUTER = re.compile(rf"(^|/)(({_OUTPUTS})/kernel|embedding)$")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -45,6 +49,9 @@ class RunFlags(Options):
     seed: int = option(0, "The seed of all random numbers.", low=0, high=2**32 - 1, common=True)
     checkpoint_seconds: float = option(
         30.0, "The number of seconds between checkpoints.", low=0, free=True
+    )
+    resume_anyway: bool = option(
+        False, "Whether a stored run goes on though its flags, code or inputs differ.", local=True
     )
     tensorboard: bool = option(False, "Whether metrics are also logged for TensorBoard.", free=True)
 
@@ -104,9 +111,14 @@ class NetworkFlags(HostFlags, RunFlags):
 
 
 def _hidden_matrices(params: Any) -> Any:
-    """Those that Muon trains. A narrow one, such as a value's, is left to Adam."""
-    matrix = optax.contrib.MuonDimensionNumbers()
-    return jax.tree.map(lambda x: matrix if x.ndim == 2 and min(x.shape) > 16 else None, params)
+    """Those that Muon trains. Embeddings, output layers and narrow matrices are left to Adam."""
+
+    def choose(path: Any, x: Any) -> Any:
+        is_hidden = not _OUTER.search(jax.tree_util.keystr(path, simple=True, separator="/"))
+        is_wide = x.ndim == 2 and min(x.shape) > 16
+        return optax.contrib.MuonDimensionNumbers() if is_hidden and is_wide else None
+
+    return jax.tree.map_with_path(choose, params)
 
 
 def origin(config: NetworkFlags, path: Path) -> Agent | None:
@@ -135,7 +147,16 @@ def teacher_params(config: NetworkFlags, name: str, spec: Spec, network: Network
 
 
 def _load(config: NetworkFlags, name: str | Path) -> Agent:
-    return agent_files.load(name, trusted_torsos([config.torso], getattr(config, "game", ""))).agent
+    """Of a relay's population, the main agent that finishes all its openings."""
+    agent = agent_files.load(
+        name, trusted_torsos([config.torso], getattr(config, "game", ""))
+    ).agent
+    if not agent.architecture.opening_steps:
+        return agent
+    first, second = (agent.members(seat)[0][0]["rest"] for seat in (0, 1))
+    plain = dataclasses.replace(agent.architecture, opening_steps=0)
+    more: Any = {"race": agent.race, "second_seat": second if agent.is_per_seat else None}
+    return Agent(spec=agent.spec, architecture=plain, params=first, **more)
 
 
 def _one_network(config: NetworkFlags, flag: str, name: str, per_seat: bool) -> Agent:

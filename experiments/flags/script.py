@@ -48,16 +48,16 @@ def execute[C](
     if usage.ASKS & set(argv):
         print(f"{about}{usage.text(config_type, argv)}")
         return
-    print(json.dumps(attempt(config_type, run, argv, positional)))
+    print(json.dumps(attempt(config_type, run, argv, positional=positional)))
 
 
 def attempt[C](
-    config_type: type[C], run: Callable[[C], Summary], argv: Sequence[str], positional: str = ""
+    config_type: type[C], run: Callable[[C], Summary], argv: Sequence[str], **reading: Any
 ) -> Summary:
     """The summary. A failure that the user can mend ends the process, with one line about it."""
     process.keep_freed_memory()
     try:
-        return run(parsing.parse(config_type, argv, positional))
+        return run(parsing.parse(config_type, argv, **reading))
     except (UserError, GameError, RunError, OSError, ArithmeticError) as error:
         print(f"Error: {error}", file=sys.stderr)
         hosts.leave(1)

@@ -2,14 +2,13 @@
 
 import io
 import warnings
-from pathlib import Path
 
 import matplotlib as mpl
 from matplotlib import font_manager
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from experiments.runs import files
+from experiments.runs.ownership import MARK
 
 _STYLE: dict = {
     "text.parse_math": False,  # a name may hold dollar signs
@@ -45,15 +44,14 @@ def png(figure: Figure) -> Picture:
 
 
 @styled
-def save(stem: Path, picture: Picture) -> None:
-    """Writes STEM.png, and for a paper STEM.pdf and STEM.svg."""
-    files.write(Path(f"{stem}.png"), picture)
-    for kind in ("pdf", "svg"):
-        files.write(Path(f"{stem}.{kind}"), _saved(picture.figure, kind))
+def as_files(stem: str, picture: Picture) -> dict[str, bytes]:
+    """STEM.png, and for a paper STEM.pdf and STEM.svg."""
+    vectors = {f"{stem}.{kind}": _saved(picture.figure, kind) for kind in ("pdf", "svg")}
+    return vectors | {f"{stem}.png": picture}
 
 
 def _saved(figure: Figure, kind: str) -> bytes:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure.savefig(buffer := io.BytesIO(), format=kind, dpi=110)
+        figure.savefig(buffer := io.BytesIO(), format=kind, dpi=110, metadata={"Creator": MARK})
     return buffer.getvalue()

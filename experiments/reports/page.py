@@ -2,7 +2,7 @@
 
 import base64
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,8 @@ import jinja2
 from experiments.reports import league_plots, milestones, neural_plots, plots, tables
 from experiments.reports.records import Record, by_settings, over_seeds, read
 from experiments.reports.standings import Standings, standings
-from experiments.runs import files
-from experiments.runs.folder import is_run, write_summary
+from experiments.runs import files, ownership
+from experiments.runs.folder import result_names
 
 MAX_LEAGUES = 4
 """A page about more runs shows the heat maps and ratings of only the first ones."""
@@ -38,25 +38,33 @@ def conclude(folder: Path, summary: dict[str, Any]) -> None:
     print(f"Report: {folder / 'report.html'}", file=sys.stderr)
 
 
-def conclude_study(
-    workdir: Path, script: str, summary: dict[str, Any], template: str = "", **content: Any
+def conclude_results(
+    workdir: Path,
+    script: str,
+    summary: dict[str, Any],
+    more: Mapping[str, bytes] | None = None,
+    **content: Any,
 ) -> None:
-    """The same for a script that trains no run of its own. It spares the files of a run."""
-    report = workdir / (f"{script}.html" if is_run(workdir) else "report.html")
-    render(report, template or f"{script}.html", **summary | content)
-    write_summary(workdir, summary, script)
-    print(f"Report: {report}", file=sys.stderr)
+    """The same for a script that trains no run of its own, with any `more` files by their names."""
+    name, report = result_names(workdir, script)
+    report, template = content.pop("page", report), content.pop("template", f"{script}.html")
+    contents: Any = {**(more or {}), report: render(template, **summary | content)}
+    ownership.write(workdir, script, contents | {name: files.as_json(summary)})
+    print(f"Report: {workdir / report}", file=sys.stderr)
 
 
 def write(path: Path, records: Sequence[Record]) -> None:
-    """Writes the page about one or several runs, with its pictures and clips inside it."""
+    files.write(path, about(records))
+
+
+def about(records: Sequence[Record]) -> str:
+    """The page about one or several runs, with its pictures and clips inside it."""
     agents = [record for record in records if not record.league]
     matrices = [record for record in records if record.league]
     leagues = [record for record in records if record.league or record.population]
     columns = dict.fromkeys(_COLUMNS * bool(agents) + _LEAGUE_COLUMNS * bool(leagues))
     flags = {name: None for record in records for name in record.flags}
-    render(
-        path,
+    return render(
         "page.html",
         title=records[0].name if len(records) == 1 else f"{len(records)} runs",
         records=records,
@@ -106,7 +114,7 @@ def overview(records: Sequence[Record]) -> bytes:
     return league_plots.exploitability({"Exploitability of the population's equilibrium": curves})
 
 
-def render(path: Path, template: str, **content: Any) -> None:
+def render(template: str, **content: Any) -> str:
     """Fills in a template of this folder. Text is escaped."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -117,7 +125,7 @@ def render(path: Path, template: str, **content: Any) -> None:
     environment.filters |= {"base64": _base64, "png": _picture, "cell": tables.number}
     environment.filters |= {"figures": tables.figures, "heading": tables.title}
     environment.filters |= {"over_seeds": tables.cell, "caption": tables.caption}
-    files.write(path, environment.get_template(template).render(content))
+    return environment.get_template(template).render(content)
 
 
 def _base64(data: bytes) -> str:

@@ -101,8 +101,10 @@ def _by_seed(row: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _read(path: Path, name: str) -> Record:
-    parts = folder.describe(path).get("parts")
-    lines = [] if parts else flagfile.read(path / "flags.cfg")
+    about = folder.describe(path)
+    is_of_python = str(about.get("script")).startswith("training.")
+    parts = {k: x for k, x in about.get("parts", {}).items() if is_of_python and _is_setting(k)}
+    lines = [] if is_of_python else flagfile.read(path / "flags.cfg")
     flags = (flag.removeprefix("--").partition("=") for _, flag in lines)
     summary, clip = _json(path / "summary.json"), path / "clip.mp4"
     return Record(
@@ -116,6 +118,10 @@ def _read(path: Path, name: str) -> Record:
         league=league_files.load(path),
         population=league_files.load_sampled(path),
     )
+
+
+def _is_setting(part: str) -> bool:
+    return "@" not in part and not part.startswith("the key")
 
 
 def _shares(path: Path, summary: dict[str, Any]) -> dict[str, float]:

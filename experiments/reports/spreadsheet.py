@@ -4,10 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
-
-from experiments.runs import files
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 # A plain whole number is shown as it was written, so it needs no guard.
@@ -17,7 +14,7 @@ _CHANGED = re.compile(
 )
 
 
-def write(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+def of(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> bytes:
     """Text that would be changed gets an apostrophe in front, which is how people type it."""
     writer = csv.writer(buffer := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC)
     buffer.write(",".join(columns) + "\r\n")
@@ -27,4 +24,4 @@ def write(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]])
             f"'{x}" if isinstance(x, str) and _CHANGED.fullmatch(x) else x for x in cells
         )
     text = buffer.getvalue()  # Excel needs a byte-order mark to recognise UTF-8
-    files.write(path, text.encode("ascii" if text.isascii() else "utf-8-sig"))
+    return text.encode("ascii" if text.isascii() else "utf-8-sig")

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,6 @@ import numpy as np
 from experiments.evaluation.estimates import FEWEST_SEEDS, estimate
 from experiments.evaluation.strength import PREFIX
 from experiments.reports import spreadsheet
-from experiments.runs import files
 
 type Results = Mapping[str, Mapping[str, Sequence[float]]]
 """For each variant and each figure, the values of the seeds."""
@@ -67,8 +65,8 @@ def caption(results: Results) -> str:
     return f"A figure is the interquartile mean over seeds, with {' or '.join(spreads)}."
 
 
-def save(stem: Path, results: Results, judged: str = "champion") -> None:
-    """Writes STEM.csv, with a row for each variant and figure, and STEM.tex for booktabs."""
+def as_files(stem: str, results: Results, judged: str = "champion") -> dict[str, bytes]:
+    """STEM.csv, with a row for each variant and figure, and STEM.tex for booktabs."""
     import pandas as pd  # which is slow to import
 
     most = max((len(values) for row in results.values() for values in row.values()), default=0)
@@ -81,7 +79,6 @@ def save(stem: Path, results: Results, judged: str = "champion") -> None:
         for figure, values in row.items()
     ]
     columns = ["variant", "figure", "seeds", "iqm", "low", "high", "low_to_high", *each]
-    spreadsheet.write(Path(f"{stem}.csv"), columns, rows)
 
     def text(figure: str, values: Sequence[float]) -> str:
         middle, spread = cell(figure, values)
@@ -91,4 +88,5 @@ def save(stem: Path, results: Results, judged: str = "champion") -> None:
     style = pd.DataFrame(cells, [*results], [title(f, judged) for f in figures(results)]).style
     for axis in (0, 1):  # without braces, a name that starts with [ would be an argument of \\
         style.format_index(lambda name: f"{{{name.translate(_SIGNS)}}}", escape="latex", axis=axis)
-    files.write(Path(f"{stem}.tex"), f"% {caption(results)}\n{style.to_latex(hrules=True)}")
+    latex = f"% {caption(results)}\n{style.to_latex(hrules=True)}".encode(errors="replace")
+    return {f"{stem}.csv": spreadsheet.of(columns, rows), f"{stem}.tex": latex}

@@ -10,6 +10,7 @@ import av
 import numpy as np
 
 from experiments.runs import files
+from experiments.runs.ownership import MARK
 
 _MIN_HEIGHT = 400
 
@@ -21,6 +22,7 @@ def write(path: Path, pictures: Iterable[np.ndarray], per_second: float) -> bool
         return False
     buffer = io.BytesIO()
     with av.open(buffer, "w", format="mp4") as container:
+        container.metadata["comment"] = MARK
         rate = Fraction(per_second).limit_denominator(1000)
         size: dict = {"width": first.width, "height": first.height, "pix_fmt": "yuv420p"}
         stream = container.add_stream("libx264", rate, options={"preset": "veryfast"}, **size)

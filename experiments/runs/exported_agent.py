@@ -5,7 +5,8 @@
     memory = agent.initial_memory(len(observation), jax.random.key(0))
     action, memory = agent.act(observation, memory, jax.random.key(1))
 
-`export.json` has the shapes of one observation, and the size of each head.
+`export.json` has the shapes of one observation, the size of each head, and the version of JAX that
+wrote the programs. They run on that version, and JAX promises six months of later ones.
 """
 
 import functools
@@ -19,7 +20,7 @@ import jax.numpy as jnp
 
 def initial_memory(batch: int, key: jax.Array) -> Any:
     """The memory with which each of a batch of episodes starts."""
-    return _program("initial_memory").call(_keys(key, batch))
+    return _call("initial_memory", _keys(key, batch))
 
 
 def act(observation: Any, memory: Any, key: jax.Array, legal: Any = None, seat: int = 0) -> Any:
@@ -40,14 +41,22 @@ def _program(name: str) -> jax.export.Exported:
 
 
 @functools.cache
-def _heads() -> dict[str, int]:
-    return json.loads(Path(__file__).with_name("export.json").read_bytes())["spec"]["actions"]
+def _about() -> dict[str, Any]:
+    return json.loads(Path(__file__).with_name("export.json").read_bytes())
 
 
 def _call(name: str, *arguments: Any) -> Any:
-    program = _program(name)
-    types, _ = jax.tree.unflatten(program.in_tree, [x.dtype for x in program.in_avals])
-    return program.call(*jax.tree.map(lambda dtype, x: jnp.asarray(x, dtype), types, arguments))
+    try:
+        program = _program(name)
+        types, _ = jax.tree.unflatten(program.in_tree, [x.dtype for x in program.in_avals])
+        return program.call(*jax.tree.map(lambda dtype, x: jnp.asarray(x, dtype), types, arguments))
+    except Exception as error:
+        if (wrote := _about()["jax"]) != jax.__version__:
+            error.add_note(
+                f"JAX {wrote} exported this agent, and this is JAX {jax.__version__}. If the "
+                f"arguments are right, install jax=={wrote}, or export the agent again here."
+            )
+        raise
 
 
 def _keys(key: jax.Array, batch: int) -> jax.Array:
@@ -55,5 +64,6 @@ def _keys(key: jax.Array, batch: int) -> jax.Array:
 
 
 def _legal(legal: Any, batch: int) -> dict[str, Any]:
-    given = legal if isinstance(legal, dict | None) else {next(iter(_heads())): legal}
-    return {head: jnp.ones((batch, size), bool) for head, size in _heads().items()} | (given or {})
+    heads = _about()["spec"]["actions"]
+    given = legal if isinstance(legal, dict | None) else {next(iter(heads)): legal}
+    return {head: jnp.ones((batch, size), bool) for head, size in heads.items()} | (given or {})

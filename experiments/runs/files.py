@@ -1,5 +1,6 @@
 """Writes files whole or not at all, and reads versioned JSON."""
 
+import contextlib
 import json
 import os
 from pathlib import Path
@@ -27,15 +28,22 @@ def write(path: Path, content: str | bytes) -> None:
 
 def sync(path: Path) -> None:
     """Waits until a file or a folder's listing is on the disk."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    is_folder = path.is_dir()
+    # Windows syncs a file only if it is open for writing, and no folder. Nor do all network disks.
+    with contextlib.suppress(*[OSError] * is_folder):
+        descriptor = os.open(path, os.O_RDONLY if is_folder else os.O_RDWR)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:
-    write(path, json.dumps(content, indent=2) + "\n")
+    write(path, as_json(content))
+
+
+def as_json(content: dict[str, Any]) -> str:
+    return json.dumps(content, indent=2) + "\n"
 
 
 def read_json(path: Path) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,7 +12,8 @@ import filelock
 from agents import Agent
 from experiments.cluster import hosts
 from experiments.errors import RunError, UserError
-from experiments.runs import agent_files, checkpoints, files
+from experiments.runs import agent_files, checkpoints, files, ownership
+from experiments.runs.fingerprint import Fingerprint, differences
 from experiments.runs.specs import GameSettings
 
 FORMAT = 1
@@ -37,17 +38,19 @@ class RunFolder:
     Attributes:
         script: The script or the trainer that owns the folder.
         flags: The text of `flags.cfg`. A run from Python has none.
-        parts: In their place, what such a run is made of, as text by name.
+        parts: What the run is made of, as far as no flag tells.
         settings: Of the game, for the stored agents.
         fingerprint: Of the content of a game that a file holds, of demonstrations or of a teacher.
+        resume_anyway: Whether it goes on though its parts have changed.
     """
 
     path: Path
     script: str
     flags: str = ""
-    parts: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    parts: Fingerprint = dataclasses.field(default_factory=dict)
     settings: GameSettings = dataclasses.field(default_factory=GameSettings)
     fingerprint: str | None = None
+    resume_anyway: bool = False
 
     @contextlib.contextmanager
     def opened(self) -> Iterator[Self]:
@@ -79,12 +82,27 @@ class RunFolder:
                 "command goes on from the last whole checkpoint."
             ) from error
 
-    def describe(self) -> None:
+    def with_parts(self, parts: Fingerprint) -> Self:
+        """Of a run that also has these. Raises `UserError` if the stored one had others."""
+        stored = describe(self.path).get("parts", {}) if has_begun(self.path) else {}
+        if clashes := differences(stored, parts):
+            self.refuse("; ".join(clashes[:5]))
+        return dataclasses.replace(self, parts=stored | self.parts | parts)
+
+    def refuse(self, reason: str) -> None:
+        """Unless the user has said to go on."""
+        if not self.resume_anyway:
+            flag = "--resume_anyway" if self.flags else "resume_anyway=True"
+            raise UserError(
+                f"{self.path} holds another experiment: {reason}. To start a new run, change the "
+                f"workdir. To go on with the stored one regardless, add {flag}."
+            )
+
+    def describe(self, **more: str) -> None:
         """Writes what the run is. An extension does so only once it has something to save."""
         content = {"format": FORMAT, "script": self.script, "game": self.fingerprint}
-        files.write_json(
-            self.path / "run.json", content | ({"parts": self.parts} if self.parts else {})
-        )
+        parts = self.parts | more
+        files.write_json(self.path / "run.json", content | ({"parts": parts} if parts else {}))
         if self.flags:
             files.write(self.path / "flags.cfg", self.flags)
 
@@ -104,17 +122,10 @@ class RunFolder:
                     f"--init_from={self.path} and a new --workdir. To start again, delete it."
                 )
             return self.describe()
-        stored = describe(self.path)
-        if stored.get("game") != self.fingerprint:
+        if describe(self.path).get("game") != self.fingerprint:
             what = "other demonstrations" if "mitate" in self.script else "another game"
-            what = "another teacher" if self.script == "distil" else what
-            raise UserError(f"{self.path} holds a run on {what}. Change --workdir.")
-        for name, was in stored.get("parts", {}).items():
-            if self.parts.get(name, was) != was:
-                raise UserError(
-                    f"{name} is {self.parts[name]}, but was {was} in the run in {self.path}. To "
-                    "start another run, change the workdir."
-                )
+            self.refuse(f"it is a run on {'another teacher' if self.script == 'distil' else what}")
+        self.with_parts(self.parts)
         return None
 
 
@@ -160,6 +171,22 @@ def check_owner(folder: Path, script: str) -> None:
         )
 
 
-def write_summary(folder: Path, summary: dict[str, Any], script: str) -> None:
-    """Stores the result of a script that does not train, sparing a run's own summary."""
-    files.write_json(folder / (f"{script}.json" if is_run(folder) else "summary.json"), summary)
+def result_names(folder: Path, script: str) -> tuple[str, str]:
+    """Of the summary and the page of a script that does not train. A run's own are spared."""
+    return (
+        (f"{script}.json", f"{script}.html") if is_run(folder) else ("summary.json", "report.html")
+    )
+
+
+def check_results(workdir: str, script: str, *more: str) -> None:
+    """Refuses, before any work, a folder in which the summary or `more` files are another's."""
+    if workdir:
+        folder = Path(workdir).expanduser()
+        ownership.check(folder, script, result_names(folder, script)[0], *more)
+
+
+def write_summary(workdir: str, summary: dict[str, Any], script: str) -> None:
+    """Without a `workdir`, it writes nothing."""
+    if workdir:
+        folder = Path(workdir).expanduser()
+        ownership.write(folder, script, {result_names(folder, script)[0]: files.as_json(summary)})

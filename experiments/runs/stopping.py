@@ -24,7 +24,7 @@ class Stop(contextlib.ExitStack):
     def __init__(self, patient: bool = False) -> None:
         super().__init__()
         self.requested = self._interruptible = False
-        self._patient, self._since = patient, 0.0
+        self._patient, self._since = patient or not hasattr(signal, "SIGALRM"), 0.0  # Windows
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():

@@ -4,39 +4,27 @@ Small networks gain little from a second core, so this is nearly twice as fast o
 """
 
 import concurrent.futures
-import contextlib
 import functools
 import hashlib
 import itertools
 import queue
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import jax
 from tqdm import tqdm
 
-from experiments.data.demonstrations import store as sets
-from experiments.flags import flagfile, script
+from experiments.flags import flagfile, inputs, script
 from experiments.flags.network import NetworkFlags
 from experiments.flags.options import Options
 from experiments.flags.script import Summary
-from experiments.runs import agent_files, files
+from experiments.runs import files
 from experiments.runs.stopping import Stop
 from experiments.studies.worker import Worker
-from games.outside import factories
 from games.pools import cores
 
 FORMAT = 1
-_PLAYERS = (
-    "init_from",
-    "teacher_from",
-    "agent",
-    "agents",
-    "opponent",
-    "opponents",
-    "fixed_players",
-)
 
 type Compute = Callable[[Path], Summary]
 """Runs a script, given a flagfile with its settings."""
@@ -47,7 +35,7 @@ def cached(
 ) -> Summary:
     """A result, stored under its flags, the content of what they name, and anything `more`."""
     flags = flagfile.dumps(config)
-    path = store / f"{_digest(flags, _inputs(config), more)}.json"
+    path = store / f"{_digest(flags, *inputs.of_job(config), more)}.json"
     if anew or not path.exists():
         files.write(path.with_suffix(".cfg"), flags)
         files.write_json(path, {"format": FORMAT, "summary": compute(path.with_suffix(".cfg"))})
@@ -61,7 +49,7 @@ def once(config: Any, store: Path, compute: Compute) -> Summary:
         return cached(store, config, compute)
     folder = Path(config.workdir).expanduser()
     if isinstance(config, NetworkFlags):
-        _set_aside_if_outdated(folder, _inputs(config), store)
+        _set_aside_if_outdated(folder, _digest(*inputs.of_job(config)), store)
     summary = folder / "summary.json"
     finished = summary.exists() and files.read_json(summary).get("finished", True)
     return cached(store, config, compute, anew=not finished)
@@ -99,39 +87,16 @@ def run(chains: Sequence[Sequence[Options]], store: Path, workers: int) -> list[
     return summaries
 
 
-def _set_aside_if_outdated(run: Path, inputs: str, store: Path) -> None:
+def _set_aside_if_outdated(run: Path, digest: str, store: Path) -> None:
     """A run whose demonstrations, stored agents or own parts have changed must train again."""
-    record = store / f"{run.name}.inputs"
-    if run.exists() and record.exists() and record.read_text() != inputs:
+    record = store / f"{run.name}.digest"
+    if run.exists() and record.exists() and record.read_text() != digest:
         names = (run.with_name(f"{run.name}.outdated_{n}") for n in itertools.count(1))
         aside = run.rename(next(name for name in names if not name.exists()))
         script.note(
             f"The inputs of {run} have changed, so it trains again. The old run is {aside}."
         )
-    files.write(record, inputs)
-
-
-def _inputs(config: Options) -> str:
-    """A digest of the demonstrations, agents, flagfiles and user's modules that some flags name."""
-
-    def contents(flag: str, name: str) -> Iterator[object]:
-        if flag in ("demonstrations", "z_from"):
-            yield [(path.name, path.stat().st_size) for path in sets.paths(Path(name).expanduser())]
-        elif flag == "exploiter_flagfile":
-            for _, setting in flagfile.read(flagfile.find(name)):
-                yield setting, *contents("", setting.partition("=")[2])
-        elif factories.is_factory(name):
-            yield factories.source(name)
-        elif flag in _PLAYERS:
-            with contextlib.suppress(agent_files.NoAgent):
-                folder = agent_files.find(Path(name).expanduser())
-                yield from (path.read_bytes() for path in sorted(folder.glob("*.safetensors")))
-
-    parts: list[object] = []
-    for flag, value in vars(config).items():
-        for name in value if isinstance(value, tuple) else [value]:
-            parts += contents(flag, name) if name and isinstance(name, str) else []
-    return _digest(*parts)
+    files.write(record, digest)
 
 
 def _digest(*parts: object) -> str:

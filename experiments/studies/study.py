@@ -11,6 +11,8 @@ from experiments.flags import flagfile
 from experiments.flags.options import Options
 from experiments.flags.script import Summary
 from experiments.reports import canvas, comparison, page, records, tables
+from experiments.runs import ownership
+from experiments.runs.folder import result_names
 from experiments.studies import jobs
 
 type Runs = Mapping[str, Sequence[Any]]
@@ -28,6 +30,8 @@ class Study:
         self._config, self._sections = config, list[dict[str, Any]]()
         self.workdir = Path(config.workdir).expanduser()
         self.store = self.workdir / "results"
+        self._script = flagfile.script_of(type(config))
+        ownership.check(self.workdir, self._script, *result_names(self.workdir, self._script))
         self.seeds = [(config.seed + index) % 2**32 for index in range(config.seeds or 1)]
 
     def seeded(self, run: Any, place: str) -> list[Any]:
@@ -67,14 +71,15 @@ class Study:
 
     def conclude(self, title: str, summary: Summary) -> Summary:
         """Writes the report and the summary."""
+        more = dict[str, bytes]()
         for section in self._sections:
             for name, picture in section["pictures"].items():
-                canvas.save(self.workdir / name, picture)
+                more |= canvas.as_files(name, picture)
             for name, results in section["tables"].items():
-                tables.save(self.workdir / name, results, section["judged"])
-        name, flags = flagfile.script_of(type(self._config)), flagfile.dumps(self._config)
-        content = {"title": title, "sections": self._sections, "flags": flags}
-        page.conclude_study(self.workdir, name, summary, "study.html", **content)
+                more |= tables.as_files(name, results, section["judged"])
+        content = {"title": title, "sections": self._sections, "template": "study.html"}
+        content["flags"] = flagfile.dumps(self._config)
+        page.conclude_results(self.workdir, self._script, summary, more, **content)
         return summary
 
 

@@ -6,8 +6,6 @@ python -m experiments.studies.survey --library=open_spiel
 import collections
 import dataclasses
 import math
-import pkgutil
-import re
 from typing import Any
 
 import jax
@@ -51,8 +49,8 @@ def _names(library: str) -> list[str]:
     if library == "open_spiel":
         names = open_spiel_reading.pyspiel().registered_names()
         return [open_spiel_games.PREFIX + name for name in names]
-    modules = pkgutil.iter_modules(extras.load("pettingzoo.classic", "pettingzoo").__path__)
-    return [f"pettingzoo/classic/{m.name}" for m in modules if re.search(r"_v\d+$", m.name)]
+    names = extras.load("pettingzoo", "pettingzoo").aec_registry
+    return [f"pettingzoo/{name}" for name in names if name.startswith("classic/")]
 
 
 def _try(name: str) -> tuple[str, str]:

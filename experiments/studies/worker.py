@@ -75,7 +75,7 @@ def _serve() -> None:
         os.dup2(2, 1)
         for module, flags in iter(commands.get, []):
             found = importlib.import_module(module)
-            summary = script.attempt(found.Config, found.run, [flags])
+            summary = script.attempt(found.Config, found.run, [flags], trusts=True)
             commands.task_done()
             print(json.dumps(summary), file=answers, flush=True)
 

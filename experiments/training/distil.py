@@ -57,6 +57,9 @@ class Distil(GameTrainer[State]):
             raise UserError(f"Distillation needs a game for two, and {self.name} is none.")
         if not is_memoryless(self.network) or self.network.sees_opponent:
             raise UserError("The student can have no LSTM, and no critic that sees the opponent.")
+        self._check_game(2 * self.num_envs)
+        if self.replay_ratio or self.augment:
+            raise UserError("Distil learns from fresh play as it is: no replay_ratio, no augment.")
         if self.teacher.epsilon is not None:
             raise UserError("The teacher must have a policy, and this one is ε-greedy.")
 
@@ -87,9 +90,8 @@ class Distil(GameTrainer[State]):
         columns = np.ones(2 * self.num_envs, bool)
         order = minibatches(order_key, columns, max(len(columns) // self.minibatches, 1), 1)
         rate, logged = self._rate(state.steps)
-        learner, metrics = self._learner.learn(
-            self.devices.replicate(state.learner), unroll, order, rate
-        )
+        learner = self._learner.begin(self.devices.replicate(state.learner), 1.0 * state.steps)
+        learner, metrics = self._learner.learn(learner, unroll, order, rate)
         state = State(learner, actor, key, state.steps + settled(record.steps.valid.sum()))
         return state, settled({"steps": state.steps} | metrics | logged)
 

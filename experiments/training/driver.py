@@ -15,7 +15,8 @@ from experiments.runs import process
 from experiments.runs.folder import RunFolder
 from experiments.runs.metrics import MetricsLog
 from experiments.runs.stopping import Stop
-from experiments.training.outputs import folder_of, outputs_of
+from experiments.training.identity import folder_of
+from experiments.training.outputs import outputs_of
 from experiments.training.progress import Progress
 from experiments.training.trainer import ON_STEPS, UNTIL, Metrics, Trainer, known
 
@@ -29,6 +30,7 @@ def run[State](
     total_steps: int,
     *,
     workdir: str | Path | RunFolder | None = None,
+    resume_anyway: bool = False,
     callbacks: Sequence[Callable[[Metrics], Any]] = (),
     measure: Callable[[State], Metrics] | None = None,
     measurements: int = 10,
@@ -47,6 +49,7 @@ def run[State](
         workdir: A run folder, whose checkpoint is resumed unless `state` is further. Ctrl-C and
             SIGTERM then save before they raise `KeyboardInterrupt`. Without one, nothing is
             written.
+        resume_anyway: Whether that checkpoint is resumed though the key or a part has changed.
         callbacks: Each is called with every row of metrics.
         measure: Gives costly figures for a state, which join the row and the summary.
         measurements: How often that happens in the whole run, at even distances.
@@ -58,6 +61,7 @@ def run[State](
 
     Raises:
         RunError: A reward, the loss or a parameter is not finite, or the folder cannot be written.
+        UserError: The folder holds another experiment. The message names what differs.
     """
     process.make_room()
     with contextlib.ExitStack() as stack:
@@ -66,7 +70,7 @@ def run[State](
         stop = Stop(patient=hosts.many())
         if workdir is not None:
             if not isinstance(workdir, RunFolder):
-                workdir = stack.enter_context(folder_of(trainer, workdir).opened())
+                workdir = stack.enter_context(folder_of(trainer, workdir, resume_anyway).opened())
             outputs = outputs_of(trainer, workdir, cached_players)
             state, notes = outputs.resume(state)
             if hosts.leads():
@@ -98,6 +102,12 @@ def run[State](
                     log.sync()
                 outputs.save(done.state, *done.notes_and_summary(outputs.folder.path))
 
+        def keep_measured() -> None:
+            """A step that was being measured has taken over the replay buffer of the one before."""
+            if _is_used_up(done.state) and not _is_used_up(state):
+                _check_finite(trainer, metrics, done.steps, trainer.steps(state))
+                done.advance(state, known(metrics), {})
+
         try:
             while not done.finished:
                 stepping.run(UNTIL.set, next_stop())
@@ -125,12 +135,13 @@ def run[State](
             if not outputs or hosts.many():
                 raise
             stop.requested = True
-            if _is_used_up(done.state) and not _is_used_up(state):  # it was being measured
-                done.advance(state, known(metrics), {})
+            keep_measured()
         except Exception as error:
-            if done.steps > saved_steps and not isinstance(error, OSError) and not hosts.many():
+            if not isinstance(error, OSError) and not hosts.many():
                 with contextlib.suppress(RunError, OSError):  # the first error is the one to report
-                    save()
+                    keep_measured()
+                    if done.steps > saved_steps:
+                        save()
             raise
         save()
         if any(hosts.total(stop.requested)):

@@ -15,7 +15,7 @@ from agents.learner import is_slow_in_loops
 from agents.turn_taking import TurnTaking, is_memoryless
 from experiments.errors import UserError
 from experiments.evaluation.players import Contestant
-from experiments.evaluation.searching import check_searchable
+from experiments.evaluation.searching import check_memory, check_searchable
 from experiments.training.actors import Actors, JaxActors
 from experiments.training.host_actors import HostActors
 from experiments.training.trainer import NetworkTrainer
@@ -54,7 +54,9 @@ class GameTrainer[State](NetworkTrainer[State]):
     def _check_game(self, columns: int) -> None:
         """For unrolls of so many columns."""
         if self.search:
-            check_searchable(self.game)
+            check_searchable(game := self.game)
+            games = columns // game.spec.players // self.devices.count
+            check_memory(game, self.search, games, "--num_envs")  # type: ignore[arg-type]
             if not is_memoryless(self.network):
                 raise UserError("Training with search needs a network without an LSTM.")
         in_turns = isinstance(self.game, JaxGame) and isinstance(self.game, TakesTurns)

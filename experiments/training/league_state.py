@@ -18,6 +18,7 @@ from experiments.training.arena import Plan, Running, Tally
 from games.contract import Array, Cast
 from league.lineage import Lineage
 from league.matchmaking import shortlist
+from league.schemes.relay import Relay
 
 
 class State(NamedTuple):
@@ -126,7 +127,7 @@ class State(NamedTuple):
             settings={name: np.float32(x[:learners]) for name, x in state.settings.items()},
         )
 
-    def relayed(self, plan: Plan, scheme: league.Relay) -> Plan:
+    def relayed(self, plan: Plan, scheme: Relay) -> Plan:
         """A main agent's own openings are those that the other seat's main agent is to meet."""
         finisher, openers = scheme.finishers(self.league), np.eye(*plan.opponents.shape)
         openers[::2] = (plan.opponents * ~plan.fixed)[::2][::-1]

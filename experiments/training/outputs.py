@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -14,12 +13,11 @@ from experiments.cluster import hosts
 from experiments.errors import RunError, UserError
 from experiments.runs import agent_files, checkpoints, files, league_files
 from experiments.runs.folder import RunFolder
-from experiments.runs.specs import GameSettings, named
+from experiments.runs.specs import named
+from experiments.training import identity
 from experiments.training.exact_oracle import ExactOracle
-from experiments.training.imitate import Imitate
 from experiments.training.seeds import Seeds
 from experiments.training.self_play import SelfPlay
-from games import registry
 
 
 @dataclasses.dataclass(eq=False)
@@ -32,11 +30,15 @@ class Outputs:
 
     def resume(self, state: Any) -> tuple[Any, dict[str, Any]]:
         """The last whole checkpoint and its notes, unless there is none or `state` is ahead."""
-        path, trainer = self.folder.path, self.trainer
+        path, trainer, steps = self.folder.path, self.trainer, self.trainer.steps(state)
+        is_known = not steps or identity.key_name(steps) in self.folder.with_parts({}).parts
+        self.folder = self.folder.with_parts(identity.of_data(trainer) | self._origin(state))
         with hosts.leader_first():  # which may set a damaged checkpoint aside
             found = checkpoints.restore(path / "checkpoints", self._durable(state), trainer.growing)
         notes: dict[str, Any] = {}
-        if found and found[1]["steps"] >= trainer.steps(state):
+        if found and found[1]["steps"] >= steps:
+            if not is_known:
+                self.folder.refuse(f"it never had the given state of step {steps:,}")
             stored, notes = found
             state = self._restored(stored)
             print(f"Resuming {path} from step {notes['steps']:,}.", file=sys.stderr)
@@ -55,11 +57,15 @@ class Outputs:
         if not all(np.isfinite(x).all() for x in params):
             raise RunError(f"The parameters became NaN or infinite by step {steps:,}.")
         if hosts.leads():
-            self.folder.describe()
+            self.folder.describe(**self._origin(state))
             if steps not in checkpoints.steps(path := self.folder.path / "checkpoints"):
                 checkpoints.save(path, steps, durable, notes)
             self._write(state, steps)
             files.write_json(self.folder.path / "summary.json", summary)
+
+    def _origin(self, state: Any) -> dict[str, str]:
+        """A script's flags say where its state comes from."""
+        return {} if self.folder.flags else identity.of_state(self.trainer, state)
 
     def _durable(self, state: Any) -> Any:
         return state._replace(**dict.fromkeys(self.trainer.transient))
@@ -151,32 +157,3 @@ def outputs_of(trainer: Any, folder: RunFolder, cached_players: int) -> Outputs:
     kinds = {Seeds: _SeedOutputs, SelfPlay: _LeagueOutputs, ExactOracle: _MatrixOutputs}
     kind = next((kinds[each] for each in kinds if isinstance(trainer, each)), Outputs)
     return kind(trainer, folder, cached_players)
-
-
-def folder_of(trainer: Any, workdir: str | Path) -> RunFolder:
-    """The folder of a run from Python. It records the parts, so that others cannot resume it."""
-    if isinstance(trainer, Imitate):
-        data = trainer.demonstrations
-        settings, fingerprint = data.description.settings, data.fingerprint
-    else:
-        settings, fingerprint = GameSettings.of(registry.settings_of(trainer.game)), None
-    parts = {name: str(value) for name, value in settings._asdict().items() if value}
-    parts |= _plain("architecture", trainer.network.architecture)
-    for name, value in vars(trainer).items():
-        if name == "fixed_players":
-            parts[name] = str(len(value))
-        elif name in ("objective", "scheme", "search") or isinstance(value, int):
-            parts |= _plain(name, value)
-    script, path = f"training.{type(trainer).__name__}", Path(workdir).expanduser()
-    return RunFolder(path, script, parts=parts, settings=settings, fingerprint=fingerprint)
-
-
-def _plain(name: str, part: Any) -> dict[str, str]:
-    """Each number and word in a part. Of anything else, such as a function, the name."""
-    if part is None or isinstance(part, int | float | str):
-        return {name: str(part)}
-    found = {name: getattr(part, "__name__", type(part).__name__)}
-    for field in dataclasses.fields(part) if dataclasses.is_dataclass(part) else ():
-        if field.compare and field.name != "parent":
-            found |= _plain(f"{name}.{field.name}", getattr(part, field.name))
-    return found

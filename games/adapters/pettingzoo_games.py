@@ -3,8 +3,8 @@
 import contextlib
 import dataclasses
 import functools
-import importlib
 import inspect
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -16,6 +16,7 @@ from games.adapters.observations import Reader
 from games.adapters.seats import Seat
 from games.conformance import MAX_PLAYERS
 from games.contract import Action, GameError, Spec, TimeStep
+from games.errors import suggest
 from games.outside import extras
 from games.turn_based import TurnBased, turn
 
@@ -111,21 +112,25 @@ def adapt(make_env: Callable[[], Any], name: str) -> PettingZooGame:
 
 
 def registered(name: str) -> PettingZooGame:
-    """One of PettingZoo's own, as `pettingzoo/classic/connect_four_v3`."""
-    extras.load("pettingzoo", "pettingzoo")
-    if not all(part.isidentifier() for part in name.split("/")):
-        raise GameError(f"{name} is not of the form pettingzoo/classic/rps_v2.")
-    try:
-        module = importlib.import_module(name.replace("/", "."))
-        factory = getattr(module, "parallel_env", None) or module.env
-    except (ImportError, AttributeError) as error:
-        if isinstance(error, ImportError) and not (error.name or "").startswith("pettingzoo"):
-            family = name.split("/")[1]
-            raise GameError(
-                f'{name} needs `pip install "pettingzoo[{family}]"`: {error}'
-            ) from error
-        raise GameError(f"PettingZoo has no environment {name}: {error}") from error
-    return adapt(lambda: factory(render_mode="rgb_array"), name)
+    """One in PettingZoo's registry, as `pettingzoo/classic/connect_four_v3` or with `-v3`."""
+    library = extras.load("pettingzoo", "pettingzoo")
+    own = re.sub(r"_(v\d+)$", r"-\1", name.removeprefix("pettingzoo/"))
+    if moved := re.fullmatch(r"mpe/(\w+)-(v\d+)", own):
+        factory = f"mpe2.{moved[1]}_{moved[2]}:parallel_env"
+        raise GameError(f"MPE has left PettingZoo: `pip install mpe2`, and use --game={factory}.")
+    if own not in library.aec_registry and own not in library.parallel_registry:
+        hint = suggest(own, library.aec_registry, "pettingzoo/")
+        raise GameError(f"PettingZoo has no environment {name}.{hint}")
+    kind = "parallel" if own in library.parallel_registry else "aec"
+
+    def make() -> Any:
+        try:
+            return library.make(kind, own, render_mode="rgb_array")
+        except library.env_registry.exceptions.FailedToImport as error:
+            extra = f"pettingzoo[{own.partition('/')[0]}]"
+            raise GameError(f'{name} needs `pip install "{extra}"`: {error.__cause__}') from error
+
+    return adapt(make, name)
 
 
 class _PettingZooPool(environment_pool.EnvironmentPool):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from games.outside import extras
 from games.pools import cores
 
 FRAME_SKIP = 4
@@ -24,9 +25,7 @@ def names() -> dict[str, str]:
 
 def action_count(name: str) -> int:
     """The size of a game's minimal action set."""
-    import envpool
-
-    return int(envpool.make_spec(f"{name}-v5").action_space.n)
+    return int(extras.envpool().make_spec(f"{name}-v5").action_space.n)
 
 
 def emulators(
@@ -38,10 +37,8 @@ def emulators(
     max_steps: int = MAX_STEPS,
 ) -> Any:
     """A bare envpool under the protocol."""
-    import envpool
-
     no_image = {"stack_num": 1, "img_height": 1, "img_width": 1, "use_inter_area_resize": False}
-    return envpool.make(
+    return extras.envpool().make(
         f"{name}-v5",
         env_type="gymnasium",
         num_envs=len(seeds),

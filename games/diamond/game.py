@@ -7,11 +7,11 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-import envpool
 import numpy as np
 
 from games.contract import Action, Spec, TimeStep
 from games.diamond import bot, rewards, symbols
+from games.outside import extras
 from games.pools import cores
 
 
@@ -54,7 +54,7 @@ class _Pool:
 
     def __init__(self, game: ObtainDiamond, seeds: Sequence[int]) -> None:
         def worlds(kind: str) -> Any:
-            return envpool.make(
+            return extras.envpool().make(
                 f"Craftax-Classic-{kind}-v1",
                 env_type="gymnasium",
                 num_envs=len(seeds),

@@ -1,10 +1,13 @@
 """Finds the engine's files. They are under the GPL, so the first use fetches them."""
 
 import ast
+import contextlib
 import os
 import subprocess
 import sys
 import tempfile
+import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 
 import filelock
@@ -59,9 +62,22 @@ def _fetch(cached: Path) -> None:
 
 
 def _indexes() -> list[str]:
-    """The index that uv's variables or pip's settings name. With none, unearth has its default."""
+    """The first index that uv's or pip's settings name. With none, unearth has its default."""
     command = [sys.executable, "-m", "pip", "config", "list"]
     lines = subprocess.run(command, capture_output=True, text=True, check=False).stdout.splitlines()
     pips = [ast.literal_eval(line.partition("=")[2]) for line in lines if ".index-url=" in line]
-    named = [*map(os.environ.get, ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")), *pips]
-    return [index for index in named if index][:1]
+    variables = [*map(os.environ.get, ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL"))]
+    return [index for index in (*variables, *_of_uv(), *pips) if index][:1]
+
+
+def _of_uv() -> Iterator[str]:
+    """The default indexes in uv's files, from the project's to the system's."""
+    home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    folders = [Path.cwd(), *Path.cwd().parents, home / "uv", Path("/etc/uv")]
+    paths = [folder / name for folder in folders for name in ("uv.toml", "pyproject.toml")]
+    for path in filter(Path.is_file, [Path(os.environ.get("UV_CONFIG_FILE", "")), *paths]):
+        with contextlib.suppress(OSError, ValueError, KeyError):
+            content = tomllib.loads(path.read_text("utf-8-sig"))
+            content = content["tool"]["uv"] if path.name == "pyproject.toml" else content
+            yield from (index["url"] for index in content.get("index", ()) if index.get("default"))
+            yield content.get("index-url") or content["pip"]["index-url"]

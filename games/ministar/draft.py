@@ -39,7 +39,6 @@ class Draft(MiniStar):
     def kinds(self) -> list[Stats]:
         return KINDS
 
-    @property
     def first_moves(self) -> dict[str, Action]:
         """An exploiter is also tried with a whole team of each kind."""
         names = enumerate(("lancers", "guards", "rangers"))

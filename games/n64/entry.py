@@ -22,6 +22,12 @@ def _make(name: str, options: Options) -> Game:
     return game.N64(name, options.observation)
 
 
+def _contents(name: str) -> object:
+    from games.n64 import files
+
+    return files.contents(name) if name.lower().endswith(".toml") else None
+
+
 N64 = Entry(
     make=_make,
     options=Options,
@@ -29,4 +35,5 @@ N64 = Entry(
     names=("smash64", *_FOR_TWO, "n64_fighter_2p", "n64_fighter_flat"),
     claims=lambda name: name.lower().endswith(".toml"),
     for_two=lambda name: _FOR_TWO.get(name, name),
+    contents=_contents,
 )

@@ -29,6 +29,14 @@ def describe(name: str) -> Description:
         raise GameError(f"{path}: {str(error).replace('`$.', '`')}.") from None
 
 
+def contents(name: str) -> object:
+    """Its settings and its starting state, without the paths. The settings have the ROM's hash."""
+    content = _content(_find(name, Path()), MAX_DEPTH)
+    state = Path(content.get("state", ""))
+    settings = {key: x for key, x in content.items() if key not in ("rom", "state", "solo")}
+    return settings, state.is_file() and read_state(state)
+
+
 def read_rom(game: Description) -> bytes:
     """In .z64 order, if it is the ROM that the description is for."""
     if not game.rom:

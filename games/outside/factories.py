@@ -4,7 +4,7 @@ Arguments are Python literals, and a bare word is text. Nothing in them is evalu
 """
 
 import ast
-import importlib.util
+import importlib.machinery
 import inspect
 import re
 import sys
@@ -80,14 +80,15 @@ def make(name: str, kind: Any, what: str, error: type[Exception]) -> Any:
     return made
 
 
-def source(name: str) -> bytes:
-    """The file of the factory's module, or nothing if none is found."""
+def file_of(module: str) -> Path | None:
+    """A module's source file, if it has one. Not even its package is imported."""
     _reach_working_folder()
-    try:
-        spec = importlib.util.find_spec(name.partition(":")[0])
-        return Path(spec.origin).read_bytes() if spec and spec.origin else b""
-    except (ImportError, ValueError, OSError):
-        return b""
+    spec, places = None, None
+    for name in module.split("."):
+        if places == [] or not (spec := importlib.machinery.PathFinder.find_spec(name, places)):
+            return None
+        places = [*(spec.submodule_search_locations or ())]
+    return Path(spec.origin) if spec and spec.origin and spec.origin.endswith(".py") else None
 
 
 def _reach_working_folder() -> None:

@@ -16,7 +16,7 @@ from games.phantom_ttt.game import LINES, SQUARES, board_of
 from games.trees.sequence_form import InformationStates, SequenceForm
 
 _SETS = np.arange(512, dtype=np.int16)
-_BIT = np.int16(1 << SQUARES)
+_BIT = (1 << SQUARES).astype(np.int16)
 _HOLDS = _SETS[:, None] & _BIT > 0
 _SIZE, _WINS = _HOLDS.sum(axis=1), _HOLDS[:, LINES].all(axis=2).any(axis=1)
 
@@ -35,7 +35,7 @@ class PhantomForm(SequenceForm):
     def __init__(self) -> None:
         self._known, self.seats = zip(*map(_information_states, range(2)), strict=True)
         self.fits = [[*_fitting(seat, self._known[seat], self.seats[seat])] for seat in range(2)]
-        self._won = [_won(first) for first in SQUARES]
+        self._won = [_won(first) for first in range(9)]
 
     def observation(self, seat: int, states: np.ndarray) -> Any:
         own, found, tries = (x[states] for x in self._known[seat])
@@ -44,8 +44,8 @@ class PhantomForm(SequenceForm):
 
     def gains(self, plans: Sequence[np.ndarray], seat: int) -> np.ndarray:
         parts = zip(self.fits[seat], self.fits[1 - seat], self._won, strict=True)
-        each = ((1 - 2 * seat) * won * (theirs @ plans[1 - seat]) @ own for own, theirs, won in parts)
-        return sum(each, np.zeros(len(plans[seat])))
+        won = sum(paid * (theirs @ plans[1 - seat]) @ own for own, theirs, paid in parts)
+        return np.multiply(won, 1 - 2 * seat)
 
 
 _boards = jax.jit(jax.vmap(board_of))
@@ -76,7 +76,7 @@ def _information_states(seat: int) -> tuple[_Known, InformationStates]:
 
 
 def _plain_games(first: int) -> Iterator[tuple[np.ndarray, ...]]:
-    """After each stone: the boards before it that were played on, its square, and `[2, M]` boards."""
+    """For each stone: the board that it is put on, its square, `[2, M]` boards, and their ends."""
     boards, parent, square = np.zeros((2, 1), np.int16), np.zeros(1, int), np.array([first])
     for stone in range(9):
         boards = boards[:, parent]
@@ -101,8 +101,8 @@ def _fitting(seat: int, known: _Known, states: InformationStates) -> Iterator[An
         places = np.int32(board), np.int32(column)
         return scipy.sparse.csr_array((np.ones(len(board), bool), places), (boards, size))
 
-    for first in SQUARES.tolist():
-        fit, theirs, ends = pairs(*np.zeros((2, 1)), 1), np.zeros(1, np.int16), []
+    for first in range(9):
+        fit, theirs, ends = pairs(np.zeros(1), np.zeros(1), 1), np.zeros(1, np.int16), []
         for stone, (parent, square, boards, is_over) in enumerate(_plain_games(first)):
             if stone % 2 != seat:
                 fit = fit[parent]
@@ -113,7 +113,8 @@ def _fitting(seat: int, known: _Known, states: InformationStates) -> Iterator[An
                     state = tried[-1][1]
                     pair, taken = np.nonzero(_HOLDS[theirs[board] & ~known.found[state]])
                     tried.append((board[pair], following[1, 1 + 9 * state[pair] + taken]))
-                fit = pairs(*map(np.hstack, zip(*tried, strict=True)), len(theirs))[parent]
+                board, state = map(np.hstack, zip(*tried, strict=True))
+                fit = pairs(board, state, len(theirs))[parent]
                 fit.indices[:] = 1 + 9 * fit.indices + square.repeat(np.diff(fit.indptr))
             ends.append(fit[is_over])
             fit, theirs = fit.multiply(~is_over[:, None]).tocsr(), boards[1 - seat]

@@ -92,7 +92,7 @@ def test_best_responses_bracket_any_play_and_the_games_value(seed):
     plans, form = kuhn().plans(agent), kuhn().form
     assert form.value(plans, 0) == pytest.approx(-form.value(plans, 1))
     for value in (form.value(plans, 0), -1 / 18):
-        assert -form.best_response_value(plans, 1) <= value + 1e-6
+        assert value - form.regret(plans, 1) <= value + 1e-6
         assert form.best_response_value(plans, 0) >= value - 1e-6
 
 

@@ -17,6 +17,7 @@ from agents.keys import split_in_three
 from experiments.data.demonstrations import recording
 from experiments.errors import UserError, explained
 from games import TimeStep, open_pool
+from games.capabilities import has
 from games.conformance import random_action
 from games.contract import Action, Game
 from games.episodes import Episode
@@ -61,8 +62,9 @@ def episodes(
     if game.spec.players > 1:
         raise UserError("Search needs a game for one player.")
     savable = getattr(game, "savable", game)  # the same game on an emulator that can save
+    savable = savable if hasattr(savable, "spec") else game
     with contextlib.closing(open_pool(savable, search.width, seed)) as pool:
-        if not (hasattr(pool, "save") and hasattr(pool, "restore")):
+        if not has(pool, "save", "restore"):
             raise UserError(
                 "Search needs saved states. Atari and JAX games have them, and a pool of your own "
                 "needs `save` and `restore`."

@@ -1,7 +1,10 @@
 """A set of demonstrations on disk: `demonstrations.json`, and an .npz file for each episode."""
 
+import contextlib
 import io
 import sys
+import zipfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +12,7 @@ import jax
 import numpy as np
 
 from experiments.errors import UserError
-from experiments.runs import files
+from experiments.runs import files, fingerprint
 from experiments.runs.specs import GameSettings, difference, named, spec_from_json, spec_to_json
 from games import Spec
 from games.episodes import MAX_BYTES, Damaged, Episode, integers, numbers, read_arrays
@@ -68,6 +71,17 @@ def describe(folder: Path) -> Description:
         return Description(settings, spec, str(content["source"]))
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise UserError(f"{path} is damaged: {error!r}") from None
+
+
+def digest(episodes: Iterable[Path]) -> str:
+    """Of what some episodes hold. A zip file lists a checksum for each of its arrays."""
+
+    def checksums(path: Path) -> list[int]:
+        with contextlib.suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+            return [member.CRC for member in archive.infolist()]
+        return []
+
+    return fingerprint.digest(*map(checksums, episodes))
 
 
 def check_same(first: Spec, second: Spec, whose: str) -> None:

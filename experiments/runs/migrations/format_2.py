@@ -1,5 +1,6 @@
 """Reads checkpoints of format 2, whose arrays are in an .npz file."""
 
+import re
 from pathlib import Path
 
 import jax.numpy as jnp
@@ -33,7 +34,21 @@ def upgraded(old: Arrays, fresh: Arrays, path: Path) -> Arrays:
         for name, each in _learners(fresh).items():
             if all(own in old for own in each):
                 new[name] = np.stack([old[own] for own in each])
-    return new
+    return new | _from_muon(new, fresh)
+
+
+def _from_muon(old: Arrays, fresh: Arrays) -> Arrays:
+    """Adam's moments for the output layers and embeddings that Muon trained then.
+
+    A mean with a decay of 0.9 has a nineteenth of its terms' variance, which gives the second.
+    """
+    found = {}
+    for name in fresh.keys() - old.keys():
+        before = re.sub(r"\.adam\.inner_state\.0\.[mn]u\.", ".muon.inner_state.0.mu.", name)
+        if before in old:
+            second = np.mean(old[before] ** 2, axis=(-2, -1), keepdims=True) + old[before] ** 2
+            found[name] = old[before] if ".0.mu." in name else 19 / 2 * second
+    return found
 
 
 def named_then(fresh: Arrays) -> Arrays:
