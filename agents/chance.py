@@ -1,8 +1,8 @@
 """Chance nodes for mctx, whose own search would draw each move's chance only once.
 
-A move leads to a chance node, which draws afresh at every visit. Its n-th child is the outcome of
-its n-th draw, unless an earlier child is the same outcome, in which case the visit goes there. So
-each outcome is visited as often as it happens, and the search goes deeper in the likely ones.
+A move leads to a chance node, which draws afresh at every visit. It has a child for each distinct
+outcome, in the order in which they first came. So each outcome is visited as often as it happens,
+and the search goes deeper in the likely ones.
 """
 
 from collections.abc import Callable
@@ -14,8 +14,8 @@ from jax.interpreters import partial_eval
 
 from agents.networks.seating import take, where
 
-MOST_DRAWS = 1024
-"""After so many visits, a chance node repeats its draws."""
+OUTCOMES = 32
+"""A chance node has room for at least so many. Further ones are spread over those that it has."""
 
 type Play = Callable[[Any, jax.Array, jax.Array], Any]
 """From one position, a move and a key: all that follows, as a pytree."""
@@ -47,24 +47,41 @@ def redrawn(state: Any, key: jax.Array) -> Any:
 
 
 def with_chance(
-    play: Play, expand: Callable, sigma: Callable, root: Any, width: int
+    play: Play, expand: Callable, sigma: Callable, root: Any, width: int, visits: int
 ) -> tuple[Any, Callable, Callable]:
     """mctx's root, recurrent function and transform of values, over `width` children a node.
 
     `expand` takes B positions, moves and keys, and gives mctx's output, the next positions, and all
-    that `play` gave.
+    that `play` gave. No node gets more than so many `visits`.
     """
 
     def widened(logits: jax.Array) -> jax.Array:
         return jnp.pad(logits, [(0, 0), (0, width - logits.shape[1])], constant_values=-1e30)
 
-    def key_of(node: Node, child: jax.Array) -> jax.Array:
-        return jax.random.fold_in(jax.random.wrap_key_data(node.key), child)
+    def key_of(node: Node, draw: jax.Array) -> jax.Array:
+        return jax.random.fold_in(jax.random.wrap_key_data(node.key), draw)
+
+    def outcome_of(node: Node, draw: jax.Array) -> jax.Array:
+        return _hash(play(node.position, node.move.clip(0), key_of(node, draw)))
+
+    def first_key(node: Node, child: jax.Array) -> jax.Array:
+        """Of the draw that found a child. mctx does not tell, so the draws are made again."""
+
+        def look(now: Any) -> Any:
+            (draw, count, seen), outcome = now, outcome_of(node, now[0])
+            is_new = ~((seen == outcome) & (jnp.arange(width) < count)).any()
+            return draw + 1, count + is_new, seen.at[count].set(outcome)
+
+        def goes_on(now: Any) -> jax.Array:
+            return (now[1] <= child) & (now[0] < visits) & (node.move >= 0)
+
+        draws = jax.lax.while_loop(goes_on, look, (0, 0, jnp.zeros(width, jnp.uint32)))[0]
+        return key_of(node, draws - 1)
 
     def recurrent(_: None, key: jax.Array, child: jax.Array, node: Node) -> tuple[Any, Node]:
         draws, keys = node.move >= 0, jax.random.split(key, (2, len(child)))
         move = jnp.where(draws, node.move, child)
-        drawn = jnp.where(draws, jax.vmap(key_of)(node, child), keys[0])
+        drawn = jnp.where(draws, jax.vmap(first_key)(node, child), keys[0])
         found, position, played = expand(node.position, move, drawn)
         found = found.replace(prior_logits=widened(found.prior_logits))
         # A new chance node is worth what one draw gives.
@@ -80,10 +97,10 @@ def with_chance(
 
     def steered(tree: Any, index: jax.Array) -> jax.Array:
         node, children = take(tree.embeddings, index), tree.children_index[index]
-        draw = tree.children_visits[index].sum() % width
-        outcome = _hash(play(node.position, node.move.clip(0), key_of(node, draw)))
-        same = (children >= 0) & (tree.embeddings.outcome[children] == outcome)
-        chosen = jax.nn.one_hot(jnp.where(same.any(), same.argmax(), draw), width)
+        draw, count = tree.children_visits[index].sum(), (children >= 0).sum()
+        same = (children >= 0) & (tree.embeddings.outcome[children] == outcome_of(node, draw))
+        new = jnp.where(count < width, count, draw % width)
+        chosen = jax.nn.one_hot(jnp.where(same.any(), same.argmax(), new), width)
         return jnp.where(node.move >= 0, 1e9 * chosen, sigma(tree, index))
 
     nobody = jnp.full(len(root.value), -1, jnp.int32)

@@ -93,8 +93,8 @@ class Search:
         def recurrent(_: None, key: jax.Array, move: jax.Array, position: Any) -> Any:
             return expand(position, move, jax.random.split(key, len(move)))[:2]
 
-        position, draws = (state, mover, root.memory), self.draws(game)
-        width = max(moves, draws)
+        position, outcomes = (state, mover, root.memory), self.outcomes(game)
+        width = max(moves, outcomes)
         start = mctx.RootFnOutput(prior_logits=root.logits, value=root.value, embedding=position)
         sigma: Any = functools.partial(
             mctx.qtransform_completed_by_mix_value,
@@ -102,8 +102,8 @@ class Search:
             rescale_values=False,
         )
         parts = start, recurrent, sigma
-        if draws:
-            parts = chance.with_chance(play, expand, sigma, start, width)
+        if outcomes:
+            parts = chance.with_chance(play, expand, sigma, start, width, self.simulations)
         found = mctx.gumbel_muzero_policy(
             None,
             key,
@@ -120,11 +120,11 @@ class Search:
         logits = losses.log_softmax(jnp.log(found.action_weights[:, :moves] + 1e-20), legal=legal)
         return Decision({head: found.action}, {head: logits}, value)
 
-    def draws(self, game: JaxGame) -> int:
+    def outcomes(self, game: JaxGame) -> int:
         """How many a chance node has room for. A game whose moves hold no chance has 0."""
         position = jax.eval_shape(game.init, jax.random.key(0))[0], jnp.int32(0), ()
         has_chance = chance.matters(functools.partial(_play, game), position)
-        return min(self.simulations, chance.MOST_DRAWS) * has_chance
+        return min(self.simulations, chance.OUTCOMES) * has_chance
 
 
 def _play(game: JaxGame, position: Any, move: jax.Array, key: jax.Array) -> tuple[Any, TimeStep]:

@@ -77,3 +77,7 @@ class Counting:
 
     def act(self, observation, memory, key, legal=None, seat=0):
         return {"action": memory}, memory + 1
+
+
+def first_legal():
+    return lambda observation, legal, key: {head: x.argmax(axis=1) for head, x in legal.items()}

@@ -31,7 +31,7 @@ class Queue(NamedTuple):
         totals: Of each game's latest episode; see `scores`.
         lengths: `[N]`, the steps of that episode.
         steps: `[N]`, those of all its episodes.
-        trace: `[N]`, a hash of that episode's actions and rewards.
+        trace: `[N]`, a hash of that episode's actions, rewards and some of its observations.
         first: `[N]`, the same of its first episode.
         varies: `[N]`, whether any of its episodes has had another.
     """
@@ -78,9 +78,7 @@ class Queue(NamedTuple):
         turn = np.arange(len(ended)) % turns
         taken = ended[:, None] & (turn[:, None] == np.arange(turns))
         following = self.waiting[turn] + turns * (taken * (taken.cumsum(axis=0) - 1)).sum(axis=1)
-        events = xp.hstack([*action.values(), (1024 * step.reward).astype(np.int32)])
-        mixed = events.astype(np.uint32) * _PRIME ** np.arange(events.shape[1], dtype=np.uint32)
-        trace = (_PRIME * self.trace + mixed.sum(axis=1, dtype=np.uint32) + 1) * moved
+        trace = (_PRIME * self.trace + _hash(step, action)) * moved
         first = xp.where(ended & (self.episode < len(ended)), trace, self.first)
         return self._replace(
             trace=trace,
@@ -92,6 +90,15 @@ class Queue(NamedTuple):
             lengths=(self.lengths + 1) * moved,
             steps=self.steps + moved,
         ), ended
+
+
+def _hash(step: TimeStep, action: Action) -> Array:
+    """`[N]`. Of each part, it reads the first few numbers."""
+    parts = jax.tree.leaves((action, step.reward, step.observation))
+    numbers = [x.reshape(len(x), -1)[:, :32].astype(np.float32).view(np.uint32) for x in parts]
+    words = step.reward.__array_namespace__().hstack(numbers)
+    weights = _PRIME ** np.arange(words.shape[1], dtype=np.uint32)
+    return ((words ^ (words >> 16)) * weights).sum(axis=1, dtype=np.uint32) + 1
 
 
 class Results(NamedTuple):

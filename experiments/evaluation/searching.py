@@ -48,7 +48,7 @@ def check_memory(game: JaxGame, search: Search, games: int, flag: str) -> None:
     """Refuses trees for so many games at once that would not fit in the device's memory."""
     state = jax.eval_shape(game.init, jax.random.key(0))[0]
     node = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(state))
-    node += _BYTES_OF_AN_EDGE * max(*game.spec.actions.values(), search.draws(game))
+    node += _BYTES_OF_AN_EDGE * max(*game.spec.actions.values(), search.outcomes(game))
     needed = games * (search.simulations + 1) * node
     devices.check_fits(needed, "The trees of search need", f"--simulations or {flag}")
 

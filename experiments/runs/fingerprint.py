@@ -158,17 +158,18 @@ class _Reader:
 
     def _attributes(self, part: Any, used: tuple[str, ...]) -> dict[str, Any]:
         """Of another library's object only what is asked for, since the rest may be its caches."""
+        asked: tuple[str, ...] = ()
         if dataclasses.is_dataclass(part):
             names = [f.name for f in dataclasses.fields(part) if f.compare and f.name != "parent"]
         elif self._is_users(type(part).__module__):
             names = [*getattr(part, "__dict__", ()), *getattr(part, "_fields", ())]
         else:
-            names = [*getattr(part, "_fields", ()), *_WRAPPED, *used]
+            names, asked = [*getattr(part, "_fields", ()), *_WRAPPED], used
         found = dict[str, Any]()
-        for name in names:
+        for name in (*names, *asked):
             with contextlib.suppress(Exception):  # it may lack it, and say so in its own way
-                value = getattr(part, name)
-                found |= {} if name in used and inspect.isroutine(value) else {name: value}
+                if not inspect.isroutine(value := getattr(part, name)) or name in names:
+                    found[name] = value
         return found
 
     def _each(self, name: str, parts: Mapping[Any, Any], used: tuple[str, ...] = ()) -> _Entries:

@@ -20,6 +20,7 @@ SHORT_GAMES = [
     "tests.toy_games:Counter",
     "tests.toy_games:Tug",
     "pettingzoo/classic/rps_v2",
+    "phantom_ttt",
     "kuhn_poker",
     "leduc_holdem",
     "connect_four",

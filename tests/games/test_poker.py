@@ -12,6 +12,7 @@ from open_spiel.python import policy as spiel_policy
 from open_spiel.python.algorithms import exploitability, policy_aggregator
 
 import games
+from games.trees import tree
 from agents import Agent, Architecture, Population, make_network, policy
 from agents.acting import by_player
 from experiments import export
@@ -91,13 +92,13 @@ def test_best_responses_bracket_any_play_and_the_games_value(seed):
     agent = opinionated("kuhn_poker", seed)
     plans, form = kuhn().plans(agent), kuhn().form
     assert form.value(plans, 0) == pytest.approx(-form.value(plans, 1))
+    best = [form.value(plans, seat) + form.regret(plans, seat) for seat in (0, 1)]
     for value in (form.value(plans, 0), -1 / 18):
-        assert value - form.regret(plans, 1) <= value + 1e-6
-        assert form.best_response_value(plans, 0) >= value - 1e-6
+        assert -best[1] - 1e-6 <= value <= best[0] + 1e-6
 
 
 def test_kuhns_tree_has_five_histories_for_each_of_six_deals():
-    assert (kuhn().form.tree.children == 0).sum() == 30
+    assert (tree.from_openings(games.make("kuhn_poker")).children == 0).sum() == 30
 
 
 @pytest.mark.parametrize("name", pgx_games.NAMES)
