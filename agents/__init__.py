@@ -1,14 +1,16 @@
 """Agents, networks, objectives, and the one learner step that serves them all."""
 
 from agents.agent import Agent, Player
-from agents.learner import Learner, LearnerState
+from agents.learner import Learner
+from agents.learner import LearnerState as LearnerState
 from agents.networks.architecture import Architecture
 from agents.networks.network import Network, Output, make_network
 from agents.objectives.actor_critic import ActorCritic
 from agents.objectives.alphastar import AlphaStarLoss
 from agents.objectives.alphazero import AlphaZero
-from agents.objectives.base import Objective, StatefulObjective
-from agents.objectives.distillation import Distillation
+from agents.objectives.base import Objective as Objective
+from agents.objectives.base import StatefulObjective
+from agents.objectives.distillation import Distillation as Distillation
 from agents.objectives.imitation import Imitation
 from agents.objectives.impala import Impala
 from agents.objectives.magnet import Magnet
@@ -27,14 +29,11 @@ __all__ = [
     "AlphaStarLoss",
     "AlphaZero",
     "Architecture",
-    "Distillation",
     "Imitation",
     "Impala",
     "Learner",
-    "LearnerState",
     "Magnet",
     "Network",
-    "Objective",
     "Output",
     "Player",
     "Population",

@@ -66,7 +66,7 @@ def _modules() -> Iterator[str]:
 
 def _module(name: str) -> Iterator[str]:
     module = importlib.import_module(name)
-    is_script = "main" in module.__all__
+    is_script = hasattr(module, "main")
     about = inspect.getdoc(module) or ""
     yield from (f"## {name}", about.partition("\n")[0] if is_script else _prose(about))
     for member in (

@@ -19,8 +19,6 @@ from experiments.flags import script
 from experiments.flags.options import option
 from experiments.runs import folder, process
 
-__all__ = ["Config", "main", "run"]
-
 _ROW = "{:24}{:>12}{:>12}{:>8}  {:16}{}"
 
 

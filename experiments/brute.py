@@ -18,8 +18,6 @@ from experiments.flags.game import GameFlags
 from experiments.flags.options import option
 from experiments.runs import folder
 
-__all__ = ["Config", "main", "run"]
-
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config(GameFlags):

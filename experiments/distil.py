@@ -31,8 +31,6 @@ from experiments.training.distil import State
 from games import wrappers
 from games.contract import Game
 
-__all__ = ["Config", "main", "run"]
-
 _FOR_DAGGER = ("replay_ratio", "replay_capacity", "temperature")
 
 

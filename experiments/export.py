@@ -23,7 +23,7 @@ from experiments.runs import files, load_agent, ownership
 from experiments.runs.specs import spec_to_json
 from games.adapters.open_spiel_reading import pyspiel
 
-__all__ = ["Config", "main", "open_spiel_bot", "open_spiel_policy", "run"]
+__all__ = ["open_spiel_bot", "open_spiel_policy"]
 
 FORMAT = 1
 _LOADER = Path(__file__).with_name("runs") / "exported_agent.py"

@@ -32,8 +32,6 @@ from experiments.studies.variants import (
     passes_on,
 )
 
-__all__ = ["Config", "main", "run"]
-
 _OF_THE_NETWORK = ("torso", "width", "lstm", "inventory_heads", "previous_action", "init_from")
 
 

@@ -38,8 +38,6 @@ from experiments.studies.variants import (
 )
 from experiments.training.exploiter import STARTS
 
-__all__ = ["Config", "main", "run"]
-
 _VARIANTS = (
     *("self_play", "psro", "psro_rn", "pipeline_psro", "mho", "alphastar"),
     *("ministar_no_he", "ministar_no_ms", "ministar_no_ms_he", "ministar_no_po_he"),

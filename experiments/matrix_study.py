@@ -30,8 +30,6 @@ from experiments.studies import jobs
 from experiments.studies.study import Study
 from experiments.studies.variants import StudyFlags, passes_on, scheme_flags
 
-__all__ = ["Config", "main", "run"]
-
 _VARIANTS = (
     *("self_play", "psro", "psro_rn", "pipeline_psro", "mho", "mho_paper"),
     *("mho_paper_no_he", "mho_paper_no_ms", "mho_paper_no_ms_he", "mho_paper_no_po_he"),

@@ -24,8 +24,6 @@ from games.n64 import core, files
 from games.n64.description import Description
 from games.people.pads import Pad
 
-__all__ = ["Config", "main", "run"]
-
 _A_DAY = 86_400
 
 

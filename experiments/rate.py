@@ -20,8 +20,6 @@ from experiments.flags.options import option
 from experiments.reports import heat_maps, page, spreadsheet
 from league.ratings import completed, elo_with_seats
 
-__all__ = ["Config", "main", "run"]
-
 MAX_PLAYERS = 1000
 _DRAWN = 30  # players in the heat map
 _RATINGS = ("name", "elo", "low", "high", "nash_weight", "nash_average")

@@ -18,8 +18,6 @@ from experiments.flags import flagfile, parsing, script
 from experiments.flags.options import Options, option
 from experiments.studies import jobs, variants
 
-__all__ = ["Config", "main", "run"]
-
 _REMEMBERED = ("imitate", "distil", "reinforce", "self_play", "evaluate")
 """These take long to find that they have finished, so their results are stored."""
 

@@ -27,8 +27,6 @@ from games.minicraft import build_order as minicraft
 from games.minicraft import rules
 from games.strategy import Played, orders, starcraft
 
-__all__ = ["Config", "main", "run"]
-
 _RESULTS = {1: "win", 0: "draw", -1: "loss"}
 
 

@@ -4,7 +4,8 @@ Payoffs are zero-sum and belong to the row player. Results are float64 NumPy arr
 """
 
 from league.equilibria import linear_nash, nash, nash_conv
-from league.matchmaking import Matches, experience, match, record, trained, unplayed
+from league.matchmaking import Matches as Matches
+from league.matchmaking import experience, match, record, trained, unplayed
 from league.populations import average, equilibrium
 from league.ratings import (
     Elo,
@@ -24,7 +25,8 @@ from league.schemes.relay import Relay
 from league.schemes.self_play import SelfPlay
 from league.solvers import fictitious_play, pfsp, rectified
 from league.soups import soup
-from league.state import League, Order, Role, admit, configure, restart, snapshot
+from league.state import League, Order, Role, configure, restart, snapshot
+from league.state import admit as admit
 from league.table import PayoffTable
 
 __all__ = [
@@ -32,7 +34,6 @@ __all__ = [
     "Elo",
     "Hierarchy",
     "League",
-    "Matches",
     "Order",
     "PayoffTable",
     "Plateau",
@@ -42,7 +43,6 @@ __all__ = [
     "Scheme",
     "SelfPlay",
     "SnapshotRule",
-    "admit",
     "average",
     "configure",
     "cyclicity",

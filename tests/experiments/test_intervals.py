@@ -10,7 +10,7 @@ from experiments.evaluation import estimates, tournament
 from experiments.evaluation.matches import Engine, Match
 from games import Spec
 from tests.own_parts import first_legal
-from tests.toy_games import HighCard
+from tests.toy_games import Fuse
 
 SPEC, TRIALS = Spec(observation=None, actions={}, players=2, has_winner=True), 400
 LEAST = 0.95 - 2.5 * (0.95 * 0.05 / TRIALS) ** 0.5
@@ -100,5 +100,5 @@ def test_a_compiled_match_gives_each_opening_to_both_seats():
 
 
 def test_games_that_chance_varies_all_count():
-    found = evaluation.play(HighCard(), first_legal(), first_legal(), episodes=100)
+    found = evaluation.play(Fuse(), first_legal(), first_legal(), episodes=100)
     assert found["independent_games"] == 100

@@ -70,7 +70,9 @@ MORE = {
     ),
     "roshambo*": "--num_envs=4 --pairings=2 --width=8 --lstm=4",
     "slime_[elv]*": "--num_envs=4 --pairings=2 --width=8",
-    "draft_[el]*": "--team_size=1 --num_envs=12",
+    "draft_[els]*": "--team_size=1 --num_envs=12",
+    "ministar_draft": "--game=ministar_draft --opening_steps=1",
+    "phantom_*": "--num_envs=16 --unroll_length=4 --width=8",
     "microrts_tournament": "--agents=microrts/LightRush,microrts/WorkerRush",
     "microrts_demonstrate": "--demonstrator=microrts/WorkerRush --opponent=microrts/LightRush",
     "microrts_[lms]*": "--num_envs=3 --pairings=3",
@@ -137,7 +139,12 @@ def traits(name):
 
 
 def stands_for(trained, name):
-    """Whether two flagfiles differ only in numbers, and the first uses all that the second does."""
+    """Whether two flagfiles differ only in numbers, and the first uses all that the second does.
+
+    Leagues need only share their game and their learner, since other tests run each scheme.
+    """
+    if SCRIPTS[trained] == SCRIPTS[name] == "self_play":
+        return all(traits(trained)[0][x] == traits(name)[0][x] for x in ("game", "algorithm"))
     return traits(trained)[0] == traits(name)[0] and traits(trained)[1] >= traits(name)[1]
 
 

@@ -12,12 +12,12 @@ from open_spiel.python import policy as spiel_policy
 from open_spiel.python.algorithms import exploitability, policy_aggregator
 
 import games
-from games.trees import tree
 from agents import Agent, Architecture, Population, make_network, policy
 from agents.acting import by_player
 from experiments import export
 from experiments.evaluation import NashConv
 from games.adapters import pgx_games
+from games.trees import tree
 
 SPIEL = {"kuhn_poker": "kuhn_poker", "leduc_holdem": "leduc_poker"}
 # OpenSpiel's action to pgx's: pass and bet; fold, call and raise.
