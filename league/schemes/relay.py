@@ -26,7 +26,8 @@ class Relay(Scheme):
 
     Attributes:
         opening_steps: The number of a player's choices that make an opening.
-        snapshot_steps: The main agent's steps after which the exploiter is frozen and restarted.
+        snapshot_steps: The exploiter is frozen and restarted after so many steps of the main agent,
+            or of its own in a game that is all opening.
         exploiter_share: Its share of the games. The main agent learns from those too.
         exploration: The share of the other games' openings that are drawn to measure their
             payoffs, and not from the equilibrium.
@@ -57,7 +58,7 @@ class Relay(Scheme):
 
     def advance(self, state: League, key: jax.Array) -> Changed:
         # One equilibrium would chase the table's noise, so the mixture is a running mean of them.
-        steps, before = state.learners.steps[0], state.learners.checked_at[0]
+        steps, before = state.learners.steps[:2].max(), state.learners.checked_at[0]
         kept = np.exp((before - steps) / self.snapshot_steps)
         weights = kept * self._weights(state) + (1 - kept) * equilibrium(state, _openings(state))
         state, orders = updated(self._against(state, weights), 0, checked_at=steps), []

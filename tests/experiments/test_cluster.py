@@ -182,7 +182,8 @@ def test_each_host_runs_its_own_emulators_and_all_their_episodes_count(two_hosts
 
 @pytest.mark.parametrize("job", ["emulators", "emulator_league"])
 def test_a_run_of_two_hosts_is_extended_on_one_device(two_hosts, job, capsys):
-    assert run(job, two_hosts[0] / job, "--total_steps=250")["steps"] >= 250
+    changed = ["--resume_anyway"] * (job == "emulators")  # the hosts' game had a spy in it
+    assert run(job, two_hosts[0] / job, "--total_steps=250", *changed)["steps"] >= 250
     assert "Resuming" in capsys.readouterr().err
 
 

@@ -145,7 +145,7 @@ def test_parts_differ_exactly_when_a_number_in_them_does(make, first, second):
 
 def test_another_process_writes_the_same_fingerprint():
     code = (
-        "import optax; from tests import own_parts as own; from experiments.runs import fingerprint;"
+        "import optax, tests.own_parts as own; from experiments.runs import fingerprint;"
         "print(fingerprint.of({'a': own.Anchored(), 'b': own.Tanh(), 'c': optax.adamw(1), "
         "'d': lambda x: x in {'p', 'q', 'r'}}))"
     )

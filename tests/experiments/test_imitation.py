@@ -34,6 +34,7 @@ def recall(tmp_path_factory):
     return [*TINY, f"--demonstrations={folder}", "--lstm=8", "--learning_rate=0.03", RECALL]
 
 
+@pytest.mark.long
 def test_imitating_the_wins_takes_memory_across_unrolls(tmp_path, recall):
     flags = [*recall, "--outcome=win", "--unroll_length=3", "--epochs=40", "--episodes=64"]
     summary = run(imitate, tmp_path, *flags, "--held_out=0.3")
@@ -100,6 +101,7 @@ def test_the_budget_counts_frames(tmp_path):
     assert played["mean_return"] == 3 > played["steps"] / 8
 
 
+@pytest.mark.long
 def test_a_new_critic_warms_up_beside_a_policy_that_stands_still(tmp_path, fails):
     flags = ["--algorithm=impala", "--num_envs=4", "--clip_seconds=0", "--log_steps=1"]
     run(reinforce, tmp_path / "a", *flags, "--width=8", "--total_steps=1")

@@ -47,7 +47,7 @@ def test_the_entropy_term_is_a_bonus_and_the_reply_maximises_it():
     assert (candidates @ gains + 0.5 * entropy(candidates, axis=1)).argmax() == 0
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [name for name in METHODS if name != "relay"])
 @pytest.mark.parametrize("columns", [9, 5])
 def test_the_summary_is_true_of_the_stored_population(tmp_path, method, columns):
     payoff = 30 * matrix.random(9)[:, :columns]

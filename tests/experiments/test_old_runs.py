@@ -50,7 +50,7 @@ def test_an_old_run_is_reported_and_extended(tmp_path, monkeypatch, capsys, scri
     assert report.run(report.Config(workdir=workdir))["runs"] == {name: summary}
 
     flags = [f"--flagfile={workdir / 'flags.cfg'}", f"--workdir={workdir}", longer]
-    script.run(parsing.parse(script.Config, flags))
+    script.run(parsing.parse(script.Config, flags, trusts=True))
     assert "Resuming" in capsys.readouterr().err
     assert rows(workdir)[: len(before)] == before
     assert len(rows(workdir)) > len(before)
@@ -58,7 +58,9 @@ def test_an_old_run_is_reported_and_extended(tmp_path, monkeypatch, capsys, scri
 
 def test_each_seat_of_an_old_league_gets_its_own_teacher(tmp_path):
     workdir = shutil.copytree(STORED / "teacher_league", tmp_path / "run")
-    config = parsing.parse(self_play.Config, [f"--flagfile={workdir / 'flags.cfg'}"])
+    config = parsing.parse(
+        self_play.Config, [f"--flagfile={workdir / 'flags.cfg'}", "--game=tests.toy_games:Tug"]
+    )
     trainer, _ = leagues.make_trainer(config.resolved(), workdir)
     state = training.run(
         trainer, trainer.init(jax.random.key(0)), 1, workdir=RunFolder(workdir, "self_play")

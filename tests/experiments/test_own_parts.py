@@ -220,7 +220,7 @@ def test_a_study_trains_again_when_its_demonstrations_have_grown(tmp_path, in_pr
     [
         (reinforce, ["--torso=mpl"], "It is one of auto, mlp, residual_mlp"),
         (reinforce, ["--algorithm=dqn"], "alphazero, module:factory"),
-        (self_play, ["--method=league"], "alphastar, module:factory"),
+        (self_play, ["--method=league"], "relay, module:factory"),
         (matrix_game, ["--meta_solver=lp"], "It is one of nash,"),
         (matrix_study, ["--variants=pspro"], "may also be self_play, fsp"),
         (reinforce, ["--torso=no_such_module:f"], "Cannot import 'no_such_module'"),

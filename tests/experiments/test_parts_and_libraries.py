@@ -36,7 +36,7 @@ def test_an_attribute_that_shares_a_name_gives_no_ability(value):
     kinds = [x for x in vars(capabilities).values() if getattr(x, "_is_runtime_protocol", False)]
     assert len(kinds) > 9
     assert not any(isinstance(game, kind) for kind in kinds)
-    assert not (is_listable(game) or has_bot(game) or capabilities.hides_nothing(game))
+    assert not any(test(game) for test in (is_listable, has_bot, capabilities.hides_nothing))
     assert evaluation.play(game, None, episodes=4)["episodes"] == 4
 
 

@@ -148,7 +148,8 @@ def test_mistakes_are_refused_before_anything_is_written(tmp_path, fails, monkey
 def test_only_names_that_a_spreadsheet_would_change_are_guarded(tmp_path):
     changed = ["=1+1", "+A1", "-x", "@a", "'a", "007", "1e5", "1.10", "1-2", "TRUE", "MARCH1", "5%"]
     kept = ["7", "0", "Zoë", "v1.10", "a=b", "May", "3po", 'a;"b"']
-    spreadsheet.write(tmp_path / "a.csv", ["name"], [{"name": name} for name in changed + kept])
+    content = spreadsheet.of(["name"], [{"name": name} for name in changed + kept])
+    (tmp_path / "a.csv").write_bytes(content)
     assert [row["name"] for row in rows(tmp_path / "a.csv")] == [f"'{n}" for n in changed] + kept
 
 

@@ -51,7 +51,7 @@ class Duel:
         return {f"weapon {pick}": {"action": pick} for pick in range(3)}
 
     def _shown(self, state, reward):
-        (time, picks, slips), each = state, jax.nn.one_hot(state[1], 3)
+        (time, _, slips), each = state, jax.nn.one_hot(state[1], 3)
         seen = jnp.column_stack([each, each[::-1], slips - slips[::-1], jnp.full(2, time / 2)])
         legal = {"action": jnp.tile((jnp.arange(6) < 3) == (time == 0), (2, 1))}
         return state, TimeStep.of(self.spec, seen, reward, terminated=time == 3, legal=legal)

@@ -79,6 +79,7 @@ def spied():
 
 
 @pytest.mark.long
+@pytest.mark.long
 def test_a_round_is_the_same_from_python_and_under_jit_scan_and_vmap(nim):
     arenas = [nim.arena(nim.init(jax.random.key(seed))) for seed in (0, 1)]
     first, _ = nim.round(arenas[1])
@@ -107,6 +108,7 @@ def test_a_round_is_lowered_for_an_accelerator_without_the_workarounds_for_a_cpu
     assert "callback" not in text
 
 
+@pytest.mark.long
 def test_a_step_reads_from_the_device_three_times_at_most(nim):
     """Once for the round, once for the learners that are frozen, and once for the payoffs."""
     state = stepped(nim, nim.init(KEY), 2)[0]
@@ -157,6 +159,7 @@ def test_the_main_agent_gets_its_share_of_the_games():
         trainer.step(state._replace(league=state.league._replace(shares=np.zeros(2))))
 
 
+@pytest.mark.long
 def test_an_episode_keeps_its_players_to_its_end_and_is_counted_once(spied):
     SEEN.clear()
     state, episodes = stepped(spied, spied.init(KEY), 12)[0], collections.defaultdict(dict)
@@ -176,6 +179,7 @@ def test_an_episode_keeps_its_players_to_its_end_and_is_counted_once(spied):
     np.testing.assert_allclose(np.triu(games_played, 1), np.triu(expected, 1))
 
 
+@pytest.mark.long
 def test_an_opponent_who_ends_episodes_sooner_gets_no_more_of_them():
     class Quits(Fuse):
         """It lasts for 8 steps, unless someone plays 1."""
@@ -199,6 +203,7 @@ def test_an_opponent_who_ends_episodes_sooner_gets_no_more_of_them():
     assert quits / stays == pytest.approx(1, abs=0.15)
 
 
+@pytest.mark.long
 def test_an_objective_sees_its_learners_settings_and_the_other_members(spied):
     state = stepped(spied, spied.init(KEY), 2)[0]
     state = state._replace(
@@ -232,6 +237,7 @@ def test_the_entropy_setting_multiplies_the_objectives_weight(nim):
     assert bonus(30, halved) == pytest.approx(0.15, rel=1e-3)
 
 
+@pytest.mark.long
 def test_a_restarted_learners_running_games_go_on_and_count_for_nothing():
     game = Fuse()
     game.lengths = (20, 20)
@@ -265,6 +271,7 @@ def test_a_learner_also_learns_from_others_games_if_the_scheme_shares_data(share
 
 @pytest.mark.long
 @pytest.mark.parametrize("kind", ["reinforce", "league"])
+@pytest.mark.long
 def test_a_run_with_replay_resumes_as_if_it_had_never_stopped(tmp_path, kind):
     parts = {"objective": agents.Impala(), "replay_ratio": 1, "replay_capacity": 128}
     trainer = trainer_of(HighCard(), alphastar(), **parts)

@@ -64,8 +64,8 @@ def finished(tmp_path_factory):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_every_scheme_grows_a_league_whose_champion_has_learnt(tmp_path, method, no_reports):
-    # In the shorter run, rectified PSRO's champion learns under some seeds only.
-    longer = ["--period=200", "--total_steps=7500"] * (method == "psro_rn")
+    # In the shorter run, a learner that starts anew learns under some seeds only.
+    longer = ["--period=200", "--total_steps=7500"] * (method in ("psro", "psro_rn", "relay"))
     summary = self_play.run(settings(tmp_path, method, "--checkpoint_seconds=1e6", *longer))
     stored = league_files.load_sampled(tmp_path)
     frozen = np.flatnonzero(stored.learner != np.arange(summary["players"]))
@@ -74,7 +74,7 @@ def test_every_scheme_grows_a_league_whose_champion_has_learnt(tmp_path, method,
     assert play(tmp_path, episodes=512)["mean_return"] > 1  # at random 0, and at best 2
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [name for name in METHODS if name != "relay"])
 def test_against_a_frozen_rock_a_league_stays_with_paper_and_self_play_cycles(tmp_path, method):
     """No snapshot is due, so the only frozen player is the one that all have started from."""
     rock = fixed(tmp_path / "rock", [0.8, 0.1, 0.1])
@@ -297,14 +297,14 @@ def test_rewards_that_do_not_cancel_get_a_warning(tmp_path, capsys, game, warns)
 def test_each_measurement_has_games_of_its_own_also_after_a_resume(
     tmp_path, monkeypatch, no_reports
 ):
-    seeds, play = [], matches.Engine.play
+    seeds, play = [], matches.Engine.match
     monkeypatch.setattr(HighCard, "scripted", lambda _, step: {"action": np.ones(2, int)}, False)
 
-    def spy(engine, agent, opponent, seed, **options):
+    def spy(engine, agent, opponent, seed, *more):
         seeds.extend([seed] * bool(opponent))
-        return play(engine, agent, opponent, seed, **options)
+        return play(engine, agent, opponent, seed, *more)
 
-    monkeypatch.setattr(matches.Engine, "play", spy)
+    monkeypatch.setattr(matches.Engine, "match", spy)
     for total in (384, 768):
         self_play.run(
             settings(

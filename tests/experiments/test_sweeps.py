@@ -246,15 +246,12 @@ def test_close_values_get_enough_digits():
     assert tables.cell("cross_play", [0.5031, 0.5043]) == ("0.5037", "0.5031, 0.5043")
 
 
-def test_names_stay_text_in_latex_and_in_a_spreadsheet(tmp_path):
-    tables.save(
-        tmp_path / "t", {r"=[a]_\input{b}%": {"exploitability": [0.0, 0.0], "x": [math.pi]}}
-    )
-    row = r"{=[a]\_\textbackslash input\{b\}\%} & no exploit found & 3.14 \\"
-    assert row in (tmp_path / "t.tex").read_text()
-    assert "\"'=[a]" in (tmp_path / "t.csv").read_text()
-    tables.save(tmp_path / "t", {"<a|b>": {"x": [1.0]}})
-    assert r"{\textless{}a\textbar{}b\textgreater{}}" in (tmp_path / "t.tex").read_text()
+def test_names_stay_text_in_latex_and_in_a_spreadsheet():
+    results = {r"=[a]_\input{b}%": {"exploitability": [0.0, 0.0], "x": [math.pi]}}
+    written = tables.as_files("t", results | {"<a|b>": {"x": [1.0]}})
+    assert rb"{=[a]\_\textbackslash input\{b\}\%} & no exploit found & 3.14 \\" in written["t.tex"]
+    assert b"\"'=[a]" in written["t.csv"]
+    assert rb"{\textless{}a\textbar{}b\textgreater{}}" in written["t.tex"]
 
 
 def test_a_study_crosses_its_variants_with_the_sweep():

@@ -51,14 +51,14 @@ def test_a_tournament_finds_the_cycle_and_keeps_names_as_text(tmp_path):
     names = ["rock", "paper", "<b>$scissors$"]
     agents = [fixed(tmp_path / name, np.eye(3)[index]) for index, name in enumerate(names)]
     config = evaluate.Config(
-        agents=[*agents, "random"], game=THROWS, episodes=300, workdir=tmp_path
+        agents=[*agents, "random"], game=THROWS, episodes=4800, workdir=tmp_path
     )
     summary = evaluate.run(config)
     rates, intervals = np.array(summary["win_rates"]), np.array(summary["intervals"])
     assert rates[:3, :3].tolist() == [[0.5, 0, 1], [1, 0.5, 0], [0, 1, 0.5]]
-    assert rates[:3, 3] == pytest.approx(0.5, abs=0.08)
-    assert intervals[:3, 3] == pytest.approx(rates[:3, 3, None] + [-0.056, 0.056], abs=0.003)
-    assert np.array(summary["draw_rates"])[3, :3] == pytest.approx(1 / 3, abs=0.08)
+    assert rates[:3, 3] == pytest.approx(0.5, abs=0.02)
+    assert intervals[:3, 3] == pytest.approx(rates[:3, 3, None] + [-0.014, 0.014], abs=0.001)
+    assert np.array(summary["draw_rates"])[3, :3] == pytest.approx(1 / 3, abs=0.02)
     assert np.abs(summary["elo"]).max() < 30
     assert summary == json.loads((tmp_path / "summary.json").read_text())
     page = (tmp_path / "tournament.html").read_text()
@@ -68,7 +68,7 @@ def test_a_tournament_finds_the_cycle_and_keeps_names_as_text(tmp_path):
 
 def test_a_tournament_fits_the_first_move_apart_from_the_ratings():
     with matches.Engine(game := games.make("tic_tac_toe"), 2000) as engine:
-        summary = tournament.play(engine, {"a": None, "b": None}, game.spec, 0)
+        summary = tournament.play(lambda *_: engine.match(None, None, 0), "ab", game.spec)
     # At random, the first seat wins 58.5% of the games and draws 12.7%.
     assert (
         summary["first_move"]["low"]
@@ -206,11 +206,12 @@ def test_a_flagfile_with_a_teacher_and_a_league_still_says_how_an_exploiter_lear
 
 @pytest.mark.parametrize(("episodes", "verdict"), [(10, "no exploit"), (1000, "found an exploit")])
 def test_an_exploit_is_claimed_only_if_its_interval_excludes_zero(monkeypatch, episodes, verdict):
-    rival = Agent(spec=None, architecture=None, params={})
+    game = games.make(THROWS)
+    rival = Agent(spec=game.spec, architecture=None, params={})
     monkeypatch.setattr(exploiter, "train", lambda *_: {1: rival})
-    rates = {"episodes": episodes, "win_rate": 0.5, "draw_rate": 0.2, "loss_rate": 0.3}
-    engine = types.SimpleNamespace(summary=lambda *_, **__: rates)
-    found = exploiter.search(None, rival, engine, 1, 0, ["scratch"])
+    won = np.resize([1.0] * 5 + [0.0] * 2 + [-1.0] * 3, episodes)
+    engine = types.SimpleNamespace(play=lambda *_: (np.column_stack([won, -won]), episodes))
+    found = exploiter.search(types.SimpleNamespace(game=game), rival, engine, 1, 0, ["scratch"])
     assert found["exploitability"] == pytest.approx(0.2)
     assert found["verdict"].startswith(verdict)
 

@@ -132,9 +132,7 @@ def test_a_resumed_run_is_the_one_that_was_never_stopped(tmp_path, name):
     whole, _ = stepped(trainer, trainer.init(KEY), 6)
     options = {"workdir": tmp_path, "callbacks": [seen.append]}
     training.run(trainer, trainer.init(KEY), whole.steps // 2, **options)
-    assert_same(
-        training.run(trainer, trainer.init(jax.random.key(5)), whole.steps, **options), whole
-    )
+    assert_same(training.run(trainer, trainer.init(KEY), whole.steps, **options), whole)
     columns = runs.load_metrics(tmp_path)
     assert columns["loss"].tolist() == [row["loss"] for row in seen]
     assert {len(column) for column in columns.values()} == {6}

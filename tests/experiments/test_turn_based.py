@@ -145,7 +145,7 @@ def test_deterministic_players_vary_their_openings(trained):
             return len({(*engine.situation.moves[i],) for m in moments for i in m.ended})
 
     assert distinct_games(opening_moves=0) == 1
-    assert distinct_games() >= 19
+    assert distinct_games() == 10, "each opening is played from both seats"
 
 
 def test_an_exported_bot_answers_any_state_of_the_twin_and_searches(trained):

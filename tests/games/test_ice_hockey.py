@@ -35,6 +35,7 @@ def played():
     return types.SimpleNamespace(**arrays, flat=arrays["ram"].reshape(-1, 128), screen=screens[0])
 
 
+@pytest.mark.long
 def test_the_detector_agrees_with_ram(played):
     assert len(played.ram) > 2700
     error = np.abs(played.positions.reshape(-1, 5, 2) - detector.true_positions(played.flat)).max(

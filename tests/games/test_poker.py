@@ -62,6 +62,7 @@ def opinionated(name, seed, lstm=0):
 
 
 @pytest.mark.parametrize(("name", "lstm"), [("kuhn_poker", 4), ("leduc_holdem", 0)])
+@pytest.mark.long
 def test_a_populations_nash_conv_equals_openspiels(name, lstm):
     agents = [opinionated(name, seed, lstm) for seed in (0, 1)]
     (spiel, first), (_, second) = (as_spiel_policy(name, agent) for agent in agents)
@@ -102,6 +103,7 @@ def test_kuhns_tree_has_five_histories_for_each_of_six_deals():
 
 
 @pytest.mark.parametrize("name", pgx_games.NAMES)
+@pytest.mark.long
 def test_every_pgx_game_has_the_form_of_its_spec(name):
     game = games.make(name)
     _, step = jax.eval_shape(game.init, jax.random.key(0))

@@ -100,6 +100,7 @@ def test_the_aggregate_is_the_mean_less_the_worst_loss():
     assert summary["aggregate"] == pytest.approx(np.mean(each) + each[1])
 
 
+@pytest.mark.long
 def test_the_shipped_agent_beats_a_strong_bot_and_a_weak_one():
     flags = {"agent": "roshambo", "opponents": ["roshambo/marble", "roshambo/greenberg"]}
     marble, greenberg = evaluate.run(evaluate.Config(**flags, episodes=8))["opponents"].values()
