@@ -58,7 +58,7 @@ def with_chance(
     def widened(logits: jax.Array) -> jax.Array:
         return jnp.pad(logits, [(0, 0), (0, width - logits.shape[1])], constant_values=-1e30)
 
-    def key_of(node: Node, draw: jax.Array) -> jax.Array:
+    def key_of(node: Node, draw: jax.Array | int) -> jax.Array:
         return jax.random.fold_in(jax.random.wrap_key_data(node.key), draw)
 
     def outcome_of(node: Node, draw: jax.Array) -> jax.Array:

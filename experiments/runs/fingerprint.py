@@ -8,6 +8,7 @@ Code of the user's is followed through its closures, its classes and the globals
 library's code only the values that it was given count, such as the rate in `optax.adam(rate)`.
 """
 
+import argparse
 import ast
 import contextlib
 import dataclasses
@@ -16,6 +17,7 @@ import functools
 import hashlib
 import importlib.metadata
 import inspect
+import os
 import sys
 import sysconfig
 import types
@@ -34,6 +36,7 @@ type _Entries = Iterator[tuple[str, str]]
 _OURS = ("agents", "experiments", "games", "league", "losses")
 _LIBRARIES = ("jax", "flax", "optax", "gymnasium", "pettingzoo", "pgx", "open_spiel", "pyspiel")
 _INSTALLED = (*{sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")},)
+_SETTINGS = (argparse.Namespace, types.SimpleNamespace)
 _SPECIAL = ("__init__", "__post_init__", "__call__")
 _WRAPPED = ("__wrapped__", "__func__", "__self__", "func", "args", "keywords", "fget", "fwd", "bwd")
 """Where methods, properties, `partial`, `jit` and `custom_vjp` keep what they call."""
@@ -115,8 +118,8 @@ class _Reader:
             yield name, "function" if is_closure else getattr(part, "__name__", type(part).__name__)
 
     def _inside(self, name: str, part: Any, used: tuple[str, ...]) -> _Entries:
-        if isinstance(part, dict | list | set | frozenset) or type(part) is tuple:
-            yield from self._container(name, part)
+        if isinstance(part, Mapping | list | set | frozenset) or type(part) is tuple:
+            yield from self._container(name, part) if part is not os.environ else ()
         elif inspect.isfunction(part):
             yield from self._function(name, part)
         elif inspect.ismodule(part):
@@ -133,7 +136,7 @@ class _Reader:
 
     def _container(self, name: str, part: Any) -> _Entries:
         part = sorted(part, key=repr) if isinstance(part, set | frozenset) else part
-        items = part if isinstance(part, dict) else dict(enumerate(part))
+        items = part if isinstance(part, Mapping) else dict(enumerate(part))
         entries = [*self._each(name, items)]
         yield f"{name}{release()}", digest(len(items))
         yield from entries if len(items) <= _LISTED else [(f"{name}.all", digest(sorted(entries)))]
@@ -161,7 +164,7 @@ class _Reader:
         asked: tuple[str, ...] = ()
         if dataclasses.is_dataclass(part):
             names = [f.name for f in dataclasses.fields(part) if f.compare and f.name != "parent"]
-        elif self._is_users(type(part).__module__):
+        elif self._is_users(type(part).__module__) or (isinstance(part, _SETTINGS) and not used):
             names = [*getattr(part, "__dict__", ()), *getattr(part, "_fields", ())]
         else:
             names, asked = [*getattr(part, "_fields", ()), *_WRAPPED], used

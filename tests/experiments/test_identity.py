@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import flax
 import jax
 import numpy as np
 import optax
@@ -133,6 +134,8 @@ def _makers():
         lambda x: optax.chain(optax.clip_by_global_norm(x), optax.adam(1)),
         lambda x: optax.adam(optax.linear_schedule(1, 0, x)),
         lambda x: [*range(99), x],
+        lambda x: by_class(argparse.Namespace(weight=x)),
+        lambda x: flax.core.freeze({"w": np.full(3, x)}),
     ]
 
 
