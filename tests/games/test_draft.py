@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import games
+from experiments import evaluation, runs
 from games.contract import init_batch, step_batch
 
 pytestmark = pytest.mark.long
@@ -32,3 +33,12 @@ def test_each_kind_beats_the_next_when_the_bot_fights_for_both():
     assert np.asarray(first.legal["unit_00"]).sum(axis=(0, 1)).nonzero()[0].tolist() == [0, 1, 2]
     rewards = jax.lax.scan(step, (state, first, first.last), length=100)[1]
     assert (rewards.sum(axis=0) > 1).mean() > 0.8  # a surrounded pair may be picked off one by one
+
+
+def test_the_shipped_agent_mixes_the_kinds_and_beats_the_bot():
+    game, agent = games.make("ministar_draft", team_size=3), runs.load_agent("ministar_draft")
+    step, key = games.open_pool(game, 600, 0).reset(), jax.random.key(0)
+    seen, legal = jax.tree.map(lambda x: x[:, 0], (step.observation, step.legal))
+    picks, _ = agent.act(seen, agent.initial_memory(600, key), key, legal)
+    assert np.bincount(np.ravel([*picks.values()])) / 1800 == pytest.approx(1 / 3, abs=0.1)
+    assert evaluation.play(game, agent, "scripted", episodes=128)["win_rate"] > 0.55
