@@ -7,6 +7,7 @@ from pathlib import Path
 
 import flax.linen as nn
 import jax
+import numpy as np
 import optax
 import pytest
 from packaging.requirements import Requirement
@@ -18,6 +19,7 @@ from experiments.errors import UserError
 from experiments.evaluation.exact import is_listable
 from experiments.evaluation.players import has_bot
 from experiments.flags import leagues
+from experiments.runs.migrations import format_2
 from experiments.runs.specs import named
 from games import capabilities
 from games.microrts import archive
@@ -82,6 +84,31 @@ def test_muon_takes_no_output_layer_and_no_embedding(name):
     wide = {size for size in agent.spec.actions.values() if size not in (32, 64)}
     assert len(taken) >= 2
     assert not [k for k, x in taken.items() if x.shape[1] in wide or k.endswith("embedding")]
+
+
+def test_layers_that_muon_trained_in_format_2_get_adams_moments(monkeypatch, tmp_path):
+    params, rng = runs.load_agent("ice_hockey_detector").params, np.random.default_rng(0)
+    fresh = named(reinforce.Config(muon=True).optimiser().init(params), ".")
+    matrix = optax.contrib.MuonDimensionNumbers()
+    monkeypatch.setattr(
+        "experiments.flags.network._hidden_matrices",
+        lambda tree: jax.tree.map(
+            lambda x: matrix if x.ndim == 2 and min(x.shape) > 16 else None, tree
+        ),
+    )
+    then = named(reinforce.Config(muon=True).optimiser().init(params), ".")
+    # The momentum of gradients with a variance of 1, at a decay of 0.9.
+    old = {
+        k: sum(0.1 * 0.9**i * rng.normal(size=x.shape) for i in range(50)) for k, x in then.items()
+    }
+    new, added = format_2.upgraded(old, fresh, tmp_path), fresh.keys() - old.keys()
+    assert added
+    assert all(new[name].shape == x.shape for name, x in fresh.items())
+    for name in added:
+        if ".nu." in name:
+            assert new[name].mean() == pytest.approx(1, rel=0.2)
+        else:
+            np.testing.assert_array_equal(new[name], old[name.replace(".adam.", ".muon.")])
 
 
 def test_an_export_names_its_jax_and_no_path_of_this_machine(tmp_path):
