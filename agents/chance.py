@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 from jax.interpreters import partial_eval
 
+from agents.keys import is_key
 from agents.networks.seating import take, where
 
 OUTCOMES = 32
@@ -43,7 +44,7 @@ def matters(play: Play, position: Any) -> bool:
 
 def redrawn(state: Any, key: jax.Array) -> Any:
     """With new keys in place of any in the state, from which search would read the future."""
-    return jax.tree.map(lambda x: jax.random.split(key, x.shape) if _is_key(x) else x, state)
+    return jax.tree.map(lambda x: jax.random.split(key, x.shape) if is_key(x) else x, state)
 
 
 def with_chance(
@@ -113,15 +114,11 @@ def with_chance(
     )
 
 
-def _is_key(x: jax.Array) -> bool:
-    return jax.dtypes.issubdtype(x.dtype, jax.dtypes.prng_key)
-
-
 def _hash(tree: Any) -> jax.Array:
     def words(x: jax.Array) -> jax.Array:
         is_real = jnp.issubdtype(x.dtype, jnp.floating)
         return (jnp.float32(x).view(jnp.uint32) if is_real else x.astype(jnp.uint32)).ravel()
 
-    x = jnp.concatenate([words(leaf) for leaf in jax.tree.leaves(tree) if not _is_key(leaf)])
+    x = jnp.concatenate([words(leaf) for leaf in jax.tree.leaves(tree) if not is_key(leaf)])
     x = (x ^ (x >> 16)) * jnp.uint32(0x85EBCA6B)
     return ((x ^ (x >> 13)) * (jax.random.bits(jax.random.key(0), x.shape) | 1)).sum()

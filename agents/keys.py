@@ -1,6 +1,10 @@
-"""Random keys for a loop that runs in Python."""
+"""Tells random keys from other arrays, and splits them for a loop that runs in Python."""
 
 import jax
+
+
+def is_key(x: object) -> bool:
+    return isinstance(x, jax.Array) and jax.dtypes.issubdtype(x.dtype, jax.dtypes.prng_key)
 
 
 @jax.jit

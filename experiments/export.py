@@ -49,13 +49,11 @@ def run(config: Config) -> script.Summary:
     agent = load_agent(config.agent, torso=config.torso)
     path = Path(config.workdir or f"runs/{Path(config.agent).name}-export").expanduser()
     contents = _programs(agent) | {_LOADER.name: _LOADER.read_bytes()}
-    summary = {"format": FORMAT, "agent": config.agent, "jax": jax.__version__}
-    summary |= {"spec": spec_to_json(agent.spec), "workdir": str(path)}
-    summary["files"] = [str(path / name) for name in contents]
-    kept = {"format": FORMAT, "agent": Path(config.agent).name, "jax": jax.__version__}
-    about = files.as_json(kept | {"spec": summary["spec"]})
-    ownership.write(path, "export", contents | {"export.json": about})
-    return summary
+    about = {"format": FORMAT, "agent": Path(config.agent).name, "jax": jax.__version__}
+    about["spec"] = spec_to_json(agent.spec)
+    ownership.write(path, "export", contents | {"export.json": files.as_json(about)})
+    written = [str(path / name) for name in contents]
+    return about | {"agent": config.agent, "workdir": str(path), "files": written}
 
 
 def open_spiel_policy(agent: Agent, game: Any) -> Any:

@@ -60,12 +60,12 @@ def wilson(rate: np.ndarray | float, games: float) -> np.ndarray:
     return (np.stack([centre - margin, centre + margin], axis=-1) / (1 + k)).clip(0, 1)
 
 
-def spread(returns: np.ndarray, independent: float = 0) -> dict[str, Any]:
+def spread(returns: np.ndarray, count: float) -> dict[str, Any]:
     """The standard deviation, and Student's 95% interval of the mean. One game has neither.
 
-    The returns are worth so many `independent` ones, by default as many as they are.
+    The returns are worth `count` independent ones.
     """
-    if (count := independent or len(returns)) < 2:
+    if count < 2:
         return {"std_return": None, "interval": None}
     deviation = float(returns.std(ddof=1))
     margin = scipy.stats.t.ppf(0.975, count - 1) * deviation / count**0.5

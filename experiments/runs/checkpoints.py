@@ -16,6 +16,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from agents.keys import is_key
 from experiments.errors import UserError
 from experiments.runs import array_store, files, migrations
 from experiments.runs.array_store import Arrays, Damaged
@@ -135,13 +136,9 @@ def _with_keys(tree: Any, added: Arrays) -> Any:
     return within((), tree)
 
 
-def _is_key(leaf: Any) -> bool:
-    return isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
-
-
 def _raw(tree: Any) -> dict[str, Any]:
     """The named leaves, with keys as their numbers. They stay on their devices."""
-    return {n: jax.random.key_data(x) if _is_key(x) else x for n, x in named(tree, ".").items()}
+    return {n: jax.random.key_data(x) if is_key(x) else x for n, x in named(tree, ".").items()}
 
 
 def _arrays(tree: Any) -> Arrays:
@@ -149,7 +146,7 @@ def _arrays(tree: Any) -> Arrays:
 
 
 def _leaf(array: Any, like: Any) -> Any:
-    if _is_key(like):
+    if is_key(like):
         return jax.random.wrap_key_data(array, impl=jax.random.key_impl(like))
     if isinstance(like, jax.Array):
         return jax.device_put(array.astype(like.dtype, copy=False))

@@ -28,6 +28,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from agents.keys import is_key
 from games.outside import factories
 
 type Fingerprint = dict[str, str]
@@ -220,7 +221,5 @@ def _imports(instruction: dis.Instruction) -> bool:
 
 
 def _of_array(x: Any) -> str:
-    if isinstance(x, jax.Array) and jax.dtypes.issubdtype(x.dtype, jax.dtypes.prng_key):
-        x = jax.random.key_data(x)
-    x = np.asarray(x)
+    x = np.asarray(jax.random.key_data(x) if is_key(x) else x)
     return digest(x.shape, x.tolist() if x.dtype == object else x.tobytes())
