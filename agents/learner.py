@@ -41,12 +41,21 @@ class Member(NamedTuple):
         settings: `{name: [L]}`, which is not empty.
         params: `[K, ...]`.
         players: `[K]`, their numbers in the league.
+        opens: Where players hand over, whether another finishes this learner's episodes.
     """
 
     index: Array
     settings: dict[str, Array]
     params: Params
     players: Array
+    opens: Array = None
+
+    def bootstrapped(self, output: Output, batch: Unroll) -> Output:
+        """An opening is worth what its finisher expects. The opener never learns those values."""
+        if self.opens is None:
+            return output
+        is_cut = self.opens & ~jnp.pad(batch.mask, [(0, 1), (0, 0)])
+        return output._replace(value=jnp.where(is_cut, batch.value, output.value))
 
     def view(self, network: Network, batch: Unroll) -> Membership:
         """What an objective is shown. Outputs that it does not ask for cost nothing."""
@@ -118,6 +127,7 @@ class Learner:
 
         def loss_fn(params: Params) -> tuple[jax.Array, Metrics]:
             output = self._output(params, batch)
+            output = member.bootstrapped(output, batch) if member else output
             loss, metrics = objective(output, batch, reference)
             if entropy_bonus is None:
                 return loss, metrics

@@ -15,12 +15,14 @@ from agents import Agent
 from experiments.errors import RunError, UserError
 from experiments.evaluation import NashConv, conditioning, matches, tournament
 from experiments.evaluation.exact import is_listable
+from experiments.evaluation.leagues import compare
 from experiments.evaluation.players import Contestant
 from experiments.flags import flagfile, inputs, leagues, players, script
-from experiments.flags.game import StoredGameFlags
+from experiments.flags.exploiters import ExploiterFlags
+from experiments.flags.game import StoredGameFlags, trusted_torsos
 from experiments.flags.options import option
 from experiments.reports import heat_maps, page, video
-from experiments.runs import fingerprint, folder, ownership, pairs, process
+from experiments.runs import agent_files, fingerprint, folder, ownership, pairs, process
 from experiments.training import exploiter
 from games.contract import Game, GameError
 from games.outside import extras
@@ -28,10 +30,11 @@ from games.outside import extras
 __all__ = ["Config", "main", "run"]
 
 _PAGE = "tournament.html"
+_MAX_PAIR_EPISODES = 10_000
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(StoredGameFlags):
+class Config(ExploiterFlags, StoredGameFlags):
     """The flags of this script; `--help` explains each."""
 
     TOPIC = "The match"
@@ -72,15 +75,7 @@ class Config(StoredGameFlags):
     max_episode_steps: int = option(
         matches.MAX_EPISODE_STEPS, "The most steps that an episode may have.", low=1
     )
-    exploiter_steps: int = option(
-        0, "The number of steps that an exploiter of --agent trains from each start.", low=0
-    )
-    exploiter_starts: tuple[str, ...] = option(
-        exploiter.STARTS, "The exploiter's starts: scratch, its target's weights, or both."
-    )
-    exploiter_flagfile: str = option(
-        "", "The file with flags of self_play.py that say how the exploiter learns."
-    )
+    league: str = option("", "The run whose whole league meets that of the run --agent.")
     z_from: tuple[str, ...] = option(
         (), "The sets of demonstrations whose wins give --agent a z, one set at a time."
     )
@@ -96,12 +91,12 @@ def run(config: Config) -> script.Summary:
     folder.check_results(config.workdir, "evaluate", *[_PAGE] * bool(config.agents))
     process.cache_compilations()
     names = players.expanded(config.agents) or [config.agent, *players.expanded(config.opponents)]
-    names += [config.opponent or "random"] * (len(names) == 1)
+    names += [config.opponent or config.league or "random"] * (len(names) == 1)
     config, game, sides = players.gather(names, config)
     sides = _searching(config, game, sides)
     if config.greedy:
         sides = [dataclasses.replace(p, epsilon=0.0) if isinstance(p, Agent) else p for p in sides]
-    for flag in ("opponent", "opponents", "agents", "exploiter_steps"):
+    for flag in ("opponent", "opponents", "agents", "league", "exploiter_steps"):
         if getattr(config, flag) and game.spec.players == 1:
             raise UserError(f"--{flag} needs a game for two players, and this one has one seat.")
     (agent, opponent, *_), seed, steps = sides, config.seed, config.exploiter_steps
@@ -123,6 +118,10 @@ def run(config: Config) -> script.Summary:
         if config.agents or config.opponents:
             matches.try_out(game, sides)
             summary |= _tournament(config, game, engine, sides, names)
+        elif config.league:
+            torsos = trusted_torsos(config.torso, config.game)
+            ours, (rivals, _) = (agent_files.load_league(name, torsos) for name in names)
+            summary |= compare(game, *ours, rivals, episodes=config.episodes, seed=seed)
         elif config.z_from:
             summary |= conditioning.measure(
                 game, sides, config.z_from, episodes=config.episodes, seed=seed
@@ -155,16 +154,17 @@ def _check(config: Config) -> None:
         raise UserError("--agent is required: a run folder, a shipped agent's name, or random.")
     if config.video and not config.video.lower().endswith(".mp4"):
         raise UserError(f"--video must name an .mp4 file, not {config.video}.")
-    if config.exploiter_flagfile and not config.exploiter_steps:
-        raise UserError("--exploiter_flagfile needs --exploiter_steps.")
+    config._check_exploiter()
     if config.exploiter_steps and (config.greedy or config.simulations):
         flag = "--greedy" if config.greedy else "--simulations"
         raise UserError(f"An exploiter trains against the agent's policy; leave out {flag}.")
     if config.z_from and (config.exploiter_steps or config.video):
         raise UserError("--z_from measures build orders; leave out --exploiter_steps and --video.")
-    starts = config.exploiter_starts
-    if not starts or len({*starts} & {*exploiter.STARTS}) < len(starts):
-        raise UserError("--exploiter_starts is scratch, target, or both with a comma between.")
+    others = ("opponent", "opponents", "agents", "z_from", "greedy", "simulations")
+    if config.league and (flag := next((x for x in others if getattr(config, x)), "")):
+        raise UserError(f"--{flag} has no place in a comparison with a --league.")
+    if config.league and config.episodes > _MAX_PAIR_EPISODES:
+        raise UserError(f"With --league, the limit of --episodes is {_MAX_PAIR_EPISODES:,}.")
     if config.opponents and (config.opponent or config.z_from):
         raise UserError("--opponents takes the place of --opponent, and does not go with --z_from.")
     if not config.agents:

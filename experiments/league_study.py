@@ -22,10 +22,11 @@ from experiments.evaluation.estimates import estimates
 from experiments.evaluation.players import has_bot
 from experiments.evaluation.tournament import MAX_ENTRANTS
 from experiments.flags import leagues, script
+from experiments.flags.exploiters import ExploiterFlags
 from experiments.flags.options import option, redefault
 from experiments.flags.sweep import SweepFlags, grid
 from experiments.reports import heat_maps, records
-from experiments.studies.study import Runs, Study, measured, read
+from experiments.studies.study import Runs, Study, read
 from experiments.studies.variants import (
     StudyFlags,
     flags_of,
@@ -36,18 +37,18 @@ from experiments.studies.variants import (
     places,
     scheme_flags,
 )
-from experiments.training.exploiter import STARTS
 
 _VARIANTS = (
     *("self_play", "psro", "psro_rn", "pipeline_psro", "mho", "alphastar"),
     *("ministar_no_he", "ministar_no_ms", "ministar_no_ms_he", "ministar_no_po_he"),
 )
 _TOTAL_STEPS = 3_000_000
+_OF_LEAGUES = ("lowest_against_past", "relative_population_performance")
 
 
-@passes_on(self_play.Config)
+@passes_on(self_play.Config, without=["exploiter_target"])
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(SweepFlags, StudyFlags):
+class Config(SweepFlags, ExploiterFlags, StudyFlags):
     """The flags of this script, and those of `self_play.py`; `--help` explains each."""
 
     TOPIC = "The study"
@@ -67,9 +68,17 @@ class Config(SweepFlags, StudyFlags):
     populations: bool = option(
         False, "RUN/population plays in place of the champion, unless the method is self_play."
     )
-    exploiter_steps: int = option(500_000, "The length of an exploiter's run; 0 is none.", low=0)
+    across_seeds: bool = option(
+        False, "Whether cross-play has all pairs of runs, and not only those of one seed."
+    )
+    rival_league: str = option(
+        "", "The variant whose league of the next seed meets each run's whole league."
+    )
+    exploiter_steps: int = redefault(ExploiterFlags, "exploiter_steps", 500_000)
     exploiter_flagfile: str = option("", "The exploiters' flagfile, in place of --common.")
-    exploiter_starts: tuple[str, ...] = redefault(evaluate.Config, "exploiter_starts", STARTS)
+    exploiter_measurements: int = option(
+        3, "The number of points on each run's curve of exploitability.", low=0
+    )
 
 
 def run(config: Config) -> script.Summary:
@@ -83,8 +92,11 @@ def run(config: Config) -> script.Summary:
     }
     rivals = {game: _rival(runs[game, next(iter(named))][0]) for game in stems}
     scores = study.run(runs, then=lambda run: _evaluation(config, run, rivals[run.game]))
-    entrants = {game: zip(*(runs[game, name] for name in named), strict=True) for game in stems}
-    cups = study.run({g: [_tournament(config, seed) for seed in entrants[g]] for g in stems})
+    cups = study.run({game: _tournaments(config, [runs[game, n] for n in named]) for game in stems})
+    if rival := config.rival_league:
+        pairs = {key: _leagues(config, each, runs[key[0], rival]) for key, each in runs.items()}
+        for key, found in study.run(pairs).items():
+            scores[key] = [score | more for score, more in zip(scores[key], found, strict=True)]
 
     summary = {"total_steps": _shared(config)["total_steps"], "seeds": study.seeds, "games": {}}
     summary["steps_of_variants"] = {name: each[0].total_steps for (_, name), each in runs.items()}
@@ -103,8 +115,11 @@ def _variants(config: Config) -> dict[str, tuple[str, dict[str, Any]]]:
     named = {f"{name_of(v)} {label}".strip(): (v, swept[label]) for v, label in pairs}
     if not config.games or len(named) < max(len(pairs), 2):
         raise UserError("A study needs a game, and at least two variants with different names.")
-    if len(named) > MAX_ENTRANTS:
-        raise UserError(f"A study has at most {MAX_ENTRANTS} variants, and this has {len(named)}.")
+    if (count := len(named) * config.seeds**config.across_seeds) > MAX_ENTRANTS:
+        kind = "runs across seeds" if config.across_seeds else "variants"
+        raise UserError(f"A study has at most {MAX_ENTRANTS} {kind}, and this has {count}.")
+    if config.rival_league not in ("", *named):
+        raise UserError(f"--rival_league must be one of the variants: {', '.join(named)}.")
     if any("game" in flags for flags in swept.values()):
         raise UserError("--game cannot be swept in this study. List the games in --games.")
     return named
@@ -125,7 +140,18 @@ def _settings(
     # With one core, learning from stale play would gain nothing.
     fixed = {"game": game, "measurements": config.measurements, "synchronous": True}
     fixed |= {"clip_seconds": 0, "sweep": (), "seeds": None}
-    return self_play.Config(**overridden(name_of(variant), flags, **fixed)).resolved()
+    run = self_play.Config(**overridden(name_of(variant), flags, **fixed)).resolved()
+    if not config.exploiter_measurements:
+        return run
+    target = "population" if _is_mixed(config, run) else "champion"
+    points = {"exploiter_measurements": config.exploiter_measurements, "exploiter_target": target}
+    return dataclasses.replace(run, **_exploiter(config) | points)
+
+
+def _exploiter(config: Config) -> dict[str, Any]:
+    flags = (config.exploiter_flagfile or config.common) * bool(config.exploiter_steps)
+    same = {name: getattr(config, name) for name in ("exploiter_steps", "exploiter_starts")}
+    return same | {"exploiter_flagfile": flags}
 
 
 def _rival(run: self_play.Config) -> str:
@@ -133,8 +159,12 @@ def _rival(run: self_play.Config) -> str:
     return "scripted" if has_bot(leagues.make_trainer(run, Path(run.workdir))[1]) else "random"
 
 
+def _is_mixed(config: Config, run: self_play.Config) -> bool:
+    return config.populations and run.method != "self_play"
+
+
 def _agent(config: Config, run: self_play.Config) -> str:
-    return run.workdir + "/population" * (config.populations and run.method != "self_play")
+    return run.workdir + "/population" * _is_mixed(config, run)
 
 
 def _evaluation(config: Config, run: self_play.Config, rival: str) -> evaluate.Config:
@@ -145,22 +175,33 @@ def _evaluation(config: Config, run: self_play.Config, rival: str) -> evaluate.C
         opponent=rival,
         episodes=config.episodes,
         seed=run.seed + 2**29,  # other games than those of the run's own measurements
-        exploiter_steps=config.exploiter_steps,
-        exploiter_starts=config.exploiter_starts,
-        exploiter_flagfile=(config.exploiter_flagfile or config.common)
-        * bool(config.exploiter_steps),
+        **_exploiter(config),
     )
 
 
-def _tournament(config: Config, runs: Sequence[self_play.Config]) -> evaluate.Config:
-    agents = tuple(_agent(config, run) for run in runs)
-    return evaluate.Config(
-        agents=agents,
-        game=runs[0].game,
-        torso=own_torsos(*runs),
-        episodes=config.cross_episodes,
-        seed=runs[0].seed,
-    )
+def _tournaments(config: Config, variants: Sequence[Sequence[Any]]) -> list[evaluate.Config]:
+    """One for each seed, or one for all. Its entrants are in the order of seeds, then variants."""
+    seeds = [*zip(*variants, strict=True)]
+    return [
+        _match(config, runs, agents=tuple(_agent(config, run) for run in runs))
+        for runs in ([sum(seeds, ())] if config.across_seeds else seeds)
+    ]
+
+
+def _leagues(config: Config, runs: Sequence[Any], rivals: Sequence[Any]) -> list[evaluate.Config]:
+    pairs = zip(runs, [*rivals[1:], rivals[0]], strict=True)
+    return [_match(config, pair, agent=pair[0].workdir, league=pair[1].workdir) for pair in pairs]
+
+
+def _match(config: Config, runs: Sequence[self_play.Config], **who: Any) -> evaluate.Config:
+    same = {"game": runs[0].game, "seed": runs[0].seed, "episodes": config.cross_episodes}
+    return evaluate.Config(torso=own_torsos(*runs), **same | who)
+
+
+def _by_seed(cups: Sequence[script.Summary], name: str, variants: int) -> np.ndarray:
+    """`[S, V, T, V]`: each run's results against each variant's runs of T seeds."""
+    matrices = np.array([cup[name] for cup in cups])
+    return matrices.reshape(-1, variants, matrices.shape[1] // variants, variants)
 
 
 def _introduction(config: Config, steps: int) -> list[str]:
@@ -168,8 +209,14 @@ def _introduction(config: Config, steps: int) -> list[str]:
     text = [
         f"Each run trained for {steps:,} steps, with {config.seeds} seeds. Its champion was "
         f"measured as it trained. The other figures are those of its {judged}, after training. "
-        "Cross-play is the mean win rate against the other variants of the same seed."
+        "Cross-play is the mean win rate against the other variants, and Elo is fitted to those "
+        f"games. They pair {'all seeds' if config.across_seeds else 'the runs of one seed'}."
     ]
+    if config.rival_league:
+        text.append(
+            "Relative population performance is the win rate of a run's whole league against the "
+            f"next seed's of {config.rival_league}, when both play their equilibrium."
+        )
     if config.exploiter_steps:
         text.append(
             f"Exploitability is the most that an exploiter gained after up to "
@@ -188,22 +235,26 @@ def _report(
     rival: str,
 ) -> script.Summary:
     """Shows one game's results, and returns them."""
-    groups, rates = read(runs), np.array([cup["win_rates"] for cup in cups])
-    metrics, results = measured(groups), {}
+    groups, rates = read(runs), _by_seed(cups, "win_rates", len(runs))
+    metrics, results = records.measured(groups), {}
+    ratings = np.reshape([cup["elo"] for cup in cups], (-1, len(runs)))
     for index, (name, own) in enumerate(scores.items()):
         figures = results[name] = records.last_values(groups[name], metrics)
         if has_winner := "win_rate" in own[0]:
             wins = "wins_against_" + ("bot" if rival == "scripted" else rival)
             figures[wins] = [score["win_rate"] for score in own]
         if config.exploiter_steps:
-            gains = 2 * rates - 1 if has_winner else np.array([c["mean_returns"] for c in cups])
+            gains = 2 * rates - 1 if has_winner else _by_seed(cups, "mean_returns", len(runs))
+            by_others = -gains[:, index].min(axis=(1, 2))
             found = [score["exploitability"] for score in own]
-            figures["exploitability"] = np.maximum(found, gains[..., index].max(axis=1)).tolist()
-        figures["cross_play"] = ((rates[:, index].sum(axis=1) - 0.5) / (len(runs) - 1)).tolist()
+            figures["exploitability"] = np.maximum(found, by_others).tolist()
+        figures["cross_play"] = np.delete(rates[:, index], index, 2).mean(axis=(1, 2)).tolist()
+        figures["elo"] = ratings[:, index].tolist()
+        figures |= {x: [score[x] for score in own] for x in _OF_LEAGUES if x in own[0]}
     study.compare(
         results, groups, metrics, f"{stem}-", "population" if config.populations else "champion"
     )
-    title, pooled = "Each row's win rate in percent; a draw is half", rates.mean(axis=0)
+    title, pooled = "Each row's win rate in percent; a draw is half", rates.mean(axis=(0, 2))
     study.show(pictures={f"{stem}-cross_play": heat_maps.win_rates(title, pooled, [*runs])})
     return {
         "variants": results,

@@ -14,17 +14,20 @@ from collections.abc import Sequence
 import jax
 import numpy as np
 
+from agents import Agent
 from experiments import training
 from experiments.cluster import hosts
 from experiments.evaluation import NashConv, matches, strength
 from experiments.evaluation.exact import is_large, is_listable
 from experiments.evaluation.players import SCRIPTED, has_bot
 from experiments.flags import folders, players, script
-from experiments.flags.leagues import LeagueFlags, make_trainer
+from experiments.flags.leagues import LeagueFlags, make_exploiter, make_trainer
 from experiments.reports import clips, page
 from experiments.runs import metrics
 from experiments.studies import sweep
+from experiments.training import exploiter
 from experiments.training.league_state import State
+from games.contract import Game
 
 __all__ = ["Config", "main", "run"]
 
@@ -58,8 +61,13 @@ def run(config: Config) -> script.Summary:
     exact = functools.cache(lambda: NashConv(game))
 
     def measure(state: State) -> script.Summary:
-        champion = trainer.agent(state)
-        figures = against(champion, matches.seed_for(config.seed, state.steps))
+        champion, seed = trainer.agent(state), matches.seed_for(config.seed, state.steps)
+        figures = against(champion, seed)
+        if _is_exploited(config, trainer.steps(state)):
+            target = (
+                champion if config.exploiter_target == "champion" else trainer.population(state)
+            )
+            figures["exploitability"] = _exploitability(config, game, target, seed)
         if is_listable(game, champion):
             if not is_large(game):  # where a population would take minutes
                 figures["nash_conv"] = exact()(trainer.population(state))
@@ -67,9 +75,12 @@ def run(config: Config) -> script.Summary:
         return figures
 
     with folder.opened(), against:
+        state = trainer.init(jax.random.key(config.seed))
+        if config.exploiter_steps:  # a mistake in its flags shows before any training
+            _exploiter(config, game, trainer.agent(state))
         state = training.run(
             trainer,
-            trainer.init(jax.random.key(config.seed)),
+            state,
             config.total_steps,
             workdir=folder,
             measure=measure,
@@ -90,6 +101,24 @@ def run(config: Config) -> script.Summary:
             clips.write(folder.path, game, champion, rival, config.seed, config.clip_seconds)
             page.conclude(folder.path, summary)
     return summary
+
+
+def _is_exploited(config: Config, steps: int) -> bool:
+    """Of the measurements, `exploiter_measurements` are taken evenly, and the last always."""
+    count, wanted = config.measurements, config.exploiter_measurements
+    taken = min(steps * count // config.total_steps, count)
+    return config.exploiter_steps > 0 and taken * wanted // count > (taken - 1) * wanted // count
+
+
+def _exploiter(config: Config, game: Game, target: Agent) -> training.SelfPlay:
+    flags, steps = config.exploiter_flagfile, config.exploiter_steps
+    return make_exploiter(flags, config.game, game, target, steps)
+
+
+def _exploitability(config: Config, game: Game, target: Agent, seed: int) -> float:
+    with matches.Engine(game, config.bot_episodes, max_steps=config.max_episode_steps) as engine:
+        search = engine, config.exploiter_steps, seed, config.exploiter_starts
+        return exploiter.search(_exploiter(config, game, target), target, *search)["exploitability"]
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -13,6 +13,7 @@ from games.diamond.entry import DIAMOND, MINERL
 from games.entry import Entry, Torso
 from games.errors import GameError, suggest
 from games.ice_hockey.entry import ICE_HOCKEY, ICE_HOCKEY_2P
+from games.matrix import entry as matrix
 from games.microrts.entry import MICRORTS
 from games.minicraft.entry import MINICRAFT
 from games.ministar.entry import MINISTAR
@@ -40,6 +41,7 @@ _OWN = (
     adapters.PGX,
 )
 ENTRIES = (*_OWN, adapters.OPEN_SPIEL, adapters.PETTINGZOO)
+MATRICES, MatrixOptions = matrix.NAMES, matrix.Options
 
 OPTIONS = declared(*(entry.options for entry in ENTRIES))
 """Those of all games. Games that share an option's name give it the same default."""

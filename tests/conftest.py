@@ -1,6 +1,6 @@
-import gc
 import importlib.util
 import os
+import runpy
 import tempfile
 from pathlib import Path
 
@@ -15,8 +15,9 @@ os.environ.setdefault("JAX_DEFAULT_MATMUL_PRECISION", "highest")
 # Tests spend far longer compiling than running.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-# Tracing makes many small objects, and each full collection walks all of JAX.
-gc.set_threshold(100_000, 20, 100)
+# Every Python that a test starts loads the same settings.
+runpy.run_path(str((_STARTUP := Path(__file__).with_name("startup")) / "sitecustomize.py"))
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.getenv("PYTHONPATH"), str(_STARTUP)]))
 
 hypothesis.settings.register_profile(
     "seeded",

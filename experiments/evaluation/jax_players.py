@@ -13,7 +13,7 @@ import numpy as np
 from agents import Agent, Network, Population
 from agents.agent import STATIC
 from agents.networks.network import Params
-from agents.networks.seating import seated, stack, take, where
+from agents.networks.seating import seated, stack, take, take_in_one_call, where
 from agents.policy import decide
 from agents.search import of_seat
 from agents.turn_taking import view_of
@@ -68,7 +68,11 @@ class Members(JaxPlayer):
     @classmethod
     def of(cls, agent: Agent) -> "Members":
         if isinstance(agent, Population):
-            params, chances = agent.params, agent.weights
+            # A growing population is filled up to a power of two, so that it seldom compiles.
+            count = len(agent.weights.T)
+            places = np.arange(1 << (count - 1).bit_length())
+            params = take_in_one_call(agent.params, places % count)
+            chances = agent.weights[:, places % count] * (places < count)
         else:
             each = [agent.params, agent.second_seat][: 1 + agent.is_per_seat]
             params, chances = stack(each), np.eye(len(each))[[0, -1]]

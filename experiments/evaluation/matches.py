@@ -105,10 +105,10 @@ class Engine(contextlib.ExitStack):
         self.callback(self.close_pools)
 
     def play(
-        self, agent: Contestant, opponent: Contestant, seed: int, *, progress: bool = False
+        self, agent: Contestant, opponent: Contestant, seed: int, **options: Any
     ) -> tuple[np.ndarray, int]:
-        """Each episode's totals with the agent first, and the steps that they took."""
-        return self.read(jax.device_get(self.start(agent, opponent, seed, progress=progress)))
+        """Each episode's totals with the agent first, and the steps that they took; see `start`."""
+        return self.read(jax.device_get(self.start(agent, opponent, seed, **options)))
 
     def match(
         self, agent: Contestant, opponent: Contestant, seed: int, progress: bool = False

@@ -17,7 +17,7 @@ from games.outside import factories
 
 _PLAYERS = (
     *("init_from", "teacher_from", "agent", "agents"),
-    *("opponent", "opponents", "fixed_players", "demonstrator"),
+    *("opponent", "opponents", "league", "fixed_players", "demonstrator"),
 )
 _PARTS = ("algorithm", "torso", "method", "meta_solver")
 """Their factories are cheap to call, and what they return may hold more than their code shows."""

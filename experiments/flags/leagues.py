@@ -14,6 +14,7 @@ from experiments.errors import UserError
 from experiments.evaluation import matches
 from experiments.flags import checks, flagfile, parsing, players, script
 from experiments.flags.algorithms import taking
+from experiments.flags.exploiters import ExploiterFlags
 from experiments.flags.game import GameFlags, inspected
 from experiments.flags.learning import LearningFlags, learning_parts
 from experiments.flags.network import network_parts, origin
@@ -32,7 +33,7 @@ _NEURAL = {"lowest_entropy": 0.0, "highest_entropy": 0.01, "races": 1}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class LeagueFlags(SweepFlags, LearningFlags, SchemeFlags, GameFlags):
+class LeagueFlags(SweepFlags, ExploiterFlags, LearningFlags, SchemeFlags, GameFlags):
     """How a league of neural agents is trained. A step is one step of one game."""
 
     TOPIC = "The league"
@@ -113,6 +114,13 @@ class LeagueFlags(SweepFlags, LearningFlags, SchemeFlags, GameFlags):
         free=True,
     )
 
+    exploiter_measurements: int = option(
+        3, "The number of measurements that train an exploiter, if it has steps.", low=1, free=True
+    )
+    exploiter_target: str = option(
+        "champion", "The agent that it exploits.", choices=("champion", "population"), free=True
+    )
+
     def method_defaults(self) -> dict[str, Any]:
         neural = _NEURAL | {name: count * self.period for name, count in _PERIODS.items()}
         neural["parallel_oracle"] = self.method == "mho"
@@ -121,6 +129,9 @@ class LeagueFlags(SweepFlags, LearningFlags, SchemeFlags, GameFlags):
     def resolved(self) -> Self:
         """The same settings with the method's and the algorithm's defaults, if they agree."""
         config = LearningFlags.resolved(SchemeFlags.resolved(self))
+        config._check_exploiter()
+        if config.exploiter_steps and not config.measurements:
+            raise UserError("--exploiter_steps has no effect with --measurements=0.")
         if config.z_share != 1 and not config.z_from:
             raise UserError("--z_share has no effect without --z_from.")
         if config.fixed_share != type(self).fixed_share and not config.fixed_players:
@@ -165,7 +176,8 @@ def exploiter_flags(path: str) -> dict[str, Any]:
     """Of a flagfile of `self_play.py`, those that say how to learn."""
     if path and (own := flagfile.script_in(flagfile.find(path))) not in ("", "self_play"):
         raise UserError(f"{path} is for {own}.py, and an exploiter takes self_play.py's flags.")
-    others = {*declared(SchemeFlags), "torso", "width", "lstm", "inventory_heads", "critic"}
+    others = {*declared(SchemeFlags), *declared(ExploiterFlags)}
+    others |= {"torso", "width", "lstm", "inventory_heads", "critic"}
     others |= {"init_from", "teacher_from", "teacher_weight", "opening_weight", "z_from", "z_share"}
     others |= {"fixed_players", "fixed_share"}
     flags = parsing.given(LeagueFlags, [f"--flagfile={path}"] * bool(path))

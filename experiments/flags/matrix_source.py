@@ -1,24 +1,17 @@
 """The flags that name a matrix game, and the game that they name."""
 
 import dataclasses
-import inspect
-import math
-from collections.abc import Callable
 from pathlib import Path
-
-import numpy as np
+from typing import Any
 
 from experiments.data.tables import game, scales
-from experiments.data.tables.table import MAX_STRATEGIES, Table
+from experiments.data.tables.table import Table
 from experiments.errors import UserError
-from experiments.flags.options import Options, option
-from games import matrix
+from experiments.flags.options import Options, built, flags_from, option
+from games.options import declared
+from games.registry import MATRICES, MatrixOptions
 
-GENERATORS: dict[str, Callable[..., np.ndarray]] = {
-    name: getattr(matrix, name) for name in matrix.__all__
-}
-_PARAMETERS = {"size": "size", "noise": "noise", "coins": "coins", "fields": "fields"}
-_PARAMETERS |= {"game_seed": "seed"}
+_Generated: Any = flags_from("game", {"": declared(MatrixOptions)})
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -57,7 +50,7 @@ class Reading(Options):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Source(Reading):
+class Source(_Generated, Reading):
     """A file or a generator."""
 
     TOPIC = "The game"
@@ -72,30 +65,9 @@ class Source(Reading):
     game: str = option(
         "",
         "The game to generate; empty means that --payoff is given.",
-        choices=("", *GENERATORS),
+        choices=("", *MATRICES),
         common=True,
     )
-    size: int | None = option(
-        None,
-        "The number of strategies to generate; unset means 888 for spinning_top and random, and "
-        "100 for the others.",
-        low=1,
-        high=MAX_STRATEGIES,
-    )
-    noise: float | None = option(
-        None,
-        "The size of each pair's noise in elo and random_skill, in standard deviations of skill; "
-        "unset means 0.5.",
-        low=0,
-        high=1e6,
-    )
-    coins: int | None = option(
-        None, "The number of coins that each side has in blotto; unset means 10.", low=1, high=1000
-    )
-    fields: int | None = option(
-        None, "The number of fields in blotto; unset means 4.", low=1, high=100
-    )
-    game_seed: int | None = option(None, "The seed of the generated game; unset means 0.", low=0)
 
 
 def read(name: str, flags: Reading) -> game.MatrixGame:
@@ -107,23 +79,12 @@ def read(name: str, flags: Reading) -> game.MatrixGame:
 def load(source: Source) -> game.MatrixGame:
     """Reads or generates the game."""
     if bool(source.payoff) == bool(source.game):
-        raise UserError(f"Give either --payoff=FILE or --game, one of {', '.join(GENERATORS)}.")
-    given = [flag for flag in _PARAMETERS if getattr(source, flag) is not None]
-    takes = inspect.signature(GENERATORS[source.game]).parameters if source.game else {}
-    for flag in given:
-        if _PARAMETERS[flag] not in takes:
-            raise UserError(f"--{flag} has no effect on {source.payoff or source.game}.")
-    if source.payoff:
-        return read(source.payoff, source)
-
-    arguments = {name: parameter.default for name, parameter in takes.items()}
-    arguments |= {_PARAMETERS[flag]: getattr(source, flag) for flag in given}
-    if source.game == "blotto":
-        size = math.comb(arguments["coins"] + arguments["fields"] - 1, arguments["coins"])
-        if size > MAX_STRATEGIES:
-            raise UserError(f"This Blotto has over the limit of {MAX_STRATEGIES:,} strategies.")
-    notes = []
-    if source.game == "spinning_top":
-        notes = ["spinning_top is a synthetic stand-in for AlphaStar888, and has none of its data."]
-    table = Table(GENERATORS[source.game](**arguments), notes=tuple(notes))
-    return game.from_table(source.game, table, scale="payoff", populations=source.populations)
+        raise UserError(f"Give either --payoff=FILE or --game, one of {', '.join(MATRICES)}.")
+    if source.game:
+        payoff, notes = built(MatrixOptions, source).generate(source.game)
+        table = Table(payoff, notes=notes)
+        return game.from_table(source.game, table, scale="payoff", populations=source.populations)
+    for flag in declared(MatrixOptions):
+        if getattr(source, flag) is not None:
+            raise UserError(f"--{flag} has no effect on {source.payoff}.")
+    return read(source.payoff, source)

@@ -96,7 +96,8 @@ class NetworkFlags(HostFlags, RunFlags):
     )
 
     def learning_rate_at(self, steps: int) -> float:
-        rate = self.learning_rate * (1 - self.learning_rate_decay * steps / self.total_steps)
+        # In this order a constant rate compiles to the same program, whatever the run's length.
+        rate = self.learning_rate * (1 - self.learning_rate_decay / self.total_steps * steps)
         return rate * (rate > 0)
 
     def optimiser(self) -> optax.GradientTransformation:

@@ -106,6 +106,9 @@ class _AlphaStar:
     league_exploiters: int = option(
         2, "The number of league exploiters of each race.", low=0, high=8
     )
+    exploiters_from_main: bool = option(
+        False, "Whether an exploiter is reset to its main agent, and not to the first parameters."
+    )
     alphastar_rules: str = option(
         "paper", "The source to follow where the two differ.", choices=("paper", "pseudocode")
     )
@@ -127,6 +130,7 @@ class _AlphaStar:
             races=self.races,
             main_exploiters=self.main_exploiters,
             league_exploiters=self.league_exploiters,
+            exploiters_from_main=self.exploiters_from_main,
         )
         names = ("main_rule", "main_exploiter_rule", "league_exploiter_rule")
         rules: dict[str, Any] = {

@@ -23,7 +23,7 @@ def picture(
     judged: str = "champion",
 ) -> Picture:
     """A row for each figure: the table's values, and the curves of any metric that logs it."""
-    names = tables.figures(results)
+    names, every = tables.figures(results), [run for each in runs.values() for run in each]
     height = max(0.6 + 0.25 * len(results), 2.4)
     figure = Figure(figsize=(10, 0.4 + height * len(names)), layout="constrained")
     figure.suptitle(tables.caption(results), fontsize="medium")
@@ -31,7 +31,7 @@ def picture(
         title = tables.title(name, judged)
         ends = figure.add_subplot(len(names), 2, 2 * row + 1, title=title)
         _ends(ends, {variant: each.get(name, ()) for variant, each in results.items()})
-        if name in metrics:
+        if name in metrics and any(len(run.curve(metrics[name])[0]) for run in every):
             axes = figure.add_subplot(len(names), 2, 2 * row + 2, xlabel="steps")
             axes.set_title(f"{title} in training")
             for index, variant in enumerate(results):

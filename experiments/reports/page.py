@@ -8,8 +8,8 @@ from typing import Any
 
 import jinja2
 
-from experiments.reports import league_plots, milestones, neural_plots, plots, tables
-from experiments.reports.records import Record, by_settings, over_seeds, read
+from experiments.reports import comparison, league_plots, milestones, neural_plots, plots, tables
+from experiments.reports.records import Record, by_settings, last_values, measured, over_seeds, read
 from experiments.reports.standings import Standings, standings
 from experiments.runs import files, ownership
 from experiments.runs.folder import result_names
@@ -73,12 +73,21 @@ def about(records: Sequence[Record]) -> str:
         flags={name: [record.flags.get(name, "") for record in records] for name in flags},
         results=over_seeds(records),
         overview=agents and plots.overview(agents),
-        strength=plots.strength(agents),
+        strength=_measurements(agents),
         shares=_shares([record for record in records if record.shares]),
         details=agents and plots.details(agents),
         exploitability=matrices and overview(matrices),
         leagues=[_league(record) for record in leagues[:MAX_LEAGUES]],
     )
+
+
+def _measurements(records: Sequence[Record]) -> bytes:
+    """One run's strength has its games' intervals. Several get the band of their seeds."""
+    if len(records) == 1:
+        return plots.strength(records[0])
+    metrics = measured(groups := by_settings(records))
+    results = {label: last_values(group, metrics) for label, group in groups.items()}
+    return comparison.picture(results, groups, metrics) if any(results.values()) else b""
 
 
 def _league(record: Record) -> tuple[str, dict[str, bytes], Standings]:

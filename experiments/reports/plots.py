@@ -37,31 +37,19 @@ def overview(records: Sequence[Record]) -> bytes:
 
 
 @styled
-def strength(records: Sequence[Record]) -> bytes:
-    """A plot for each fixed opponent, or nothing if no run has met one."""
-    groups = {
-        label: [curves(record.rows) for record in group]
-        for label, group in by_settings(records).items()
-    }
-    names = [*dict.fromkeys(name for group in groups.values() for run in group for name in run)][:8]
-    if not names:
+def strength(record: Record) -> bytes:
+    """A plot for each fixed opponent, or nothing if the run has met none."""
+    if not (met := [*curves(record.rows).items()][:8]):
         return b""
-    figure, lines = Figure(figsize=(10, 3.4 * math.ceil(len(names) / 2)), layout="constrained"), {}
+    figure = Figure(figsize=(10, 3.4 * (rows := math.ceil(len(met) / 2))), layout="constrained")
     figure.suptitle("The champion's win rate, or its mean return, with 95% intervals")
-    for place, name in enumerate(names, start=1):
-        axes = figure.add_subplot(math.ceil(len(names) / 2), min(len(names), 2), place)
-        for index, (label, group) in enumerate(groups.items()):
-            for curve in (run[name] for run in group if name in run):
-                steps, colour = curve["steps"], f"C{index}"
-                (lines[label],) = axes.plot(steps, curve["value"], "o-", color=colour, ms=3)
-                axes.fill_between(
-                    steps, curve["low"], curve["high"], color=colour, alpha=0.15, lw=0
-                )
-        axes.set(title=f"against {name}", xlabel="steps")
+    for place, (name, curve) in enumerate(met, start=1):
+        axes = figure.add_subplot(rows, min(len(met), 2), place, title=f"against {name}")
+        axes.plot(curve["steps"], curve["value"], "o-", ms=3)
+        axes.fill_between(curve["steps"], curve["low"], curve["high"], alpha=0.15, lw=0)
+        axes.set_xlabel("steps")
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.grid(alpha=0.25)
-    if len(lines) > 1:
-        figure.legend([*lines.values()], [*lines], loc="outside lower center", frameon=False)
     return png(figure)
 
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from experiments.evaluation import estimates
+from experiments.evaluation import estimates, strength
 from experiments.flags import flagfile
 from experiments.runs import files, folder, league_files, metrics
 
 _NOT_SETTINGS = ("seed", "seeds", "workdir")
-_COMPARED = ("mean_return", "win_rate", "held_out_loss", "nash_conv")
+_COMPARED = ("mean_return", "win_rate", "held_out_loss", "nash_conv", "exploitability")
 
 type Curve = Mapping[str, Sequence[float]]
 """The `iterations`, `updates` and `nash_conv` of one run on a matrix game."""
@@ -85,6 +85,13 @@ def over_seeds(records: Sequence[Record]) -> dict[str, dict[str, list[float]]]:
 def compare(records: Sequence[Record]) -> dict[str, dict[str, dict[str, float]]]:
     """The estimates of those."""
     return {label: estimates.estimates(each) for label, each in over_seeds(records).items()}
+
+
+def measured(runs: Mapping[str, Sequence[Record]]) -> dict[str, str]:
+    """The figures that leagues measure as they train, each with the metric that logs it."""
+    met = (name for each in runs.values() for run in each for name in strength.curves(run.rows))
+    same = ["final_policy_nash_conv", "exploitability", *(strength.PREFIX + name for name in met)]
+    return {"population_nash_conv": "nash_conv"} | {name: name for name in same}
 
 
 def last_values(runs: Sequence[Record], metrics: Mapping[str, str]) -> dict[str, list[float]]:

@@ -17,6 +17,8 @@ type Results = Mapping[str, Mapping[str, Sequence[float]]]
 _SIGNS = str.maketrans({"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"})
 _TITLES = {
     "nash_conv": "NashConv",
+    "elo": "{}'s Elo",
+    "lowest_against_past": "lowest win rate against its past",
     "cross_play": "{}'s cross-play",
     "exploitability": "{}'s exploitability",
     "wins_against_bot": "{}'s wins against the bot, in fresh games",

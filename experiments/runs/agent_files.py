@@ -5,6 +5,7 @@ Loading one imports no module but those that the caller names.
 
 import contextlib
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,6 +24,7 @@ from experiments.runs.specs import GameSettings, difference, named, spec_from_js
 from games import Spec, wrappers
 from games.contract import Game
 from games.outside import factories
+from league import Role
 
 FORMAT = 2
 SHIPPED = Path(__file__).parents[1] / "pretrained"
@@ -128,6 +130,24 @@ def load(
     agent = kind.of(spec, network, read_params(folder / PARAMS, expected), **more)
     params, second_seat = jax.device_put((agent.params, agent.second_seat))
     return Stored(dataclasses.replace(agent, params=params, second_seat=second_seat), settings)
+
+
+def load_league(name: str, named_torsos: Sequence[str] = ()) -> tuple[list[Agent], list[Agent]]:
+    """A run's frozen players and its champion, and of those the champion's line, oldest first.
+
+    Where the champion is a population, as in a relay, the players are its members.
+    """
+    path, champion = Path(name).expanduser(), load(name, named_torsos).agent
+    if not (stored := league_files.load_sampled(path)):
+        raise UserError(f"{name} is not the run folder of a league of neural agents.")
+    if stored.side.any():
+        raise UserError(f"{name} has a league for each seat, and leagues compare only with one.")
+    if isinstance(champion, Population):
+        return [member for member, _ in champion.split(0)], []
+    frozen = np.flatnonzero((stored.learner >= 0) & (stored.learner < np.arange(len(stored.side))))
+    players = [load(path / "players" / str(n), named_torsos).agent for n in frozen]
+    is_own = (stored.role[frozen] == Role.MAIN) & (stored.race[frozen] == 0)
+    return [*players, champion], [*itertools.compress(players, is_own), champion]
 
 
 def find(path: Path) -> Path:

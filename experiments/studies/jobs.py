@@ -5,7 +5,6 @@ Small networks gain little from a second core, so this is nearly twice as fast o
 
 import concurrent.futures
 import functools
-import hashlib
 import itertools
 import queue
 from collections.abc import Callable, Sequence
@@ -19,7 +18,8 @@ from experiments.flags import flagfile, inputs, script
 from experiments.flags.network import NetworkFlags
 from experiments.flags.options import Options
 from experiments.flags.script import Summary
-from experiments.runs import files
+from experiments.runs import files, fingerprint
+from experiments.runs.migrations import studies
 from experiments.runs.stopping import Stop
 from experiments.studies.worker import Worker
 from games.pools import cores
@@ -35,7 +35,7 @@ def cached(
 ) -> Summary:
     """A result, stored under its flags, the content of what they name, and anything `more`."""
     flags = flagfile.dumps(config)
-    path = store / f"{_digest(flags, *inputs.of_job(config), more)}.json"
+    path = store / f"{fingerprint.digest(flags, *inputs.of_job(config), more)[1:]}.json"
     if anew or not path.exists():
         files.write(path.with_suffix(".cfg"), flags)
         files.write_json(path, {"format": FORMAT, "summary": compute(path.with_suffix(".cfg"))})
@@ -49,7 +49,7 @@ def once(config: Any, store: Path, compute: Compute) -> Summary:
         return cached(store, config, compute)
     folder = Path(config.workdir).expanduser()
     if isinstance(config, NetworkFlags):
-        _set_aside_if_outdated(folder, _digest(*inputs.of_job(config)), store)
+        _set_aside_if_outdated(folder, config, store)
     summary = folder / "summary.json"
     finished = summary.exists() and files.read_json(summary).get("finished", True)
     return cached(store, config, compute, anew=not finished)
@@ -87,17 +87,17 @@ def run(chains: Sequence[Sequence[Options]], store: Path, workers: int) -> list[
     return summaries
 
 
-def _set_aside_if_outdated(run: Path, digest: str, store: Path) -> None:
+def _set_aside_if_outdated(run: Path, config: Options, store: Path) -> None:
     """A run whose demonstrations, stored agents or own parts have changed must train again."""
-    record = store / f"{run.name}.digest"
-    if run.exists() and record.exists() and record.read_text() != digest:
+    record, digest = store / f"{run.name}.digest", fingerprint.digest(*inputs.of_job(config))
+    if run.exists() and (
+        record.read_text() != digest
+        if record.exists()
+        else studies.is_outdated(store, run.name, config)
+    ):
         names = (run.with_name(f"{run.name}.outdated_{n}") for n in itertools.count(1))
         aside = run.rename(next(name for name in names if not name.exists()))
         script.note(
             f"The inputs of {run} have changed, so it trains again. The old run is {aside}."
         )
     files.write(record, digest)
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]

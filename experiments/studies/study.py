@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from experiments.evaluation import strength
 from experiments.flags import flagfile
 from experiments.flags.options import Options
 from experiments.flags.script import Summary
@@ -86,13 +85,3 @@ class Study:
 def read(runs: Runs) -> dict[str, list[records.Record]]:
     """What those runs have stored."""
     return {name: records.read([Path(run.workdir) for run in each]) for name, each in runs.items()}
-
-
-def measured(runs: Mapping[str, Sequence[records.Record]]) -> dict[str, str]:
-    """The figures that leagues measure as they train, each with the metric that logs it."""
-    met = (name for each in runs.values() for run in each for name in strength.curves(run.rows))
-    exact = {
-        "population_nash_conv": "nash_conv",
-        "final_policy_nash_conv": "final_policy_nash_conv",
-    }
-    return exact | {strength.PREFIX + name: strength.PREFIX + name for name in met}

@@ -9,7 +9,7 @@ from experiments.flags import script
 from experiments.flags.sweep import grid
 from experiments.reports import records
 from experiments.runs import folder
-from experiments.studies.study import Study, measured, read
+from experiments.studies.study import Study, read
 from experiments.studies.variants import places
 
 
@@ -32,7 +32,8 @@ def run(config: Any) -> script.Summary:
     study.run(runs)
 
     groups = read(runs)
-    metrics = measured(groups) if "measurements" in vars(config) else {"mean_return": "mean_return"}
+    is_league = "measurements" in vars(config)
+    metrics = records.measured(groups) if is_league else {"mean_return": "mean_return"}
     results = {label: records.last_values(group, metrics) for label, group in groups.items()}
     summary = {"seeds": study.seeds, "variants": results}
     summary["estimates"] = {label: estimates(figures) for label, figures in results.items()}

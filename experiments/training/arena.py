@@ -282,9 +282,9 @@ class Round:
         replay, batch, order, count, trained = self._own(arena.replay, plan, unroll, index, key)
         if not is_traced(count) and not count:
             return arena._replace(replay=replay), {}
-        member = Member(
-            index, plan.settings, members_of(arena.learners.params, plan.roster), plan.players
-        )
+        params = members_of(arena.learners.params, plan.roster)
+        opens = plan.handover and plan.handover.finisher[index] != index
+        member = Member(index, plan.settings, params, plan.players, opens)
         rate = self.rate(steps)[0] * plan.settings["learning_rate"][index]
         bonus = plan.bonus[index] * plan.settings["entropy"][index]
         learner = self.learner.begin(take_in_one_call(arena.learners, index), steps)

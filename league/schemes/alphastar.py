@@ -45,6 +45,8 @@ class AlphaStar(Scheme):
         league_exploiters: Per race.
         main_share: The share of all games that the main agents get. By default every learner
             gets as many.
+        exploiters_from_main: Whether an exploiter that is reset starts from its race's main agent,
+            and so needs fewer steps to catch up, as in Han et al., "TStarBot-X".
         main_rule: Its targets are all the frozen players.
         main_exploiter_rule: Its targets are the live main agents.
         league_exploiter_rule: Its targets are all the frozen players.
@@ -65,6 +67,7 @@ class AlphaStar(Scheme):
     main_exploiters: int = 1
     league_exploiters: int = 2
     main_share: float | None = None
+    exploiters_from_main: bool = False
 
     main_rule: SnapshotRule = SnapshotRule(min_steps=2e9, timeout=2e9, reset_chance=0)
     main_exploiter_rule: SnapshotRule = SnapshotRule(min_steps=0, timeout=4e9, reset_chance=1)
@@ -122,14 +125,19 @@ class AlphaStar(Scheme):
                 state, order = snapshot(state, learner, with_results=False)
                 orders.append(order)
                 if draw < rule.reset_chance:
-                    first = spread(state, _first_of_race(state, learner), 1.0)
-                    state, order = restart(state, learner, first)
+                    start = spread(state, self._start(state, learner), 1.0)
+                    state, order = restart(state, learner, start)
                     orders.append(order)
         return state, orders
 
     def champion(self, state: League, side: int = 0) -> int:
         """The first race's main agent."""
         return int(state.learners_of(side)[0])
+
+    def _start(self, state: League, learner: int) -> int:
+        first = _first_of_race(state, learner)
+        is_cheap = self.exploiters_from_main and state.players.role[learner] != Role.MAIN
+        return int(state.players.learner[first]) if is_cheap else first
 
     def _main(self, view: "_View") -> np.ndarray:
         self_play_share = 1 - self.league_share - self.verification_share

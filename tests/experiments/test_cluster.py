@@ -53,7 +53,8 @@ def spy(owner, name, note):
     original = getattr(owner, name)
     setattr(owner, name, lambda *args, **kw: (note(*args, **kw), original(*args, **kw))[1])
 def record(self, state, notes, summary):
-    if self.folder.path.name == f"kill_{jax.process_index()}" and notes["steps"] > 200:
+    host = jax.process_index()
+    if self.folder.path.name == f"kill_{host}" and notes["steps"] > 200 * host:
         os.kill(os.getpid(), signal.SIGKILL)
     if hasattr(state, "league"):
         seen["games"] = state.league.table.counts().tolist()
@@ -63,7 +64,7 @@ def summing(compiled):
             seen["sums_gradients"] = "all-reduce" in compiled.lower(*arguments).compile().as_text()
         return compiled(*arguments)
     return note
-for trainer in (Reinforce, SelfPlay):
+for trainer in (Reinforce, SelfPlay) if len(sys.argv) == 2 else ():  # on one host
     trainer._program.func = lambda self, make=trainer._program.func: summing(make(self))
 spy(outputs.Outputs, "save", record)
 spy(files, "write", lambda *_: seen.update(writes=seen["writes"] + 1))
@@ -199,7 +200,7 @@ def test_when_a_host_is_killed_the_other_says_so_and_the_run_resumes(alone, two_
 
 
 def test_when_the_coordinator_is_killed_the_other_host_ends_too(tmp_path):
-    (killed, *_), (code, messages, _) = on_two_hosts(tmp_path, {"kill_0": "league"})
+    (killed, *_), (code, messages, _) = on_two_hosts(tmp_path, {"kill_0": "imitation"})
     assert killed == -9
     assert code not in (0, -9)
     # JAX may notice first, and then ends the process with a message of its own.

@@ -49,7 +49,7 @@ def test_self_play_in_both_seats_beats_random(tmp_path):
 
 
 @pytest.mark.parametrize("algorithm", ["ppo", "a2c"])
-def test_the_defaults_learn_a_gymnasium_game(tmp_path, algorithm):
+def test_the_defaults_learn_a_gymnasium_game(tmp_path, algorithm, no_reports):
     flags = {"game": "CartPole-v1", "total_steps": 60_000, "clip_seconds": 0}
     reinforce.run(reinforce.Config(workdir=tmp_path, algorithm=algorithm, **flags))
     summary = evaluate.run(evaluate.Config(agent=tmp_path, episodes=16))

@@ -12,7 +12,6 @@ from experiments import (
     evaluate,
     export,
     imitation_study,
-    league_study,
     matrix_game,
     matrix_study,
     reinforce,
@@ -156,35 +155,6 @@ def test_an_opponent_may_be_a_function_or_have_a_memory(tmp_path):
         f"--workdir={tmp_path}",
     )
     assert recorded["mean_return"] == -2
-
-
-def test_a_league_study_takes_every_kind_of_part(tmp_path, in_process):
-    (common := tmp_path / "common.cfg").write_text(
-        f"{TORSO}\n{ALGORITHM}\n--num_envs=24\n--unroll_length=4\n--minibatches=2"
-    )
-    sizes = [
-        "--seeds=1",
-        "--total_steps=100",
-        "--exploiter_steps=50",
-        "--episodes=2",
-        "--cross_episodes=2",
-    ]
-    summary = run(
-        league_study,
-        CARDS.replace("game=", "games="),
-        f"--variants=fsp,{OWN}:Oldest",
-        f"--common={common}",
-        *sizes,
-        "--workers=1",
-        f"--workdir={tmp_path}",
-    )
-    [game] = summary["games"].values()
-    assert set(game["variants"][f"{OWN}:Oldest"]) == {
-        "strength/random",
-        "wins_against_random",
-        "exploitability",
-        "cross_play",
-    }
 
 
 def test_a_study_trains_again_when_its_demonstrations_have_grown(tmp_path, in_process):

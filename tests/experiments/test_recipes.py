@@ -16,6 +16,7 @@ import jax
 import numpy as np
 import pytest
 
+from agents.networks.alphastar.sizes import SIZES
 from experiments import (
     demonstrate,
     imitation_study,
@@ -36,7 +37,8 @@ from tests.recordings import write_minerl
 pytestmark = pytest.mark.long
 
 SCRIPTS = {name: flagfile.script_in(path) for name, path in sorted(flagfile.shipped().items())}
-NAMES = [name for name in SCRIPTS if SCRIPTS[name] != "recipes"]
+# A study of leagues only runs other flagfiles, and `test_league_study.py` runs one.
+NAMES = [name for name in SCRIPTS if SCRIPTS[name] not in ("recipes", "league_study")]
 LEAGUE = "--unroll_length=2 --minibatches=1 --round_iterations=2 --synchronous --clip_seconds=0"
 TINY = {
     "demonstrate": "--episodes=2",
@@ -46,14 +48,12 @@ TINY = {
     "--width=8 --episodes=2 --clip_seconds=0",
     "imitation_study": "--seeds=1 --episodes=2 --workers=1 --total_steps=15 --replay_ratios=1 "
     "--critic_warmup_steps=1 --variants=diamond_both --imitations=diamond_imitate_narrow+torso=mlp",
-    "league_study": "--seeds=1 --episodes=2 --cross_episodes=2 --workers=1 --exploiter_steps=0 "
-    "--game=tests.toy_games:HighCard --total_steps=40 --populations --measurements=1 --common= "
-    "--unroll_length=2 --minibatches=1 --round_iterations=2 --evaluation_share=0 --width=8",
     "self_play": f"{LEAGUE} --total_steps=40 --measurements=0 --evaluation_share=0",
     "matrix_game": "--payoff=download.pkl --key=AlphaStar --iterations=3",
     "reinforce": "--total_steps=16 --num_envs=2 --unroll_length=2 --minibatches=1 --actors=1 "
     "--clip_seconds=0",
 }
+SHALLOW = {"transformer_layers": 0, "map_blocks": 0, "lstm_layers": 1, "blocks": 0}
 # Those of all the patterns that fit are added.
 MORE = {
     "ministar_*": "--game=ministar_terran --team_size=1 --num_envs=12",
@@ -70,8 +70,10 @@ MORE = {
     ),
     "roshambo*": "--num_envs=4 --pairings=2 --width=8 --lstm=4",
     "slime_[elv]*": "--num_envs=4 --pairings=2 --width=8",
-    "draft_[els]*": "--team_size=1 --num_envs=12",
+    "draft_*": "--team_size=1 --num_envs=12",
     "ministar_draft": "--game=ministar_draft --opening_steps=1",
+    "othello": "--game=connect_four",
+    "ministar_[av]*": "--game=tests.toy_games:HighCard --team_size=0 --torso=mlp",
     "phantom_*": "--num_envs=16 --unroll_length=4 --width=8",
     "microrts_tournament": "--agents=microrts/LightRush,microrts/WorkerRush",
     "microrts_demonstrate": "--demonstrator=microrts/WorkerRush --opponent=microrts/LightRush",
@@ -103,8 +105,6 @@ def shrunk(config):
         return dataclasses.replace(config, critic_warmup_steps=min(config.critic_warmup_steps, 4))
     if type(config).__module__ == "experiments.imitate" and not config.total_steps:
         return dataclasses.replace(config, batch_size=4, epochs=min(config.epochs, 2), held_out=0)
-    if type(config).__module__ == "experiments.league_study":
-        return dataclasses.replace(config, variant=("self_play", "named=mho"))
     return config
 
 
@@ -199,6 +199,7 @@ def ran(tmp_path_factory):
         for name in ("Actor", "TurnTaking"):
             patch.setattr(game_trainer, name, remembered(getattr(game_trainer, name), same_actor))
         patch.setattr(game_trainer.GameTrainer, "_compiles", False)
+        patch.setitem(SIZES, "alphastar_small", SIZES["alphastar_small"]._replace(**SHALLOW))
         patch.setattr("experiments.reports.page.conclude", lambda *_: None)
         cut_atari_short(patch)
         Path("download.pkl").write_bytes(pickle.dumps({"AlphaStar": matrix.disc(6)}))
@@ -244,7 +245,9 @@ def test_each_variant_of_a_study_has_settings_that_agree(name):
     variants = league_study._variants(config).values()
     settings = [league_study._settings(config, config.games[0], *each) for each in variants]
     assert len({*settings}) == len(config.variant or config.variants)
-    assert {run.total_steps for run in settings} == {config.total_steps}
+    for run in settings:  # exploiters come on top in AlphaStar's own comparison, and only there
+        learners = len(run.scheme().init()[0].opponents) if name == "draft_figure_3" else 1
+        assert run.total_steps == learners * config.total_steps
     exploiter = config.exploiter_flagfile or config.common
     assert not exploiter or SCRIPTS[exploiter] == "self_play"
 

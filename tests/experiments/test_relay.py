@@ -15,6 +15,7 @@ import agents
 import games
 import league
 from agents.acting import Actor, Handover, Seating
+from agents.learner import Member
 from agents.networks.network import with_opening
 from agents.networks.seating import stack, take
 from agents.turn_taking import TurnTaking
@@ -107,6 +108,25 @@ def test_training_hands_over_where_the_stored_agent_does(game, kind, lstm):
     handed_over = part.mask[:-1] & (unroll.player[1:] == 0) & ~part.steps.terminated[1:-1]
     assert handed_over.any()
     assert part.truncated[:-1][handed_over].all()
+
+
+def test_an_opening_is_worth_what_its_finisher_expects_whatever_the_objective():
+    network = agents.make_network(Duel.spec, agents.Architecture(width=4))
+    rest, opening = (jax.tree.map(lambda x, i=i: x + i, network.init(KEY)) for i in (0.2, -0.3))
+    actor, members, params = Actor(network, Duel(), 4), np.int32([0, 1]), stack([rest, opening])
+    seating = Seating(members, np.ones((4, 2, 2), np.int32), None, Handover(0 * members, 1))
+    first = actor.start_jax(2, KEY).seated(np.full((2, 2), -1, np.int32), hands_over=True)
+    _, unroll, _ = actor.play(params, first, None, seating)
+    unroll = only(unroll, unroll.player == 1)
+
+    def gap(output, batch, _):
+        return abs(output.value - batch.value)[np.array([1, 4])].max(), {}
+
+    learner = agents.Learner(network=network, objective=gap, optimiser=optax.sgd(1))
+    for opens in (True, False):
+        member = Member(1, {"entropy": np.ones(2)}, params, members, opens)
+        _, metrics = learner.step(learner.init(opening), unroll, 0.0, member=member)
+        assert (metrics["loss"] == 0) == opens
 
 
 @pytest.mark.long

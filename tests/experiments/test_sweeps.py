@@ -2,7 +2,7 @@
 
 import contextlib
 import csv
-import html
+import hashlib
 import json
 import math
 import shutil
@@ -118,6 +118,18 @@ def test_a_run_trains_again_once_an_agent_that_it_names_is_replaced(tmp_path, fl
     assert counted(config, tmp_path / "results") == 4
 
 
+@pytest.mark.parametrize(("race", "is_stale"), [("terran", False), ("zerg", True)])
+def test_a_released_study_still_knows_the_inputs_of_its_runs(tmp_path, race, is_stale):
+    """It kept a digest of the files of the agent that a run began from."""
+    then = (agent_files.SHIPPED / "ministar_terran/params.safetensors").read_bytes()
+    digest = hashlib.sha256(ascii((then,)).encode()).hexdigest()[:20]
+    files.write(tmp_path / "results/run.inputs", digest)
+    (tmp_path / "run").mkdir()
+    config = self_play.Config(workdir=tmp_path / "run", init_from=f"ministar_{race}")
+    counted(config, tmp_path / "results")
+    assert (tmp_path / "run.outdated_1").exists() == is_stale
+
+
 def test_an_exploiter_trains_again_once_its_flagfile_has_changed(tmp_path):
     config, counts = evaluate.Config(exploiter_flagfile=tmp_path / "learn.cfg"), []
     for text in ("--epochs=1", "--epochs=1  # the same", "--epochs=2"):
@@ -156,29 +168,6 @@ def test_a_matrix_study_takes_the_flags_of_its_games_and_its_oracle(tmp_path):
     assert "--size=5" in (tmp_path / "report.html").read_text()
 
 
-def test_a_study_of_a_users_game_has_curves_and_says_whose_each_figure_is(tmp_path, monkeypatch):
-    def run(_, config, __):
-        if isinstance(config, self_play.Config):
-            return self_play.run(config)
-        if config.agents:
-            return {"win_rates": [[0.5, 0.74], [0.26, 0.5]]}
-        return {"win_rate": 0.9, "exploitability": 0.01}
-
-    monkeypatch.setattr("experiments.studies.worker.Worker.run", run)
-    monkeypatch.setattr("experiments.reports.page.conclude", lambda *_: None)
-    flags = [*TINY, "--game=tests.toy_games:HighCard", "--variants=fsp,pfsp", "--populations"]
-    flags += ["--seeds=1", "--total_steps=200", "--measurements=2", "--bot_episodes=16"]
-    config = parsing.parse(league_study.Config, [*flags, "--workers=1", f"--workdir={tmp_path}"])
-    [game] = league_study.run(config)["games"].values()
-    exploits = [each["exploitability"][0] for each in game["variants"].values()]
-    assert exploits == pytest.approx([0.01, 0.48])
-    [picture] = tmp_path.glob("*-curves.svg")
-    assert "champion against random in training" in picture.read_text()
-    page = html.unescape((tmp_path / "report.html").read_text())
-    assert "<th>champion against random</th>" in page
-    assert "<th>population's wins against random, in fresh games</th>" in page
-
-
 @pytest.mark.parametrize(
     ("variant", "parts"),
     [
@@ -200,9 +189,11 @@ def test_a_run_that_fails_gives_its_reason(fails, tmp_path):
 
 def test_a_leagues_table_holds_the_ends_of_the_curves_that_its_figure_shows(tmp_path, monkeypatch):
     monkeypatch.setattr("experiments.studies.worker.Worker.run", lambda _, c, __: self_play.run(c))
+    monkeypatch.setattr("experiments.reports.page.write", lambda *_: None)
     flags = [*TINY, "--game=kuhn_poker", "--measurements=2", "--bot_episodes=16", "--workers=1"]
-    flags += ["--sweep=method=self_play,fsp", "--total_steps=400", f"--workdir={tmp_path}"]
-    results = self_play.run(parsing.parse(self_play.Config, flags))["variants"]
+    flags += ["--sweep=method=pfsp,fsp", "--total_steps=400", "--evaluation_share=0"]
+    config = parsing.parse(self_play.Config, [*flags, f"--workdir={tmp_path}"])
+    results = self_play.run(config)["variants"]
     runs = {name: records.read([tmp_path / f"{places([name])[name]}-0"]) for name in results}
     assert results["method=fsp"]["population_nash_conv"] == [
         runs["method=fsp"][0].summary["nash_conv"]

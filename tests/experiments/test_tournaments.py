@@ -1,6 +1,7 @@
 """Tournaments, exploiters and the study, on games whose answers are known."""
 
 import base64
+import functools
 import json
 import os
 import subprocess
@@ -18,11 +19,11 @@ import games
 from agents import Agent, Architecture, Population, make_network
 from experiments import benchmark, evaluate, league_study, runs
 from experiments.evaluation import estimates, matches, tournament
+from experiments.evaluation.leagues import compare as compare_leagues
 from experiments.flags import leagues, parsing, players
 from experiments.runs import agent_files
 from experiments.runs.specs import GameSettings
 from experiments.training import exploiter
-from tests.experiments.runs import contents
 
 pytestmark = [pytest.mark.long, pytest.mark.all_cores]
 
@@ -128,6 +129,8 @@ def test_a_poker_agent_gets_its_exact_nash_conv(tmp_path):
         (["--agent=random", "--opponent=scripted", f"--game={THROWS}"], "no scripted player"),
         (["--agent=scripted", "--game=ministar", "--exploiter_steps=9"], "has none"),
         (["--agent=ice_hockey", "--exploiter_flagfile=a.cfg"], "needs --exploiter_steps"),
+        (["--agent=ministar_zerg", "--league=ministar_zerg"], "not the run folder of a league"),
+        (["--agent=a", "--league=b", "--greedy"], "no place in a comparison"),
         (["--agent=ministar_zerg", "--team_size=3"], "does not fit"),
     ],
 )
@@ -141,27 +144,16 @@ def test_the_shipped_agents_beat_the_bot(race):
     assert evaluate.run(config)["win_rate"] > 0.6
 
 
-def test_a_study_ranks_its_variants_and_repeats_nothing(tmp_path, learning):
-    (tmp_path / "idle.cfg").write_text("--method=self_play\n--learning_rate=0")
-    config = league_study.Config(
-        games=["tests.toy_games:HighCard"],
-        variants=["self_play", tmp_path / "idle.cfg"],
-        common=learning,
-        seeds=1,
-        total_steps=1000,
-        exploiter_steps=0,
-        episodes=64,
-        workdir=tmp_path / "study",
+def test_two_leagues_are_compared_by_their_equilibrium_and_a_main_agent_with_its_past(tmp_path):
+    rock, paper, scissors = (
+        runs.load_agent(fixed(tmp_path / str(i), np.eye(3)[i])) for i in range(3)
     )
-    summary = league_study.run(config)
-    (result,) = summary["games"].values()
-    assert result["variants"]["self_play"]["cross_play"] == [result["win_rates"][0][1]]
-    assert result["win_rates"][0][1] > 0.8
-    assert result["variants"]["idle"]["wins_against_random"][0] < 0.6
-
-    stored = {path: path.stat().st_mtime_ns for path in contents(tmp_path / "study" / "results")}
-    assert league_study.run(config) == summary
-    assert stored == {path: path.stat().st_mtime_ns for path in stored}
+    cycle = [rock, paper, scissors]
+    compare = functools.partial(compare_leagues, games.make(THROWS), episodes=2, seed=0)
+    assert compare([rock, paper], cycle, cycle) == pytest.approx(
+        {"relative_population_performance": 1 / 3, "lowest_against_past": (1 + 0) / 2}
+    )
+    assert compare(cycle * 40, [], [rock]) == {"relative_population_performance": 1}
 
 
 def test_a_variants_own_budget_and_period_hold_and_a_replaced_flag_is_named(tmp_path, capsys):
@@ -176,9 +168,10 @@ def test_a_variants_own_budget_and_period_hold_and_a_replaced_flag_is_named(tmp_
     assert "sets --measurements=10 in place of" in said
 
 
-def test_a_study_tells_its_exploiters_where_to_start():
-    config = league_study.Config(exploiter_starts=["target"])
+def test_a_study_tells_its_exploiters_where_to_start_and_whom_to_exploit():
+    config = league_study.Config(exploiter_starts=["target"], populations=True)
     run = league_study._settings(config, THROWS, "psro", {})
+    assert (run.exploiter_starts, run.exploiter_target) == (("target",), "population")
     assert league_study._evaluation(config, run, "random").exploiter_starts == ("target",)
 
 
@@ -250,6 +243,8 @@ def test_a_study_checks_its_variants_before_it_starts(tmp_path, fails):
     workdir = f"--workdir={tmp_path / 'study'}"
     assert "mhoo" in fails(league_study, "--variants=psro,mhoo", workdir)
     assert "two variants" in fails(league_study, "--variants=psro,psro", workdir)
+    assert "one of the variants" in fails(league_study, "--rival_league=best", workdir)
+    assert "64 runs across seeds" in fails(league_study, "--across_seeds", "--seeds=7", workdir)
     assert "one seat" in fails(league_study, "--games=catch", workdir)
     assert not (tmp_path / "study").exists()
 

@@ -132,6 +132,15 @@ def test_an_exploiter_is_frozen_before_it_is_reset():
     assert TWO_RACES.advance(league.trained(state, RIVALS_EXPLOITER, 1), KEY)[1] == []
 
 
+@pytest.mark.parametrize("symmetric", [True, False])
+def test_a_cheap_exploiter_starts_from_the_main_agent_of_its_race_and_side(symmetric):
+    scheme = AlphaStar(races=2, league_exploiters=0, exploiters_from_main=True)
+    state, _ = scheme.init(symmetric=symmetric)
+    for exploiter in range(1, len(state.opponents), 2):
+        _, orders = scheme.advance(league.trained(state, exploiter, 4e9), KEY)
+        assert orders[1] == Order(exploiter, (exploiter - 1,), (1.0,))
+
+
 @pytest.mark.parametrize(
     ("learner", "chance"), [(MAIN, 0), (EXPLOITER, 1), (LEAGUE_EXPLOITER, 0.25)]
 )
