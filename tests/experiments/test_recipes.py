@@ -17,6 +17,7 @@ import numpy as np
 import pytest
 
 from agents.networks.alphastar.sizes import SIZES
+from agents.networks.network import _build
 from experiments import (
     demonstrate,
     imitation_study,
@@ -53,6 +54,7 @@ TINY = {
     "reinforce": "--total_steps=16 --num_envs=2 --unroll_length=2 --minibatches=1 --actors=1 "
     "--clip_seconds=0",
 }
+# `test_alphastar_network.py` has the layers that this leaves out, which take long to compile.
 SHALLOW = {"transformer_layers": 0, "map_blocks": 0, "lstm_layers": 1, "blocks": 0}
 # Those of all the patterns that fit are added.
 MORE = {
@@ -73,7 +75,7 @@ MORE = {
     "draft_*": "--team_size=1 --num_envs=12",
     "ministar_draft": "--game=ministar_draft --opening_steps=1",
     "othello": "--game=connect_four",
-    "ministar_[av]*": "--game=tests.toy_games:HighCard --team_size=0 --torso=mlp",
+    "ministar_vtrace": "--game=tests.toy_games:HighCard --team_size=0 --torso=mlp",
     "phantom_*": "--num_envs=16 --unroll_length=4 --width=8",
     "microrts_tournament": "--agents=microrts/LightRush,microrts/WorkerRush",
     "microrts_demonstrate": "--demonstrator=microrts/WorkerRush --opponent=microrts/LightRush",
@@ -199,6 +201,7 @@ def ran(tmp_path_factory):
         for name in ("Actor", "TurnTaking"):
             patch.setattr(game_trainer, name, remembered(getattr(game_trainer, name), same_actor))
         patch.setattr(game_trainer.GameTrainer, "_compiles", False)
+        _build.cache_clear()
         patch.setitem(SIZES, "alphastar_small", SIZES["alphastar_small"]._replace(**SHALLOW))
         patch.setattr("experiments.reports.page.conclude", lambda *_: None)
         cut_atari_short(patch)
@@ -207,6 +210,7 @@ def ran(tmp_path_factory):
             write_minerl(Path("minerl") / f"v3_player-{index}")
         demonstrate.run(demonstrate.Config(source="minerl", workdir="runs/minerl"))
         yield ran
+    _build.cache_clear()
 
 
 @pytest.mark.parametrize(
