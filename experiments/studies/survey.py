@@ -1,4 +1,4 @@
-"""Tries every game of OpenSpiel, pgx and PettingZoo's classic family, and counts the outcomes.
+"""Tries every game of a library, or PettingZoo's classic family, and counts the outcomes.
 
 python -m experiments.studies.survey --library=open_spiel
 """
@@ -27,7 +27,9 @@ class Config(Options):
     """The flags of this script; `--help` explains each."""
 
     library: str = option(
-        "open_spiel", "The games are this library's.", choices=("open_spiel", "pgx", "pettingzoo")
+        "open_spiel",
+        "The library whose games are tried.",
+        choices=("open_spiel", "pgx", "pettingzoo", "gymnax"),
     )
     only: tuple[str, ...] = option((), "Only these games are tried.")
 
@@ -46,6 +48,8 @@ def run(config: Config) -> script.Summary:
 def _names(library: str) -> list[str]:
     if library == "pgx":
         return [*pgx_games.NAMES]
+    if library == "gymnax":
+        return [f"gymnax/{name}" for name in extras.load("gymnax", "gymnax").registered_envs]
     if library == "open_spiel":
         names = open_spiel_reading.pyspiel().registered_names()
         return [open_spiel_games.PREFIX + name for name in names]

@@ -28,6 +28,7 @@ def gymnasium_names() -> list[str]:
 PGX = Entry(make=lambda name, _: pgx_games.make(name), names=pgx_games.NAMES)
 OPEN_SPIEL = _registered("open_spiel_games", "open_spiel/")
 PETTINGZOO = _registered("pettingzoo_games", "pettingzoo/")
+GYMNAX = _registered("gymnax_games", "gymnax/")
 GYMNASIUM = _registered("gymnasium_games", "")
 FACTORY = Entry(
     make=lambda name, _: _adapter("recognition").game_from(factories.load(name, GameError), name)

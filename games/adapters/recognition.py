@@ -9,6 +9,7 @@ from games import conformance
 from games.adapters import (
     environment_pool,
     gymnasium_games,
+    gymnax_games,
     open_spiel_games,
     pettingzoo_games,
     pgx_games,
@@ -20,7 +21,10 @@ def game_from(factory: Callable[[], Any], name: str) -> Game:
     """The game that the factory returns, or the game of its environments."""
     made = factory()
     game: Game
-    if _has(made, "possible_agents"):
+    env, params = made if isinstance(made, tuple) and len(made) == 2 else (made, None)
+    if _has(env, "step_env") and _has(env, "default_params"):
+        game = gymnax_games.adapt(env, params, name)
+    elif _has(made, "possible_agents"):
         made.close()
         game = pettingzoo_games.adapt(factory, name)
     elif isinstance(made, gymnasium.Env):
@@ -50,6 +54,6 @@ def _advice(made: Any) -> str:
     if all(_has(made, each) for each in ("reset", "step", "observation_space", "action_space")):
         return f"It is no `gymnasium.Env`. {environment_pool.OLD_API}"
     return (
-        "Expected an environment of Gymnasium, PettingZoo or pgx, a `pyspiel.Game`, or an object "
-        "with `spec` and either `init` and `step`, or `open`."
+        "Expected an environment of Gymnasium, gymnax, PettingZoo or pgx, a `pyspiel.Game`, or an "
+        "object with `spec` and either `init` and `step`, or `open`."
     )

@@ -31,7 +31,7 @@ def without_arguments(name: str) -> str:
 def has_arguments_of(name: str, other: str, error: type[Exception]) -> bool:
     """Whether each argument in the `other` name is in this one too, with the same value."""
     (ours, our_keywords), (theirs, their_keywords) = (
-        _arguments(each.removeprefix(without_arguments(each)) or "()", error)
+        arguments(each.removeprefix(without_arguments(each)) or "()", error)
         for each in (name, other)
     )
     return ours[: len(theirs)] == theirs and our_keywords | their_keywords == our_keywords
@@ -59,7 +59,7 @@ def named(name: str, error: type[Exception]) -> Any:
 def _bound(name: str, error: type[Exception]) -> partial:
     if not (match := _NAME.fullmatch(name)):
         raise error(f"{name!r} is not of the form module:factory or module:factory(name=value).")
-    arguments, keywords = _arguments(match[3] or "()", error)
+    unnamed, keywords = arguments(match[3] or "()", error)
     _reach_working_folder()
     try:
         factory: Any = importlib.import_module(match[1])
@@ -69,7 +69,7 @@ def _bound(name: str, error: type[Exception]) -> partial:
         known, factory = dir(factory), getattr(factory, attribute, None)
     if not callable(factory):
         raise error(f"{match[1]} has no function {match[2]!r}.{suggest(attribute, known)}")
-    return partial(factory, *arguments, **keywords)
+    return partial(factory, *unnamed, **keywords)
 
 
 def make(name: str, kind: Any, what: str, error: type[Exception]) -> Any:
@@ -104,7 +104,9 @@ def _call(factory: Callable[..., Any], name: str, error: type[Exception], **more
         raise error(f"The factory {name} failed: {cause!r}") from cause
 
 
-def _arguments(text: str, error: type[Exception]) -> tuple[list[Any], dict[str, Any]]:
+def arguments(text: str, error: type[Exception]) -> tuple[list[Any], dict[str, Any]]:
+    """Those without a name and those with one, from a text such as `(1, width=64)`."""
+
     def value(node: ast.expr) -> Any:
         if isinstance(node, ast.Name):
             return {"true": True, "false": False}.get(node.id, node.id)
@@ -112,8 +114,8 @@ def _arguments(text: str, error: type[Exception]) -> tuple[list[Any], dict[str, 
 
     try:
         match ast.parse(f"f{text}", mode="eval").body:
-            case ast.Call(ast.Name(), arguments, keywords) if all(k.arg for k in keywords):
-                return [*map(value, arguments)], {str(k.arg): value(k.value) for k in keywords}
+            case ast.Call(ast.Name(), unnamed, keywords) if all(k.arg for k in keywords):
+                return [*map(value, unnamed)], {str(k.arg): value(k.value) for k in keywords}
     except (SyntaxError, ValueError, TypeError, RecursionError):
         pass
     raise error(
