@@ -40,6 +40,7 @@ class LeagueFlags(SweepFlags, ExploiterFlags, LearningFlags, SchemeFlags, GameFl
     DEFAULTS: ClassVar = {"learning_rate": 3e-3, "value_weight": 4.0, "entropy_weight": 0.015}
 
     game: str = redefault(GameFlags, "game", "ministar")
+    method: str = redefault(SchemeFlags, "method", "self_play")
     total_steps: int = redefault(LearningFlags, "total_steps", 2_000_000)
     algorithm: str = redefault(
         LearningFlags, "algorithm", "mappo", choices=(*taking("value_weight").users,)

@@ -42,6 +42,7 @@ def picture(
 
 
 def _ends(axes: Axes, column: Mapping[str, Sequence[float]]) -> None:
+    axes.use_sticky_edges = False
     for index, values in enumerate(column.values()):
         if values:
             middle, low, high = estimate(values).values()
@@ -51,7 +52,6 @@ def _ends(axes: Axes, column: Mapping[str, Sequence[float]]) -> None:
                 axes.barh(index, high - low, 0.5, low, color=f"C{index}", alpha=0.25)
     axes.set_yticks(range(len(column)), [name[-60:] for name in column])
     axes.set_ylim(len(column) - 0.5, -0.5)
-    axes.use_sticky_edges = False
     axes.grid(axis="x", alpha=0.25)
 
 
