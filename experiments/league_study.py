@@ -10,6 +10,7 @@ python experiments/league_study.py --variants=psro,mho --width=32 --sweep=entrop
 
 import dataclasses
 import itertools
+import operator
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -95,8 +96,8 @@ def run(config: Config) -> script.Summary:
     cups = study.run({game: _tournaments(config, [runs[game, n] for n in named]) for game in stems})
     if rival := config.rival_league:
         pairs = {key: _leagues(config, each, runs[key[0], rival]) for key, each in runs.items()}
-        for key, found in study.run(pairs).items():
-            scores[key] = [score | more for score, more in zip(scores[key], found, strict=True)]
+        for key, compared in study.run(pairs).items():
+            scores[key] = [*map(operator.or_, scores[key], compared)]
 
     summary = {"total_steps": _shared(config)["total_steps"], "seeds": study.seeds, "games": {}}
     summary["steps_of_variants"] = {name: each[0].total_steps for (_, name), each in runs.items()}
@@ -144,8 +145,8 @@ def _settings(
     if not config.exploiter_measurements:
         return run
     target = "population" if _is_mixed(config, run) else "champion"
-    points = {"exploiter_measurements": config.exploiter_measurements, "exploiter_target": target}
-    return dataclasses.replace(run, **_exploiter(config) | points)
+    points, flags = config.exploiter_measurements, _exploiter(config)
+    return dataclasses.replace(run, exploiter_measurements=points, exploiter_target=target, **flags)
 
 
 def _exploiter(config: Config) -> dict[str, Any]:
@@ -194,8 +195,10 @@ def _leagues(config: Config, runs: Sequence[Any], rivals: Sequence[Any]) -> list
 
 
 def _match(config: Config, runs: Sequence[self_play.Config], **who: Any) -> evaluate.Config:
-    same = {"game": runs[0].game, "seed": runs[0].seed, "episodes": config.cross_episodes}
-    return evaluate.Config(torso=own_torsos(*runs), **same | who)
+    first, torsos = runs[0], own_torsos(*runs)
+    return evaluate.Config(
+        game=first.game, torso=torsos, episodes=config.cross_episodes, seed=first.seed, **who
+    )
 
 
 def _by_seed(cups: Sequence[script.Summary], name: str, variants: int) -> np.ndarray:

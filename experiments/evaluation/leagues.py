@@ -68,7 +68,7 @@ def _payoffs(
         params = stack([agents[i % len(agents)].params for i in range(MAX_PLAYERS)])
         places = np.resize(places, MAX_PLAYERS**2)
         chances = np.eye(MAX_PLAYERS, dtype=np.float32)[places, None].repeat(2, axis=1)
-        races = np.int32([agent.race for agent in agents])[places]
+        races = np.array([agent.race for agent in agents], np.int32)[places]
         return Members(agents[0].network, params, chances, races, episodes)
 
     ours, theirs = map(side, (rows, columns), np.nonzero(wanted))

@@ -81,8 +81,13 @@ class GymnaxGame:
         observation, state, reward, done, _ = self._step(key, state, action)
         is_late = state.time >= getattr(self.params, "max_steps_in_episode", _NO_LIMIT)
         terminated = jnp.reshape(done & (~is_late | self._is_terminal(state)), ())
-        ends = {"terminated": terminated, "truncated": jnp.reshape(is_late, ()) & ~terminated}
-        step = TimeStep.of(self.spec, self._shown(observation), jnp.reshape(reward, 1), **ends)
+        step = TimeStep.of(
+            self.spec,
+            self._shown(observation),
+            jnp.reshape(reward, 1),
+            terminated=terminated,
+            truncated=jnp.reshape(is_late, ()) & ~terminated,
+        )
         return self._uniform(state), step
 
     @functools.cached_property

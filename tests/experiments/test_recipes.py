@@ -16,8 +16,6 @@ import jax
 import numpy as np
 import pytest
 
-from agents.networks.alphastar.sizes import SIZES
-from agents.networks.network import _build
 from experiments import (
     demonstrate,
     imitation_study,
@@ -54,8 +52,6 @@ TINY = {
     "reinforce": "--total_steps=16 --num_envs=2 --unroll_length=2 --minibatches=1 --actors=1 "
     "--clip_seconds=0",
 }
-# `test_alphastar_network.py` has the layers that this leaves out, which take long to compile.
-SHALLOW = {"transformer_layers": 0, "map_blocks": 0, "lstm_layers": 1, "blocks": 0}
 # Those of all the patterns that fit are added.
 MORE = {
     "ministar_*": "--game=ministar_terran --team_size=1 --num_envs=12",
@@ -84,7 +80,7 @@ MORE = {
     "minicraft_demonstrate": "--game=minicraft_mixed --episodes=24 --max_actions=9",
     "minicraft_imitate": "--total_steps=0 --epochs=2",
     "minicraft_imitate_wins": "--min_rating=2",
-    "minicraft_[lrs]*": "--game=minicraft_mixed --init_from=runs/minicraft_supervised --z_share=1 "
+    "minicraft_[elrs]*": "--game=minicraft_mixed --init_from=runs/minicraft_supervised --z_share=1 "
     "--pairings=12 --num_envs=12 --minibatches=2",
     "ice_hockey_demonstrate": "--search_width=2 --search_tries=1 --episodes=1",
     "ice_hockey_pixels": "--episodes=1 --replay_capacity=8",
@@ -201,8 +197,6 @@ def ran(tmp_path_factory):
         for name in ("Actor", "TurnTaking"):
             patch.setattr(game_trainer, name, remembered(getattr(game_trainer, name), same_actor))
         patch.setattr(game_trainer.GameTrainer, "_compiles", False)
-        _build.cache_clear()
-        patch.setitem(SIZES, "alphastar_small", SIZES["alphastar_small"]._replace(**SHALLOW))
         patch.setattr("experiments.reports.page.conclude", lambda *_: None)
         cut_atari_short(patch)
         Path("download.pkl").write_bytes(pickle.dumps({"AlphaStar": matrix.disc(6)}))
@@ -210,14 +204,15 @@ def ran(tmp_path_factory):
             write_minerl(Path("minerl") / f"v3_player-{index}")
         demonstrate.run(demonstrate.Config(source="minerl", workdir="runs/minerl"))
         yield ran
-    _build.cache_clear()
 
 
 @pytest.mark.parametrize(
     "name",
     [
         pytest.param(name, marks=[needs_n64] * name.startswith("n64"))
-        for name in sorted(NAMES, key=lambda name: -len(traits(name)[1]))
+        for name in sorted(
+            NAMES, key=lambda name: (name != "minicraft_races", -len(traits(name)[1]))
+        )
     ],
 )
 def test_it_runs(ran, name):
