@@ -74,13 +74,12 @@ def run(config: Config) -> script.Summary:
             figures["final_policy_nash_conv"] = exact()(champion)
         return figures
 
+    if config.exploiter_steps:  # a mistake in its flags shows before anything is written
+        _exploiter(config, game, Agent.of(game.spec, trainer.network, None))
     with folder.opened(), against:
-        state = trainer.init(jax.random.key(config.seed))
-        if config.exploiter_steps:  # a mistake in its flags shows before any training
-            _exploiter(config, game, trainer.agent(state))
         state = training.run(
             trainer,
-            state,
+            trainer.init(jax.random.key(config.seed)),
             config.total_steps,
             workdir=folder,
             measure=measure,
