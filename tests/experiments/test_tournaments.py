@@ -157,7 +157,9 @@ def test_two_leagues_are_compared_by_their_equilibrium_and_a_main_agent_with_its
 
 
 def test_a_variants_own_budget_and_period_hold_and_a_replaced_flag_is_named(tmp_path, capsys):
-    (own := tmp_path / "own.cfg").write_text("--period=7\n--total_steps=900\n--measurements=3")
+    (own := tmp_path / "own.cfg").write_text(
+        "--method=mho\n--period=7\n--total_steps=900\n--measurements=3"
+    )
     (common := tmp_path / "common.cfg").write_text("--period=11\n--total_steps=13")
     config = league_study.Config(total_steps=500, common=common)
     mine, plain = (league_study._settings(config, THROWS, str(name), {}) for name in (own, "psro"))
