@@ -59,7 +59,7 @@ class GymnaxGame:
     def __post_init__(self) -> None:
         try:
             jax.eval_shape(self.init, jax.random.key(0))
-        except (TypeError, ValueError, AttributeError) as error:
+        except (TypeError, ValueError, AttributeError, LookupError) as error:
             raise GameError(f"gymnax cannot trace it: {error}".splitlines()[0]) from error
 
     @functools.cached_property

@@ -55,6 +55,7 @@ def test_an_end_of_the_game_is_a_termination_also_at_the_time_limit(limit, steps
     [
         ("gymnax/Cartpole-v1", "Did you mean gymnax/CartPole-v1"),
         ("gymnax/CartPole-v1(gravty=1)", "Its parameters are .* gravity, "),
+        ("gymnax/SimpleBandit-bsuite", "gymnax cannot trace it"),  # a fault of gymnax 0.0.9
         ("gymnax/CartPole-v1(1)", "need names"),
         (f"{__name__}:wrapped", "Return the environment without it"),
     ],
