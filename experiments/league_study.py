@@ -201,9 +201,8 @@ def _match(config: Config, runs: Sequence[self_play.Config], **who: Any) -> eval
     )
 
 
-def _by_seed(cups: Sequence[script.Summary], name: str, variants: int) -> np.ndarray:
-    """`[S, V, T, V]`: each run's results against each variant's runs of T seeds."""
-    matrices = np.array([cup[name] for cup in cups])
+def _by_seed(matrices: np.ndarray, variants: int) -> np.ndarray:
+    """`[S, V, T, V]` from the tournaments' matrices: each run against each variant's T runs."""
     return matrices.reshape(-1, variants, matrices.shape[1] // variants, variants)
 
 
@@ -238,7 +237,8 @@ def _report(
     rival: str,
 ) -> script.Summary:
     """Shows one game's results, and returns them."""
-    groups, rates = read(runs), _by_seed(cups, "win_rates", len(runs))
+    groups, won = read(runs), np.array([cup["win_rates"] for cup in cups])
+    rates = _by_seed(won, len(runs))
     metrics, results = records.measured(groups), {}
     ratings = np.reshape([cup["elo"] for cup in cups], (-1, len(runs)))
     for index, (name, own) in enumerate(scores.items()):
@@ -247,8 +247,8 @@ def _report(
             wins = "wins_against_" + ("bot" if rival == "scripted" else rival)
             figures[wins] = [score["win_rate"] for score in own]
         if config.exploiter_steps:
-            gains = 2 * rates - 1 if has_winner else _by_seed(cups, "mean_returns", len(runs))
-            by_others = -gains[:, index].min(axis=(1, 2))
+            gains = 2 * won - 1 if has_winner else np.array([c["mean_returns"] for c in cups])
+            by_others = _by_seed(gains.mT, len(runs))[:, index].max(axis=(1, 2))
             found = [score["exploitability"] for score in own]
             figures["exploitability"] = np.maximum(found, by_others).tolist()
         figures["cross_play"] = np.delete(rates[:, index], index, 2).mean(axis=(1, 2)).tolist()

@@ -17,6 +17,7 @@ from experiments.runs.folder import result_names
 MAX_LEAGUES = 4
 """A page about more runs shows the heat maps and ratings of only the first ones."""
 
+_MOST_MEASURED = 11  # the three kinds of exploitability, and eight opponents
 _COLUMNS = (
     *("steps", "seconds", "steps_per_second", "held_out_loss"),
     *("episodes", "mean_return", "win_rate"),
@@ -85,7 +86,7 @@ def _measurements(records: Sequence[Record]) -> bytes:
     """One run's strength has its games' intervals. Several get the band of their seeds."""
     if len(records) == 1:
         return plots.strength(records[0])
-    metrics = measured(groups := by_settings(records))
+    metrics = dict([*measured(groups := by_settings(records)).items()][:_MOST_MEASURED])
     results = {label: last_values(group, metrics) for label, group in groups.items()}
     return comparison.picture(results, groups, metrics) if any(results.values()) else b""
 
