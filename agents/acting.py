@@ -220,7 +220,8 @@ class Actor:
         ends = {name: getattr(outcome, name) & moved for name in ("terminated", "truncated")}
         reward = jnp.where(moved[..., None], outcome.reward, 0)
         players = seating and jnp.concatenate([players, final.players[None]])
-        steps = outcome._replace(reward=reward, valid=moved, **ends)
+        info = jax.tree.map(lambda x: jnp.where(moved[..., None, None], x, 0), outcome.info)
+        steps = outcome._replace(reward=reward, valid=moved, info=info, **ends)
         final, unroll = self._unroll(params, first, final, seating, rows)
         return final, unroll, Record(steps, moved & ~going_on, players)
 
@@ -252,8 +253,9 @@ class Actor:
         decision, memory = self._decide(
             params, seating, players, step, state.memory, subkey, epsilon
         )
-        action = {head: a.reshape(state.step.reward.shape) for head, a in decision.action.items()}
-        return action, decision, memory, key
+        seats = state.step.reward.shape
+        action = {head: a.reshape(*seats, *a.shape[1:]) for head, a in decision.action.items()}
+        return self.game.spec.clipped(action), decision, memory, key
 
     def _decide(
         self,
@@ -311,7 +313,7 @@ def by_player(step: TimeStep, with_opponent: bool = False) -> TimeStep:
         name: getattr(step, name)[:, None].repeat(players, axis=1)
         for name in ("terminated", "truncated", "valid")
     }
-    return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), step._replace(**flags))
+    return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), step._replace(info=None, **flags))
 
 
 def _where_on_host(games: np.ndarray, new: np.ndarray, old: np.ndarray) -> np.ndarray:

@@ -10,11 +10,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from agents.networks import normalisation
 from agents.networks.alphastar.sizes import SIZES
 from agents.networks.architecture import OWN_NETWORK, Architecture
 from agents.networks.network import Memory, Network, Params, make_network
 from agents.policy import Decision, decide
 from games.contract import Action, Spec, TimeStep
+from losses import Normal
 
 
 @runtime_checkable
@@ -104,22 +106,24 @@ class Agent:
         """An action `{head: [B]}` for one player's `[B, ...]` observations, and the next memory.
 
         `legal` is `{head: [B, A]}` booleans, or for one head the array; by default all are legal.
-        With `greedy` it takes its likeliest action, and does not sample.
+        With `greedy` it takes its likeliest action, and does not sample. A team has `[B, n]` for
+        its n agents, and a continuous head has a last axis of floats within its bounds.
         """
         network, params = self._in_seat(seat)
         step, epsilon = self._step(observation, legal), 0.0 if greedy else self.epsilon
         decision, memory = decide_on(network, params, *step, memory, key, epsilon)
-        return decision.action, memory
+        return self.spec.clipped(decision.action), memory
 
     def policy(
         self, observation: Any, memory: Memory, legal: Any = None, seat: int = 0
-    ) -> tuple[dict[str, jax.Array], Memory]:
+    ) -> tuple[dict[str, Any], Memory]:
         """The chances `{head: [B, A]}` that `act` draws from, and the next memory.
 
-        A head that depends on earlier heads is given their likeliest choices.
+        A head that depends on earlier heads is given their likeliest choices. A continuous head has
+        a dict with the `mean` and the standard `deviation` of each number.
         """
         decision, memory = self.assess(observation, memory, legal, seat)
-        return jax.tree.map(jnp.exp, decision.logits), memory
+        return {head: _chances(x) for head, x in decision.logits.items()}, memory
 
     def assess(
         self, observation: Any, memory: Memory, legal: Any = None, seat: int = 0
@@ -148,7 +152,7 @@ class Agent:
             batch = len(jax.tree.leaves(seen)[0])
             masks = {head: _array(mask, bool) for head, mask in (legal or {}).items()}
             shapes = [(batch, *like.shape) for like in jax.tree.leaves(spec.observation)]
-            shapes += [(batch, spec.actions[head]) for head in masks]
+            shapes += [(batch, *spec.all_legal()[head].shape) for head in masks]
             chex.assert_shape([*jax.tree.leaves(seen), *masks.values()], shapes)
         except (AssertionError, KeyError, TypeError, ValueError) as error:
             shapes = jax.tree.map(lambda like: str(list(like.shape)), spec.observation)
@@ -156,8 +160,18 @@ class Agent:
                 f"This agent takes a batch of observations of shape {shapes}, and legal actions "
                 f"for the heads {dict(spec.actions)}. {error}"
             ) from None
-        rest = {head: size for head, size in spec.actions.items() if head not in masks}
-        return seen, masks | {head: jnp.ones((batch, size), bool) for head, size in rest.items()}
+        anything = {
+            h: jnp.broadcast_to(x, (batch, *x.shape))
+            for h, x in spec.all_legal().items()
+            if h not in masks
+        }
+        return seen, masks | anything
+
+
+def _chances(logits: Any) -> Any:
+    if isinstance(logits, Normal):
+        return {"mean": logits.loc, "deviation": jnp.exp(logits.log_scale)}
+    return jnp.exp(logits)
 
 
 def _array(x: Any, dtype: Any) -> Any:
@@ -170,7 +184,8 @@ def warm_start(agent: Agent, network: Network, key: jax.Array, seat: int = 0) ->
     params, old, new = agent.params_in(seat), agent.architecture, network.architecture
     # AlphaStar's values are part of its network, whether or not they see the opponent.
     if old.critic == "shared" != new.critic and new.built_in not in SIZES:
-        return network.init(key) | {"actor": params}
+        fresh = network.init(key) | {"actor": normalisation.without_statistics(params)}
+        return normalisation.with_statistics(fresh, params)
     return params
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import optax
 
 import losses
+from agents.networks import normalisation
 from agents.networks.network import Network, Output, Params
 from agents.networks.seating import take
 from agents.objectives.base import Metrics, Objective, StatefulObjective, acting_logits, stateful
@@ -121,6 +122,8 @@ class Learner:
             batch, columns = unroll, jnp.arange(width)
         else:
             batch = select(unroll, columns)
+        state = state._replace(params=normalisation.updated(state.params, batch))
+        batch = batch._replace(reward_unit=normalisation.reward_unit(state.params))
         if member is not None:
             batch = batch._replace(league=member.view(self.network, batch))
         reference, kept = objective.reference(self.network, state.reference, batch, columns)
@@ -131,13 +134,13 @@ class Learner:
             loss, metrics = objective(output, batch, reference)
             if entropy_bonus is None:
                 return loss, metrics
-            plain = -losses.entropy_loss(acting_logits(output), legal=batch.legal, mask=batch.mask)
+            plain = -batch.over_heads(losses.entropy_loss, acting_logits(output))
             return loss - entropy_bonus * metrics.get("entropy", plain), metrics
 
         (loss, metrics), grads = jax.value_and_grad(loss_fn, has_aux=True)(state.params)
         direction, optimiser = self.optimiser.update(grads, state.optimiser, state.params)
         params = optax.tree.add_scale(state.params, learning_rate, direction)
-        updates = state.updates + 1
+        params, updates = normalisation.with_statistics(params, state.params), state.updates + 1
         metrics = metrics | {"loss": loss, "gradient_norm": optax.tree.norm(grads)}
         kept = objective.update(kept, params, updates)
         return LearnerState(params, optimiser, kept, updates), metrics

@@ -1,4 +1,4 @@
-"""From a network's output to an action. The log-probabilities of its heads add."""
+"""From a network's output to an action. Log-probabilities add over heads and agents."""
 
 from typing import Any, NamedTuple
 
@@ -16,12 +16,13 @@ class Decision(NamedTuple):
 
     Attributes:
         action: `{head: [B]}`.
-        logits: `{head: [B, A]}`, the log-probabilities that the action was drawn from.
+        logits: `{head: [B, A]}`, the log-probabilities that the action was drawn from, or for a
+            continuous head, a `losses.Normal`.
         value: `[B]`.
     """
 
     action: Action
-    logits: dict[str, jax.Array]
+    logits: dict[str, Any]
     value: jax.Array
 
 
@@ -58,22 +59,26 @@ def _decide_in_turn(
     return jax.tree.map(lambda x: x[0], decision), memory
 
 
-def _draw(key: jax.Array, logits: jax.Array) -> jax.Array:
+def _draw(key: jax.Array, logits: Any) -> jax.Array:
     """`jax.random.categorical`. Fused with the maximum, the noise would not be vectorised."""
+    if isinstance(logits, losses.Normal):
+        return logits.distribution.sample(seed=key)
     noisy = logits + jax.random.gumbel(key, logits.shape, logits.dtype)
     return barrier(noisy).argmax(axis=-1)
 
 
 def behaviour(
-    scores: dict[str, jax.Array], legal: Action, epsilon: float | jax.Array | None
-) -> dict[str, jax.Array]:
-    """The log-probabilities with which an agent acts on its network's logits."""
-    return {
-        head: losses.log_softmax(
-            x if epsilon is None else epsilon_greedy(x, legal[head], epsilon), legal=legal[head]
-        )
-        for head, x in scores.items()
-    }
+    scores: dict[str, Any], legal: Action, epsilon: float | jax.Array | None
+) -> dict[str, Any]:
+    """The policy with which an agent acts. With an ε, a continuous head plays its mean."""
+
+    def of_head(x: Any, legal: jax.Array) -> Any:
+        if isinstance(x, losses.Normal):
+            return x if epsilon is None else losses.Normal(x.loc, jnp.full_like(x.loc, -jnp.inf))
+        x = x if epsilon is None else epsilon_greedy(x, legal, epsilon)
+        return losses.log_softmax(x, legal=legal)
+
+    return {head: of_head(x, legal[head]) for head, x in scores.items()}
 
 
 def epsilon_greedy(q: jax.Array, legal: jax.Array, epsilon: float | jax.Array) -> jax.Array:
@@ -83,6 +88,12 @@ def epsilon_greedy(q: jax.Array, legal: jax.Array, epsilon: float | jax.Array) -
     return jnp.log((1 - epsilon) * best + epsilon * uniform)
 
 
-def log_probs(logits: dict[str, jax.Array], action: Action, legal: Action) -> dict[str, jax.Array]:
-    """log π(a) of each head."""
-    return {head: losses.log_prob(logits[head], action[head], legal=legal[head]) for head in logits}
+def log_probs(logits: dict[str, Any], action: Action, legal: Action) -> dict[str, jax.Array]:
+    """`{head: [T, B]}`: log π(a) of each head, summed over the agents of a team."""
+    return {head: x.sum(axis=2) for head, x in log_probs_by_agent(logits, action, legal).items()}
+
+
+def log_probs_by_agent(logits: dict[str, Any], action: Action, legal: Action) -> Action:
+    """`{head: [T, B, n]}`. Without teams, n is 1."""
+    found = {h: losses.log_prob(logits[h], action[h], legal=legal[h]) for h in logits}
+    return {head: x.reshape(*x.shape[:2], -1) for head, x in found.items()}

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from agents.networks.network import Network
 from agents.unroll import Unroll, join, select
 from games.contract import Array, Spec, TimeStep
+from losses import Normal
 
 
 class Replay(NamedTuple):
@@ -38,18 +39,20 @@ def empty(spec: Spec, network: Network, length: int, capacity: int, learners: in
     def zeros(rows: int, *shape: int, dtype: Any = jnp.float32) -> jax.Array:
         return jnp.zeros((rows, capacity, *shape), dtype)
 
-    rows, heads = length + 1, spec.actions.items()
+    rows, legal = length + 1, spec.all_legal()
     seen = jax.tree.map(lambda x: zeros(rows, *x.shape, dtype=x.dtype), spec.observation)
     steps = TimeStep(
         observation=(seen, jax.tree.map(jnp.copy, seen)) if network.sees_opponent else seen,
-        legal={head: zeros(rows, size, dtype=bool) for head, size in heads},
+        legal={head: zeros(rows, *x.shape, dtype=bool) for head, x in legal.items()},
         **{name: zeros(rows) for name in ("reward", "potential")},
         **{name: zeros(rows, dtype=bool) for name in ("terminated", "truncated", "valid")},
     )
+    logits: dict[str, Any] = {head: zeros(length, *x.shape) for head, x in legal.items()}
+    logits |= {head: Normal(logits[head], jnp.copy(logits[head])) for head in spec.bounds}
     columns = Unroll(
         steps=steps,
-        action={head: zeros(length, dtype=jnp.int32) for head in spec.actions},
-        logits={head: zeros(length, size) for head, size in heads},
+        action=jax.tree.map(lambda x: zeros(length, *x.shape, dtype=x.dtype), spec.blank_action()),
+        logits=logits,
         value=zeros(rows),
         memory=jax.tree.map(lambda x: x[None], network.initial_memory(capacity)),
         replayed=zeros(1, dtype=bool),

@@ -205,4 +205,4 @@ class TurnTaking(Actor):
 def view_of(step: TimeStep, seat: Array) -> TimeStep:
     """Of a step of N games, what the player in each game's own seat is shown."""
     own = {name: getattr(step, name) for name in ("observation", "reward", "legal", "potential")}
-    return step._replace(**of_seat(own, seat))
+    return step._replace(**of_seat(own, seat), info=None)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -50,6 +51,8 @@ class Unroll(NamedTuple):
     Nothing is worth anything after a termination, so a `terminated` step may already show the next
     episode's first observation, and is then not `valid`. A `truncated` one shows the last.
 
+    A team is one player. Its actions, logits and legal actions have an axis of agents after B.
+
     Attributes:
         steps: `[T + 1, B]`.
         action: `{head: [T, B]}`.
@@ -60,17 +63,19 @@ class Unroll(NamedTuple):
         player: `[T, B]`, in a league, the number of the player who acted.
         opponent: `[T, B]`, that of the player in the next seat.
         league: In a league, the learner's `settings`, and its view of the `others`.
+        reward_unit: If the network normalises, the reward that its values count as 1.
     """
 
     steps: TimeStep
     action: Action
-    logits: dict[str, Array]
+    logits: dict[str, Any]
     value: Array
     memory: Memory
     replayed: Array
     player: Array = None
     opponent: Array = None
     league: Membership | None = None
+    reward_unit: Array = None
 
     def setting(self, name: str, default: float) -> Array:
         """One of the learner's settings. The default holds outside a league, or if it is unset."""
@@ -81,9 +86,24 @@ class Unroll(NamedTuple):
         """`{head: [T, B, A]}`: the actions that were on offer."""
         return {head: legal[:-1] for head, legal in self.steps.legal.items()}
 
+    def by_agent(self, x: Array) -> Array:
+        """Repeats a `[T, B]` array for each agent of a team. Without teams, it is unchanged."""
+        team = next(iter(self.steps.legal.values())).shape[2:-1]
+        return jnp.broadcast_to(x[..., None], (*x.shape, *team)) if team else x
+
+    def over_heads(
+        self, loss: Callable[..., jax.Array], *heads: Any, mask: Array = None, **more: Any
+    ) -> jax.Array:
+        """A loss that takes heads, such as `losses.entropy_loss`, summed over a team's agents.
+
+        It is given the unroll's `legal`, and by default its `mask`.
+        """
+        mask = self.by_agent(self.mask if mask is None else mask)
+        return math.prod(mask.shape[2:]) * loss(*heads, legal=self.legal, mask=mask, **more)
+
     @property
     def own_observation(self) -> Any:
-        """`[T + 1, B]` of a game whose observation is a dict, without any opponent's beside it."""
+        """`[T + 1, B]`, without any opponent's beside it."""
         seen = self.steps.observation
         return seen[0] if isinstance(seen, tuple) else seen
 
@@ -119,6 +139,8 @@ class Rewards:
         """r_t and discount_t, `[T, B]`."""
         steps = unroll.steps
         r_t = jnp.clip(steps.reward[1:], -1, 1) if self.clip else steps.reward[1:]
+        if unroll.reward_unit is not None and not self.clip and self.scale == 1:
+            r_t /= unroll.reward_unit
         r_t = self.scale * r_t - self.step_cost
         discount_t = self.discount * ~steps.terminated[1:]
         r_t += self.shaping * (discount_t * steps.potential[1:] - steps.potential[:-1])

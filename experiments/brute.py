@@ -47,6 +47,7 @@ def run(config: Config) -> script.Summary:
     """Returns the results of the best sequence in fresh games, and the return that it expected."""
     folder.check_results(config.workdir, "brute")
     game = config.make_game()
+    game.spec.require_plain("The Brute")
     if game.spec.players > 1:
         raise UserError(f"The Brute needs a game for one, and {config.game} has two seats.")
     root, steps, start = History(), 0, time.monotonic()

@@ -126,7 +126,7 @@ def _trainer(config: Config, game: Game, teacher: Agent, stored: Agent | None) -
     """A new student is as wide as its teacher, unless the flags say otherwise."""
     if not stored and not config.width:
         config = dataclasses.replace(config, width=teacher.architecture.width)
-    parts = network_parts(config, game.spec, stored)
+    parts = network_parts(config, game.spec, stored, game)
     parts |= {n: vars(config)[n] for n in ("num_envs", "pairings", "unroll_length", "minibatches")}
     trainer = training.Distil(game, teacher=teacher, **parts)
     steps = 2 * config.num_envs * (config.unroll_length + 1) / jax.process_count()
@@ -136,7 +136,7 @@ def _trainer(config: Config, game: Game, teacher: Agent, stored: Agent | None) -
 
 
 def _dagger(config: Config, teacher: Agent, its: Game, game: Game, stored: Agent | None) -> DAgger:
-    parts = network_parts(config, game.spec, stored)
+    parts = network_parts(config, game.spec, stored, game)
     names = ("num_envs", "unroll_length", "minibatches", *_FOR_DAGGER)
     trainer = DAgger.of(teacher, its, game, **parts, **{name: vars(config)[name] for name in names})
     batch, rows = config.num_envs * (1 + config.replay_ratio), config.unroll_length + 1

@@ -112,7 +112,9 @@ def _programs(agent: Agent) -> dict[str, bytes]:
 
     (batch,), shaped = jax.export.symbolic_shape("batch"), jax.ShapeDtypeStruct
     seen = jax.tree.map(lambda x: shaped((batch, *x.shape), x.dtype), agent.spec.observation)
-    legal = {head: shaped((batch, size), jnp.bool) for head, size in agent.spec.actions.items()}
+    legal = {
+        head: shaped((batch, *x.shape), jnp.bool) for head, x in agent.spec.all_legal().items()
+    }
     keys = shaped((batch, 2), np.uint32)
     inputs = seen, jax.eval_shape(initial_memory, keys), legal, shaped((), np.int32)
     signatures: dict[Callable, tuple] = {

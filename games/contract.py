@@ -20,7 +20,13 @@ type Array = Any
 """A NumPy array in a host pool, and a JAX array in a JAX game."""
 
 type Action = dict[str, Array]
-"""For each head, one integer per player: `{head: [P]}`."""
+"""For each head, one integer per player: `{head: [P]}`.
+
+A team of n has `[P, n]`. A continuous head has D floats in place of each integer.
+"""
+
+_WIDE = 1e6
+"""Bounds that are this far apart are a way to say that there are none."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -30,7 +36,7 @@ class Spec:
     Attributes:
         observation: A `jax.ShapeDtypeStruct`, or a dict of them. Images are `[H, W, C]`, and
             networks read `uint8` as 0 to 255.
-        actions: The number of choices of each head. A discrete game has one head.
+        actions: The number of choices of each head, or for a continuous head, of its numbers.
         players: How many seats there are. All act at every step, so leave a player who waits one
             legal action.
         has_winner: Whether a match is won by the higher total score. A lone player has to
@@ -42,6 +48,10 @@ class Spec:
             twice as much for each next. A score then tells which were reached.
         judged: Whether the higher `potential` on the last step wins instead, for a game whose
             rewards also pay for other things than winning.
+        agents: If each player is a team, the number n of its agents. Each of them has all the
+            heads, so actions and legal actions gain an axis of n after that of the players.
+        bounds: The `(low, high)` of each continuous head, as two numbers or two sequences.
+        info: The names of further figures that the game reports, such as battles won.
     """
 
     observation: Any
@@ -52,6 +62,50 @@ class Spec:
     stakes: float = 0.0
     milestones: Sequence[str] = ()
     judged: bool = False
+    agents: int = 0
+    bounds: Mapping[str, tuple[Any, Any]] = dataclasses.field(default_factory=dict)
+    info: Sequence[str] = ()
+
+    def all_legal(self, *batch: int) -> dict[str, np.ndarray]:
+        """The `legal` of a batch of players who may do anything."""
+        batch += (self.agents,) * bool(self.agents)
+        return {head: np.ones((*batch, size), bool) for head, size in self.actions.items()}
+
+    def blank_action(self, *batch: int) -> Action:
+        """Zeros in the shapes and types of the actions of a batch of players."""
+        return {
+            head: np.zeros(x.shape, np.float32)
+            if head in self.bounds
+            else np.zeros(x.shape[:-1], np.int32)
+            for head, x in self.all_legal(*batch).items()
+        }
+
+    def limits(self, head: str) -> np.ndarray:
+        """`[2, D]`: the lowest and the highest numbers of a continuous head, all finite."""
+        ends = [np.broadcast_to(end, self.actions[head]) for end in self.bounds[head]]
+        return np.nan_to_num(np.array(ends, np.float32))
+
+    def scaled(self, head: str, unit: Array) -> Array:
+        """Maps −1 and 1 to a continuous head's limits. Without two limits, it keeps the scale."""
+        low, high = self.limits(head).astype(float)
+        is_bounded = high - low < _WIDE
+        centre = np.where(is_bounded, (low + high) / 2, np.clip(0, low, high))
+        radius = np.where(is_bounded & (high > low), (high - low) / 2, 1)
+        return np.float32(centre) + np.float32(radius) * unit
+
+    def clipped(self, action: Action) -> Action:
+        """The action within its bounds, as a game is always given it."""
+        return action | {head: action[head].clip(*self.limits(head)) for head in self.bounds}
+
+    def require_plain(self, what: str) -> None:
+        """Raises `GameError` for teams or continuous actions, which `what` cannot take."""
+        if self.bounds:
+            raise GameError(
+                f"{what} needs discrete actions, and the head {min(self.bounds)!r} is continuous. "
+                "For another library's game, --bins=11 cuts each of its numbers into 11 values."
+            )
+        if self.agents:
+            raise GameError(f"{what} needs one agent in each seat, and this game has teams.")
 
 
 class TimeStep(NamedTuple):
@@ -62,10 +116,12 @@ class TimeStep(NamedTuple):
         reward: `[P]` float32. Its sum over an episode is the score.
         terminated: `[]`, the game is over.
         truncated: `[]`, a time limit cut the game short.
-        legal: `{head: [P, A]}` booleans for the next action.
+        legal: `{head: [P, A]}` booleans for the next action, or `[P, n, A]` for teams. Of a
+            continuous head, it marks the numbers that the game will use.
         valid: `[]`, false on the first row of an episode.
         potential: `[P]` float32, a rough guess of how well each player stands, or zeros.
             Training may use it for reward shaping. It never enters a score.
+        info: `[P, K]` float32, if the spec names K figures. Each is summed over an episode.
     """
 
     observation: Any
@@ -75,6 +131,7 @@ class TimeStep(NamedTuple):
     legal: dict[str, Array]
     valid: Array
     potential: Array
+    info: Array = None
 
     @classmethod
     def of(
@@ -87,10 +144,12 @@ class TimeStep(NamedTuple):
         truncated: Array = False,
         legal: Mapping[str, Array] | None = None,
         potential: Array | None = None,
+        info: Array | None = None,
     ) -> "TimeStep":
         """A step of one JAX game, with defaults. Without a reward, it is an episode's first."""
         zeros = jnp.zeros(spec.players, jnp.float32)
-        anything = {head: jnp.ones((spec.players, n), bool) for head, n in spec.actions.items()}
+        anything = {head: jnp.asarray(x) for head, x in spec.all_legal(spec.players).items()}
+        info = jnp.zeros((spec.players, len(spec.info))) if info is None else info
         return cls(
             observation=observation,
             reward=zeros if reward is None else jnp.asarray(reward, jnp.float32),
@@ -99,6 +158,7 @@ class TimeStep(NamedTuple):
             legal=anything | dict(legal or {}),
             valid=jnp.asarray(reward is not None),
             potential=zeros if potential is None else jnp.asarray(potential, jnp.float32),
+            info=jnp.asarray(info, jnp.float32) if spec.info else None,
         )
 
     @property

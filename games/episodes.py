@@ -22,7 +22,7 @@ class Episode(NamedTuple):
 
     Attributes:
         observation: `[T + 1, ...]`, from the first to the final one.
-        action: `{head: [T]}`, as played.
+        action: `{head: [T]}`, as played. Teams and continuous heads have their further axes.
         label: `{head: [T]}`, to be imitated, or −1 for nothing. It differs from `action` where
             noise overruled the demonstrator.
         reward: `[T]`.

@@ -7,14 +7,17 @@ import jax
 import numpy as np
 from gymnasium import spaces
 
-from games.contract import Game, GameError, Pool, TimeStep
+from games.contract import Action, Game, GameError, Pool, Spec, TimeStep
 from games.pools import open_pool
 
 __all__ = ["GymEnv"]
 
 
 class GymEnv(gymnasium.Env):
-    """One head is a `Discrete` action, and several are a `MultiDiscrete`, in the spec's order."""
+    """One head is a `Discrete` action, and several are a `MultiDiscrete`, in the spec's order.
+
+    A team, or a game with continuous actions, has a `Dict` of its heads, or else its only head.
+    """
 
     metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"]}  # type: ignore[misc]
 
@@ -28,8 +31,12 @@ class GymEnv(gymnasium.Env):
         self._playing = False
         self.metadata = self.metadata | {"render_fps": game.spec.steps_per_second}  # type: ignore[misc]
         self.observation_space = _space(game.spec.observation)
-        first, *rest = game.spec.actions.values()
-        self.action_space = spaces.MultiDiscrete([first, *rest]) if rest else spaces.Discrete(first)
+        self._heads = {head: _head(game.spec, head) for head in game.spec.actions}
+        first, *rest = self._heads.values()
+        if rest and not (game.spec.agents or game.spec.bounds):
+            self.action_space = spaces.MultiDiscrete([*game.spec.actions.values()])
+        else:
+            self.action_space = spaces.Dict(self._heads) if rest else first
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
@@ -44,10 +51,7 @@ class GymEnv(gymnasium.Env):
             raise gymnasium.error.ResetNeeded(
                 "Call reset before the first step and after the last."
             )
-        if not self.action_space.contains(action := np.asarray(action)):
-            raise GameError(f"The action {action} is not in {self.action_space}.")
-        choices = action.astype(np.int32).reshape(-1, 1, 1)
-        step = self._pool.step(dict(zip(self._game.spec.actions, choices, strict=True)))
+        step = self._pool.step(self._by_head(action))
         observation, info = self._seen(step)
         self._playing = not step.last[0]
         return observation, step.reward.item(), step.terminated.item(), step.truncated.item(), info
@@ -60,11 +64,35 @@ class GymEnv(gymnasium.Env):
             self._pool.close()
         self._pool = None
 
+    def _by_head(self, action: Any) -> Action:
+        parts = action if isinstance(action, dict) else dict.fromkeys(self._heads, action)
+        if isinstance(self.action_space, spaces.MultiDiscrete) and np.shape(action) == (
+            len(parts),
+        ):
+            parts = dict(zip(parts, action, strict=True)) if len(parts) > 1 else parts
+        blank, spec = self._game.spec.blank_action(1, 1), self._game.spec
+        for head, space in self._heads.items():
+            part = np.asarray(parts.get(head), np.float32 if head in spec.bounds else None)
+            if not space.contains(part):
+                raise GameError(f"The action {action} is not in {self.action_space}.")
+            blank[head][:] = part
+        return blank
+
     def _seen(self, step: TimeStep) -> tuple[Any, dict[str, Any]]:
         first, *rest = step.legal.values()
-        info = {} if rest else {"action_mask": first[0, 0].astype(np.int8)}
+        info = (
+            {} if rest or self._game.spec.bounds else {"action_mask": first[0, 0].astype(np.int8)}
+        )
         info["potential"] = step.potential.item()
         return jax.tree.map(lambda x: np.array(x[0, 0]), step.observation), info
+
+
+def _head(spec: Spec, head: str) -> spaces.Space:
+    shape, size = spec.blank_action()[head].shape, spec.actions[head]
+    if head in spec.bounds:
+        low, high = (np.broadcast_to(end, shape) for end in spec.limits(head))
+        return spaces.Box(low, high)
+    return spaces.MultiDiscrete(np.full(shape, size)) if shape else spaces.Discrete(size)
 
 
 def _space(shapes: Any) -> spaces.Space:

@@ -116,7 +116,8 @@ class JaxPool:
     def render(self) -> np.ndarray | None:
         if not has(self._game, "render"):
             return None
-        return np.asarray(self._game.render(jax.tree.map(lambda leaf: leaf[0], self._state)))
+        picture = self._game.render(jax.tree.map(lambda leaf: leaf[0], self._state))
+        return None if picture is None else np.asarray(picture)
 
     def close(self) -> None:
         """JAX games hold nothing but arrays."""
@@ -127,7 +128,7 @@ class JaxPool:
         blank, step = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes)
         self._state = jax.vmap(self._game.recast)(blank, self._cast)
         self._last, self._shown = np.ones(step.valid.shape, bool), step
-        return self.step(dict.fromkeys(step.legal, np.zeros(step.reward.shape, np.int32)))
+        return self.step(self._game.spec.blank_action(*step.reward.shape))
 
 
 class _Singles:

@@ -40,7 +40,7 @@ _OWN = (
     SLIME_VOLLEY,
     adapters.PGX,
 )
-ENTRIES = (*_OWN, adapters.OPEN_SPIEL, adapters.PETTINGZOO, adapters.GYMNAX)
+ENTRIES = (*_OWN, adapters.OPEN_SPIEL, adapters.PETTINGZOO, adapters.GYMNAX, adapters.JAXMARL)
 MATRICES, MatrixOptions = matrix.NAMES, matrix.Options
 
 OPTIONS = declared(*(entry.options for entry in ENTRIES))
@@ -59,7 +59,7 @@ def make(name: str, **options: Any) -> Game:
         name: One of the names in docs/games.md, such as `catch`, `ministar_zerg`, `kuhn_poker`,
             `pong`, `CartPole-v1` or `open_spiel/leduc_poker(players=3)`. It may also be
             `module:factory(arguments)`, for an `Entry` or for a function that returns a game or
-            an environment of Gymnasium, gymnax, PettingZoo, pgx or OpenSpiel.
+            an environment of Gymnasium, gymnax, JaxMARL, PettingZoo, pgx or OpenSpiel.
         options: The game's own, such as `observation="ram"` or `team_size=3`. A script lists them
             with `--game=NAME --help`.
 
@@ -75,7 +75,7 @@ def make(name: str, **options: Any) -> Game:
         if key not in OPTIONS:
             raise GameError(f"{name} has no option {key}.{suggest(key, own)}")
         if options[key] != OPTIONS[key].default and not OPTIONS[key].metadata["local"]:
-            users = " and ".join(e.title for e in ENTRIES if key in declared(e.options))
+            users = " and ".join({e.title: 0 for e in ENTRIES if key in declared(e.options)})
             raise GameError(f"Only {users} can take {key}; {name} cannot.")
     options = {key: options.get(key, field.default) for key, field in own.items()}
     game = entry(name, **options)

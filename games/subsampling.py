@@ -5,6 +5,7 @@ Minecraft", section 2.2.
 """
 
 import dataclasses
+import math
 from typing import NamedTuple
 
 import jax
@@ -96,5 +97,6 @@ class Subsampling:
         )
 
     def __call__(self, episode: Episode) -> Episode:
-        keys = np.column_stack(jax.tree.leaves((episode.action, episode.label)))
+        parts = jax.tree.leaves((episode.action, episode.label))
+        keys = np.column_stack([x.reshape(len(x), math.prod(x.shape[1:])) for x in parts])
         return self.merged(episode, self.runs(keys, episode.reward))

@@ -69,6 +69,7 @@ def _parts(observation: Any) -> dict[str, Any]:
 
 
 def _check(spec: Spec, what: str, present: bool) -> None:
+    spec.require_plain(what.capitalize())
     if spec.players > 1:
         raise GameError(f"Only a game for one player can have {what}.")
     if present:

@@ -13,6 +13,7 @@ It loads distrax and TensorFlow Probability, so it is imported by the first call
 
 from losses.categorical import entropy, kl, log_prob, log_softmax, normalised_entropy
 from losses.imitation import imitation_loss, policy_cloning_loss, reference_kl_loss, teacher_kl_loss
+from losses.normal import Normal
 from losses.policy import clipped_advantage_loss, entropy_loss, policy_gradient_loss, ppo_loss
 from losses.returns import VTrace as VTrace
 from losses.returns import gae, td_lambda_returns, upgo_returns, vtrace
@@ -20,6 +21,7 @@ from losses.split import split_upgo_loss, split_vtrace_loss
 from losses.value import q_learning_loss, td_lambda_loss, value_cloning_loss, value_loss
 
 __all__ = [
+    "Normal",
     "clipped_advantage_loss",
     "entropy",
     "entropy_loss",

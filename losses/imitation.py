@@ -5,7 +5,6 @@ Logits are `{head: [..., A]}`. Terms are summed over heads, then averaged over `
 """
 
 import jax
-import jax.numpy as jnp
 from jax.lax import stop_gradient
 from jax.typing import ArrayLike
 
@@ -43,7 +42,7 @@ def teacher_kl_loss(
     """KL(teacher ‖ student), as AlphaStar has towards its supervised policy."""
     check_same_heads(logits, "teacher_logits", teacher_logits)
     check_heads(logits, legal=legal)
-    teacher = {head: stop_gradient(jnp.asarray(teacher_logits[head])) for head in logits}
+    teacher = {head: stop_gradient(teacher_logits[head]) for head in logits}
     terms = {
         head: kl(teacher[head], logits[head], legal=(legal or {}).get(head)) for head in logits
     }
@@ -65,7 +64,7 @@ def reference_kl_loss(
     """
     check_same_heads(logits, "reference_logits", reference_logits)
     check_heads(logits, legal=legal)
-    rho = {head: stop_gradient(jnp.asarray(reference_logits[head])) for head in logits}
+    rho = {head: stop_gradient(reference_logits[head]) for head in logits}
     terms = {head: kl(logits[head], rho[head], legal=(legal or {}).get(head)) for head in logits}
     return masked_mean(sum_heads(terms, used), mask)
 

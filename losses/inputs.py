@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-type Heads = Mapping[str, ArrayLike]
-"""One array for each argument of a composite action, by name."""
+type Heads = Mapping[str, Any]
+"""One array, or one `Normal`, for each argument of a composite action, by name."""
 
 
 def refusal(message: str) -> dict[str, Any]:

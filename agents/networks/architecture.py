@@ -5,7 +5,7 @@ import dataclasses
 import flax.linen as nn
 import jax
 
-from agents.networks import precision, team
+from agents.networks import precision, team, views
 from agents.networks.alphastar.sizes import SIZES
 from agents.networks.torsos import TORSOS
 from games import registry
@@ -21,8 +21,8 @@ class Architecture:
     """With a game's spec, all that is needed to build a network again.
 
     Attributes:
-        torso: `mlp`, `residual_mlp`, `nature_cnn`, `impala_resnet`, `minerl`, or `team` for one
-            actor shared by many units. Beside a convolutional torso, the parts of an observation
+        torso: `mlp`, `residual_mlp`, `nature_cnn`, `impala_resnet`, `minerl`, or `team` for
+            MiniStar's units. Beside a convolutional torso, the parts of an observation
             that are not images go through an `mlp`. `minerl` is the ResNet with layers of 256 and
             64 for those. `alphastar_small`, `alphastar_medium` and `alphastar_paper` are whole
             networks, for games of commands and of orders. Some games have torsos of their own,
@@ -38,6 +38,9 @@ class Architecture:
         dtype: Of the hidden layers' products: `float32` or `bfloat16`. Parameters stay float32.
         opening_steps: If not 0, the parameters are two such networks. The one named `opening`
             makes so many choices in each episode, and `rest` takes over.
+        normalise: Whether the network keeps running statistics among its parameters. They
+            standardise the floats that it sees, but for images, and scale the rewards that it
+            learns from.
         factory: The `module:factory` that made a torso of your own. Stored agents record it.
     """
 
@@ -48,6 +51,7 @@ class Architecture:
     inventory_heads: tuple[str, ...] = ()
     dtype: str = "float32"
     opening_steps: int = 0
+    normalise: bool = False
     factory: str = dataclasses.field(default="", compare=False)
 
     def __post_init__(self) -> None:
@@ -65,7 +69,7 @@ OWN_NETWORK = Architecture(torso="own_network")
 
 def has_images(spec: Spec, side: int = 1) -> bool:
     """Whether a convolutional torso has anything to look at, at least `side` high and wide."""
-    shapes = [part.shape for part in jax.tree.leaves(spec.observation)]
+    shapes = [part.shape for part in jax.tree.leaves(views.of_one_agent(spec))]
     return any(len(shape) == 3 and min(shape[:2]) >= side for shape in shapes)
 
 
@@ -97,6 +101,8 @@ def check(spec: Spec, architecture: Architecture) -> None:
         raise ValueError("The team torso needs a game of units, such as MiniStar.")
     if torso in SIZES and not commands.has_form(spec):
         raise ValueError(f"{torso} needs a game of commands, such as microrts or minicraft.")
+    if torso in SIZES and architecture.normalise:
+        raise ValueError(f"{torso} scales its own inputs, and cannot normalise them.")
     if torso in SIZES and architecture.critic == "separate":
         raise ValueError(f"The values of {torso} share its core: the critic is shared or opponent.")
     if torso in registry.TORSOS and not (own := registry.torso(torso)).suits(spec.observation):
@@ -105,7 +111,7 @@ def check(spec: Spec, architecture: Architecture) -> None:
         raise ValueError(f"The {torso} needs images, but this game shows vectors.")
     if architecture.inventory_heads:
         parts = spec.observation if isinstance(spec.observation, dict) else {}
-        if torso == "team" or not hasattr(parts.get("inventory"), "shape"):
+        if spec.agents or not hasattr(parts.get("inventory"), "shape"):
             raise ValueError("Inventory heads need an observation with a part named inventory.")
         if unknown := sorted({*architecture.inventory_heads} - {*spec.actions}):
             raise ValueError(f"There is no head {unknown[0]!r}; the game has {[*spec.actions]}.")

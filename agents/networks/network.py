@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -10,19 +11,23 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from agents.networks import precision, recurrent, relay, team
+from agents.networks import normalisation, precision, recurrent, relay, team, views
 from agents.networks.alphastar import core
 from agents.networks.alphastar.network import AlphaStarNetwork
 from agents.networks.alphastar.sizes import SIZES
 from agents.networks.architecture import OWN_NETWORK, Architecture, check
-from agents.networks.torsos import SMALL, Funnel, parts_of
+from agents.networks.torsos import SMALL, Funnel, Mlp, parts_of
 from games import registry
 from games.contract import Action, Spec, TimeStep
 from games.cpu import barrier
+from losses import Normal
 
 type Params = Any
 type Memory = Any
 """A pytree of `[B, ...]`; empty for a network without an LSTM."""
+
+_AGENTS_WIDTH = 128
+"""A torso runs once for each agent of a team, so by default it is no wider than this."""
 
 
 class Output(NamedTuple):
@@ -30,10 +35,11 @@ class Output(NamedTuple):
 
     Attributes:
         logits: `{head: [T, B, A]}`, illegal actions included. Q-learning reads action values here.
+            A team has `[T, B, n, A]`, and a continuous head has a `losses.Normal`.
         value: `[T, B]`.
     """
 
-    logits: dict[str, jax.Array]
+    logits: dict[str, Any]
     value: jax.Array
 
 
@@ -64,14 +70,12 @@ class Network:
 def make_network(spec: Spec, architecture: Architecture) -> Network:
     """Builds a network for a game. Raises `ValueError` if the torso does not suit it."""
     check(spec, architecture)
-    parts, structure = jax.tree.flatten(spec.observation)
-    shapes = tuple(jax.ShapeDtypeStruct(part.shape, part.dtype) for part in parts)
     build: Callable[..., Network] = _build
     try:
         hash(architecture)
     except TypeError:  # a torso with a list among its fields
         build = _build.__wrapped__
-    network = dataclasses.replace(build(structure, shapes, (*spec.actions.items(),), architecture))
+    network = dataclasses.replace(build(_Form.of(spec), architecture))
     object.__setattr__(network, "architecture", architecture)
     return network
 
@@ -84,36 +88,56 @@ def with_opening(network: Network, steps: int) -> Network:
     return both
 
 
+@dataclasses.dataclass(frozen=True)
+class _Form:
+    """A spec, which is equal to another if their networks are."""
+
+    spec: Spec = dataclasses.field(compare=False)
+    shapes: tuple
+
+    @classmethod
+    def of(cls, spec: Spec) -> "_Form":
+        parts, structure = jax.tree.flatten(spec.observation)
+        seen = tuple(jax.ShapeDtypeStruct(part.shape, part.dtype) for part in parts)
+        limits = tuple((head, spec.limits(head).tobytes()) for head in spec.bounds)
+        return cls(spec, (structure, seen, (*spec.actions.items(),), spec.agents, limits))
+
+
 @functools.lru_cache(16)  # `jit` knows a network by its functions, so equal ones must be the same
-def _build(structure: Any, parts: tuple, actions: tuple, architecture: Architecture) -> Network:
-    spec = Spec(observation=jax.tree.unflatten(structure, parts), actions=dict(actions))
+def _build(form: _Form, architecture: Architecture) -> Network:
+    spec = form.spec
     if steps := architecture.opening_steps:
-        one = _build(structure, parts, actions, dataclasses.replace(architecture, opening_steps=0))
-        return with_opening(one, steps)
+        return with_opening(_build(form, dataclasses.replace(architecture, opening_steps=0)), steps)
     if architecture.built_in in SIZES:
         return _alphastar(spec, architecture)
     heads, sees_opponent = tuple(sorted(spec.actions.items())), architecture.critic == "opponent"
-    shared = architecture.critic == "shared"
-    module = _body(architecture, heads) if shared else _ActorAndCritic(architecture, heads)
+    shared, has_views = architecture.critic == "shared", views.has_views(spec)
+    module = (_body if shared else _ActorAndCritic)(architecture, form, heads)
 
     def initial_memory(batch: int) -> Memory:
-        def of_body(views: int) -> Memory:
-            units = [views * len(heads)] if architecture.torso == "team" else []
+        def of_body(sides: int) -> Memory:
+            units = [spec.agents] * has_views
+            if architecture.torso == "team":
+                units = [sides * spec.observation["own"].shape[0]]
             return recurrent.blank(architecture.lstm, batch, *units)
 
         return of_body(1) if shared else (of_body(1), of_body(1 + sees_opponent))
 
     def init(key: jax.Array) -> Params:
-        views = (_blank(spec),) * (1 + sees_opponent)
-        variables = module.init(key, views, jnp.ones((1, 1), bool), initial_memory(1))
+        sides = (_blank(spec),) * (1 + sees_opponent)
+        variables = module.init(key, sides, jnp.ones((1, 1), bool), initial_memory(1))
         if others := sorted({*variables} - {"params"}):
             raise ValueError(f"A torso may have parameters alone, and this one has {others}.")
-        return variables["params"]
+        statistics = {normalisation.KEY: normalisation.blank(spec.observation, has_views)}
+        return variables["params"] | (statistics if architecture.normalise else {})
 
     def apply(params: Params, steps: TimeStep, memory: Memory) -> tuple[Output, Memory]:
-        views = steps.observation if sees_opponent else (steps.observation,)
+        sides = steps.observation if sees_opponent else (steps.observation,)
+        if architecture.normalise:
+            sides = tuple(normalisation.standardised(params[normalisation.KEY], x) for x in sides)
+            params = normalisation.without_statistics(params)
         output, memory = precision.apply(
-            module, architecture.dtype, params, views, ~steps.valid, memory
+            module, architecture.dtype, params, sides, ~steps.valid, memory
         )
         return Output(*output), memory
 
@@ -137,8 +161,8 @@ def _alphastar(spec: Spec, architecture: Architecture) -> Network:
         return module.init(key, (_blank(spec),), first, core.blank(size, 1), legal, lead)["params"]
 
     def apply(params: Params, steps: TimeStep, memory: Memory, lead: Action) -> Any:
-        views = steps.observation if sees_opponent else (steps.observation,)
-        inputs = views, ~steps.valid, memory, steps.legal, lead
+        sides = steps.observation if sees_opponent else (steps.observation,)
+        inputs = sides, ~steps.valid, memory, steps.legal, lead
         return precision.apply(module, architecture.dtype, params, *inputs)
 
     # Hundreds of small draws are made once: optimising them would take most of a minute.
@@ -158,57 +182,64 @@ def _blank(spec: Spec) -> Any:
     return jax.tree.map(lambda x: jnp.zeros((1, 1, *x.shape), x.dtype), spec.observation)
 
 
-def _body(architecture: Architecture, heads: tuple, name: str | None = None) -> nn.Module:
-    """`(views, first, memory) -> ((logits, value), memory)`."""
+def _body(
+    architecture: Architecture, form: _Form, heads: tuple, name: str | None = None
+) -> nn.Module:
+    """`(sides, first, memory) -> ((logits, value), memory)`, for one side's observation or both."""
     if architecture.torso == "team":
-        return team.Team(architecture.width or team.WIDTH, architecture.lstm, heads, name=name)
-    return _Single(architecture, heads, name=name)
+        width = architecture.width or team.WIDTH
+        return team.Team(width, architecture.lstm, heads, not form.spec.agents, name=name)
+    return _Body(architecture, form, heads, name=name)
 
 
 class _ActorAndCritic(nn.Module):
     architecture: Architecture
+    form: _Form
     heads: tuple[tuple[str, int], ...]
 
     @nn.compact
-    def __call__(self, views: tuple[Any, ...], first: jax.Array, memory: Memory) -> Any:
-        actor = _body(self.architecture, self.heads, "actor")
-        (logits, _), actor_memory = actor(views[:1], first, memory[0])
-        (_, value), critic_memory = _body(self.architecture, (), "critic")(views, first, memory[1])
+    def __call__(self, sides: tuple[Any, ...], first: jax.Array, memory: Memory) -> Any:
+        body = functools.partial(_body, self.architecture, self.form)
+        (logits, _), actor_memory = body(self.heads, "actor")(sides[:1], first, memory[0])
+        (_, value), critic_memory = body((), "critic")(sides, first, memory[1])
         return (logits, value), (actor_memory, critic_memory)
 
 
-class _Single(nn.Module):
+class _Body(nn.Module):
+    """Agents with views of their own share all of it. A team without them acts as one."""
+
     architecture: Architecture
+    form: _Form
     heads: tuple[tuple[str, int], ...]
 
     @nn.compact
-    def __call__(self, views: tuple[Any, ...], first: jax.Array, memory: Memory) -> Any:
+    def __call__(self, sides: tuple[Any, ...], first: jax.Array, memory: Memory) -> Any:
+        team = [self.form.spec.agents] * views.has_views(self.form.spec)
         # The torso sees [T·B] at once: on a CPU, a convolution inside a scan is many times slower.
-        raw = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), views)
+        raw = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), sides)
+        raw = tuple(views.by_agent(side, *team) for side in raw) if team else raw
         flat = jax.tree.map(_as_float, raw)
         if isinstance(torso := self.architecture.torso, nn.Module):
-            x = _features(torso.copy(name="torso"), flat, first.size)
+            x = _features(torso.copy(name="torso"), flat, first.size * math.prod(team))
         elif torso in registry.TORSOS and (own := registry.torso(torso)).whole:
             x = own.whole(self.architecture.width or own.width)(raw[0])
         else:
-            x = self._encode(jax.tree.leaves(flat))
-        x = x.reshape(*first.shape, -1)
+            x = self._encode(jax.tree.leaves(flat), _AGENTS_WIDTH if team else 0)
+        x = x.reshape(*first.shape, *team, -1)
         x, memory = recurrent.remember(self.architecture.lstm, x, first, memory)
         inputs = {head: x for head, _ in self.heads}
         if crafting := [head for head in inputs if head in self.architecture.inventory_heads]:
-            inventory = _as_float(views[0]["inventory"].reshape(*first.shape, -1))
+            inventory = _as_float(sides[0]["inventory"].reshape(*first.shape, -1))
             both = jnp.concatenate([x, Funnel(256, name="inventory")(inventory)], axis=-1)
             inputs |= dict.fromkeys(crafting, both)
-        logits = {
-            head: nn.Dense(size, kernel_init=SMALL, name=f"policy_{head}")(inputs[head])
-            for head, size in self.heads
-        }
+        logits = {head: self._policy(head, inputs[head]) for head in inputs}
+        x = self._pooled(x, sides[0].get(views.STATE)) if team else x
         return (logits, nn.Dense(1, kernel_init=SMALL, name="value")(x)[..., 0]), memory
 
     @nn.nowrap
-    def _encode(self, parts: list[jax.Array]) -> jax.Array:
+    def _encode(self, parts: list[jax.Array], usual: int) -> jax.Array:
         torso, for_vectors, width = parts_of(self.architecture.built_in)
-        width = self.architecture.width or width
+        width = self.architecture.width or usual or width
         images = [x for x in parts if x.ndim == 4 and torso]
         vectors = [x.reshape(len(x), -1) for x in parts if x.ndim != 4 or not torso]
         codes = [torso(width, name=f"image_{i}")(image) for i, image in enumerate(images)]
@@ -216,13 +247,38 @@ class _Single(nn.Module):
             codes.append(for_vectors(width, name="vector")(jnp.concatenate(vectors, axis=-1)))
         return jnp.concatenate(codes, axis=-1)
 
+    @nn.nowrap
+    def _policy(self, head: str, x: jax.Array) -> Any:
+        """A continuous head's spread is learnt, and is the same in every state."""
+        spec = self.form.spec
+        shape = spec.all_legal()[head].shape
+        size = math.prod(shape[x.ndim - 3 :])
+        y = nn.Dense(size, kernel_init=SMALL, name=f"policy_{head}")(x).reshape(
+            *x.shape[:2], *shape
+        )
+        if head not in spec.bounds:
+            return y
+        spread = self.param(f"spread_{head}", nn.initializers.zeros, shape[-1:])
+        # It starts at 0.6 of half the range. An entropy bonus cannot push it far past that range.
+        log_scale = 3 * jnp.tanh(jnp.float32(spread) / 2 + 0.55) - 2
+        radius = spec.scaled(head, 1.0) - spec.scaled(head, 0.0)
+        return Normal(spec.scaled(head, y), jnp.broadcast_to(log_scale + jnp.log(radius), y.shape))
 
-def _features(torso: nn.Module, views: tuple[Any, ...], batch: int) -> jax.Array:
-    """What a torso of the user's makes of each view, side by side."""
+    @nn.nowrap
+    def _pooled(self, x: jax.Array, state: Any) -> jax.Array:
+        """What the value is read from: the mean of the agents' features, and the global state."""
+        batch, width = x.shape[:2], x.shape[-1]
+        parts = [x.mean(axis=2), *map(_as_float, jax.tree.leaves(state))]
+        whole = jnp.concatenate([part.reshape(math.prod(batch), -1) for part in parts], axis=-1)
+        return Mlp(width, name="team")(whole).reshape(*batch, -1)
+
+
+def _features(torso: nn.Module, sides: tuple[Any, ...], batch: int) -> jax.Array:
+    """What a torso of the user's makes of each side's observation, side by side."""
     try:
-        features = [torso(view) for view in views]
+        features = [torso(side) for side in sides]
     except (AttributeError, IndexError, KeyError, TypeError) as error:
-        form = jax.tree.map(lambda x: ["N", *x.shape[1:]], views[0])
+        form = jax.tree.map(lambda x: ["N", *x.shape[1:]], sides[0])
         raise ValueError(f"The torso cannot read the observation {form}: {error}.") from error
     try:
         chex.assert_shape(features, (batch, None))

@@ -12,7 +12,8 @@ from games.contract import Array, TimeStep
 
 def has_choice(step: TimeStep) -> Array:
     """Whether each player has more than one legal action. An opening counts only such steps."""
-    return sum(legal.sum(axis=-1) > 1 for legal in step.legal.values()) > 0
+    several = sum(legal.sum(axis=-1) > 1 for legal in step.legal.values()) > 0
+    return jnp.reshape(several, (*step.reward.shape, -1)).any(axis=-1)
 
 
 @functools.lru_cache(16)  # `jit` knows a network by its functions

@@ -1,10 +1,8 @@
-"""One actor shared by all the units of a team, and a value that sees the whole team.
+"""A torso for units that see each other as rows, and whose actions point at those rows.
 
-Yu et al., "The Surprising Effectiveness of PPO in Cooperative Multi-Agent Games" (MAPPO).
-
-It suits a game whose n heads, in the order of their names, are its n units, and whose
-observation is `own [n, F]` and `others [n, 2n, G]`. The first number of each row is 0 for a unit
-that is absent. A unit's last n actions point at the first n of its `others`.
+It suits a team of n with one head, or a player with a head for each of n units, whose observation
+is `own [n, F]` and `others [n, 2n, G]`. The first number of a row is 0 for a unit that is absent. A
+unit's last n actions point at the first n of its `others`. The value sees the whole team.
 """
 
 from typing import Any
@@ -23,13 +21,14 @@ WIDTH = 32
 
 def is_team(spec: Spec) -> bool:
     """Whether a game has the form that this network needs."""
-    seen, sizes, n = spec.observation, set(spec.actions.values()), len(spec.actions)
+    seen, sizes, n = spec.observation, {*spec.actions.values()}, spec.agents or len(spec.actions)
     return (
         isinstance(seen, dict)
         and {name: getattr(part, "shape", ())[:-1] for name, part in seen.items()}
         == {"own": (n,), "others": (n, 2 * n)}
-        and len(sizes) == 1
+        and len(spec.actions if spec.agents else sizes) == 1
         and min(sizes) > n
+        and not spec.bounds
     )
 
 
@@ -39,6 +38,7 @@ class Team(nn.Module):
     width: int
     lstm: int
     heads: tuple[tuple[str, int], ...]
+    has_heads_for_units: bool
 
     @nn.compact
     def __call__(self, views: tuple[Any, ...], first: jax.Array, memory: Any) -> Any:
@@ -72,8 +72,8 @@ class Team(nn.Module):
         plain = nn.Dense(self.heads[0][1] - n, kernel_init=SMALL, name="policy")
         moves = plain(jnp.concatenate([x, pull], axis=-1))
         logits = jnp.concatenate([moves, scores("target")[..., :n]], axis=-1)
-        by_unit = {head: logits[:, :, unit] for unit, (head, _) in enumerate(self.heads)}
-        return (by_unit, value), memory
+        each = jnp.unstack(logits, axis=2) if self.has_heads_for_units else [logits]
+        return (dict(zip(dict(self.heads), each, strict=True)), value), memory
 
 
 def _pool(x: jax.Array, n: int) -> jax.Array:

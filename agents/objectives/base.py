@@ -102,13 +102,13 @@ class PolicyAndValue:
         self, policy_loss: jax.Array, targets: jax.Array, output: Output, unroll: Unroll
     ) -> tuple[jax.Array, Metrics]:
         value_loss = losses.value_loss(output.value[:-1], targets, mask=unroll.mask)
-        entropy = -losses.entropy_loss(acting_logits(output), legal=unroll.legal, mask=unroll.mask)
+        entropy = -unroll.over_heads(losses.entropy_loss, acting_logits(output))
         bonus = self.entropy_weight * unroll.setting("entropy", 1.0) * entropy
         loss = policy_loss + self.value_weight * value_loss - bonus
         return loss, {"policy_loss": policy_loss, "value_loss": value_loss, "entropy": entropy}
 
 
-def acting_logits(output: Output | Commanded) -> dict[str, jax.Array]:
+def acting_logits(output: Output | Commanded) -> dict[str, Any]:
     """The logits of the T steps on which an action was taken."""
     return {head: logits[:-1] for head, logits in output.logits.items()}
 

@@ -23,9 +23,6 @@ class Distillation:
     def __call__(
         self, output: Output, unroll: Unroll, reference: Output | None
     ) -> tuple[jax.Array, Metrics]:
-        mask = unroll.mask
-        kl = losses.teacher_kl_loss(
-            acting_logits(output), unroll.logits, legal=unroll.legal, mask=mask
-        )
-        value_loss = losses.value_loss(output.value[:-1], unroll.value[:-1], mask=mask)
+        kl = unroll.over_heads(losses.teacher_kl_loss, acting_logits(output), unroll.logits)
+        value_loss = losses.value_loss(output.value[:-1], unroll.value[:-1], mask=unroll.mask)
         return kl + self.value_weight * value_loss, {"teacher_kl": kl, "value_loss": value_loss}

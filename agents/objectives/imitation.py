@@ -14,20 +14,26 @@ from losses.masking import masked_mean
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Imitation:
-    """The cross-entropy of the unroll's actions, summed over heads. An action of −1 is left out.
+    """The cross-entropy of the unroll's actions, summed over heads and over a team's agents.
 
-    The value learns nothing, as in Scheller et al.: the demonstrator's returns are not the agent's.
+    A discrete action of −1 is left out. The value learns nothing, as in Scheller et al.: the
+    demonstrator's returns are not the agent's.
     """
 
     def __call__(
         self, output: Output, unroll: Unroll, reference: Output | None
     ) -> tuple[jax.Array, Metrics]:
         logits, legal = acting_logits(output), unroll.legal
-        used = {head: label >= 0 for head, label in unroll.action.items()}
-        labels = {head: jnp.maximum(label, 0) for head, label in unroll.action.items()}
-        loss = losses.imitation_loss(logits, labels, legal=legal, used=used, mask=unroll.mask)
-        metrics = {}
-        for head in logits:
-            right = jnp.where(legal[head], logits[head], -jnp.inf).argmax(axis=-1) == labels[head]
-            metrics[f"accuracy_{head}"] = masked_mean(1.0 * right, unroll.mask & used[head])
-        return loss, metrics
+        used, labels, metrics = {}, {}, {}
+        for head, label in unroll.action.items():
+            if isinstance(policy := logits[head], losses.Normal):
+                used[head], labels[head] = legal[head].any(axis=-1), label
+                # For a continuous head, it is the share of numbers within a standard deviation.
+                is_near = abs(labels[head] - policy.loc) <= jnp.exp(policy.log_scale)
+                right = (is_near & legal[head]).sum(axis=-1) / legal[head].sum(axis=-1).clip(1)
+            else:
+                used[head], labels[head] = label >= 0, jnp.maximum(label, 0)
+                right = 1.0 * (jnp.where(legal[head], policy, -jnp.inf).argmax(-1) == labels[head])
+            counted = unroll.by_agent(unroll.mask) & used[head]
+            metrics[f"accuracy_{head}"] = masked_mean(right, counted)
+        return unroll.over_heads(losses.imitation_loss, logits, labels, used=used), metrics

@@ -56,10 +56,10 @@ class Impala(PolicyAndValue):
             )
             loss += self.upgo_weight * metrics["upgo_loss"]
         if self.policy_cloning_weight:
-            metrics["policy_cloning_loss"] = losses.policy_cloning_loss(
+            metrics["policy_cloning_loss"] = unroll.over_heads(
+                losses.policy_cloning_loss,
                 acting_logits(output),
                 unroll.logits,
-                legal=unroll.legal,
                 mask=mask & unroll.replayed,
             )
             loss += self.policy_cloning_weight * metrics["policy_cloning_loss"]

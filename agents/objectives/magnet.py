@@ -10,6 +10,7 @@ from agents.networks.network import Output
 from agents.objectives.base import Metrics, Objective, acting_logits, joint
 from agents.policy import log_probs
 from agents.unroll import Unroll
+from games.contract import GameError
 from games.options import option
 
 
@@ -30,7 +31,8 @@ class Magnet:
             paid the amount.
         barrier_weight: That KL is the log barrier of Agarwal et al., "On the Theory of Policy
             Gradient Methods". Unlike entropy, it still pushes on an action whose chance has
-            fallen to nothing, so the opponent keeps learning to answer it.
+            fallen to nothing, so the opponent keeps learning to answer it. It leaves continuous
+            heads alone.
     """
 
     objective: Objective
@@ -54,7 +56,10 @@ class Magnet:
         self, output: Output, unroll: Unroll, reference: Output | None
     ) -> tuple[jax.Array, Metrics]:
         pi, mu, legal = acting_logits(output), unroll.logits, unroll.legal
-        uniform = jax.tree.map(jnp.zeros_like, pi)
+        continuous = {head: x for head, x in pi.items() if isinstance(x, losses.Normal)}
+        if continuous and reference is None and (self.weight or self.penalty):
+            raise GameError("Continuous actions have no uniform magnet. Set --magnet_period.")
+        uniform = jax.tree.map(jnp.zeros_like, pi) | continuous  # which then pull nowhere
         rho = uniform if reference is None else acting_logits(reference)
         log_mu_a, log_rho_a = (joint(log_probs(x, unroll.action, legal)) for x in (mu, rho))
         cost_t = self.penalty * jnp.where(unroll.mask, log_mu_a - log_rho_a, 0)
@@ -62,9 +67,9 @@ class Magnet:
         penalised = unroll._replace(steps=unroll.steps._replace(reward=reward))
 
         loss, metrics = self.objective(output, penalised, None)
-        to_magnet = losses.reference_kl_loss(pi, rho, legal=legal, mask=unroll.mask)
-        to_actor = losses.reference_kl_loss(pi, mu, legal=legal, mask=unroll.mask)
-        barrier = losses.teacher_kl_loss(pi, uniform, legal=legal, mask=unroll.mask)
+        to_magnet = unroll.over_heads(losses.reference_kl_loss, pi, rho)
+        to_actor = unroll.over_heads(losses.reference_kl_loss, pi, mu)
+        barrier = unroll.over_heads(losses.teacher_kl_loss, pi, uniform)
         loss += self.weight * to_magnet + self.proximal_weight * to_actor
         loss += self.barrier_weight * barrier
         return loss, metrics | {"magnet_kl": to_magnet}

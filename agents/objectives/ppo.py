@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import losses
 from agents.networks.network import Output
 from agents.objectives.base import Metrics, PolicyAndValue, acting_logits
-from agents.policy import log_probs
+from agents.policy import log_probs_by_agent
 from agents.unroll import Unroll
 from games.options import option
 from losses.masking import masked_mean
@@ -18,9 +18,11 @@ from losses.masking import masked_mean
 class PPO(PolicyAndValue):
     """The clipped objective, on GAE from the actor's values, standardised in each minibatch.
 
+    Each agent of a team has its own ratio clipped. All share the advantage, and their losses add,
+    as in Yu et al., "The Surprising Effectiveness of PPO in Cooperative Multi-Agent Games" (MAPPO).
+
     Attributes:
-        per_head: MAPPO: each head is an agent, whose own ratio is clipped. All share the
-            advantage, and their losses add.
+        per_head: Whether each head, too, counts as such an agent.
     """
 
     lambda_: float = option(0.95, "The λ of the advantages and the returns.", low=0, high=1)
@@ -41,10 +43,10 @@ class PPO(PolicyAndValue):
         advantages = losses.gae(
             v_tm1, v_t, *self.rewards(unroll), self.lambda_, truncated_t=unroll.truncated
         )
-        log_pi_a = log_probs(acting_logits(output), unroll.action, unroll.legal)
-        log_mu_a = log_probs(unroll.logits, unroll.action, unroll.legal)
-        log_rho = jnp.stack([log_pi_a[head] - log_mu_a[head] for head in log_pi_a])
-        log_rho = log_rho if self.per_head else log_rho.sum(axis=0, keepdims=True)
+        log_pi_a = log_probs_by_agent(acting_logits(output), unroll.action, unroll.legal)
+        log_mu_a = log_probs_by_agent(unroll.logits, unroll.action, unroll.legal)
+        each = [jnp.moveaxis(log_pi_a[head] - log_mu_a[head], 2, 0) for head in log_pi_a]
+        log_rho = jnp.concatenate(each) if self.per_head else jnp.stack(each).sum(axis=0)
 
         centred = advantages - masked_mean(advantages, mask)
         standardised = centred / (jnp.sqrt(masked_mean(centred**2, mask)) + 1e-8)

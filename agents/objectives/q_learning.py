@@ -9,12 +9,13 @@ import losses
 from agents.networks.network import Output
 from agents.objectives.base import Metrics, acting_logits
 from agents.unroll import Rewards, Unroll
+from games.contract import GameError
 from losses.masking import masked_mean
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class QLearning:
-    """One-step Q-learning with a Huber loss. Each head has action values of its own.
+    """One-step Q-learning with a Huber loss. Each head and agent has action values of its own.
 
     Inside a `TargetNetwork` it bootstraps from that. Alone it bootstraps from the live network,
     as Kabaghe and Roy do.
@@ -25,7 +26,12 @@ class QLearning:
     def __call__(
         self, output: Output, unroll: Unroll, reference: Output | None
     ) -> tuple[jax.Array, Metrics]:
-        r_t, discount_t = self.rewards(unroll)
+        if any(isinstance(q, losses.Normal) for q in output.logits.values()):
+            raise GameError(
+                "Q-learning needs discrete actions. Choose another --algorithm, or for another "
+                "library's game, cut each continuous number into 11 values with --bins=11."
+            )
+        r_t, discount_t, mask = map(unroll.by_agent, (*self.rewards(unroll), unroll.mask))
         q_tm1, q_t = acting_logits(output), (output if reference is None else reference).logits
         per_head = [
             losses.q_learning_loss(
@@ -35,11 +41,9 @@ class QLearning:
                 discount_t,
                 q_t[head][1:],
                 legal_t=unroll.steps.legal[head][1:],
-                mask=unroll.mask,
+                mask=mask,
             )
             for head in q_tm1
         ]
-        mean_q = jnp.stack(
-            [masked_mean(q.mean(axis=-1), unroll.mask) for q in q_tm1.values()]
-        ).mean()
+        mean_q = jnp.stack([masked_mean(q.mean(axis=-1), mask) for q in q_tm1.values()]).mean()
         return jnp.stack(per_head).mean(), {"mean_q": mean_q}

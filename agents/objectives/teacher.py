@@ -65,7 +65,7 @@ class TeacherKL(Wrapper):
         teacher, reference = reference
         loss, metrics = self.objective(output, unroll, reference)
         logits, legal = acting_logits(output), unroll.legal
-        kl = losses.teacher_kl_loss(logits, teacher, legal=legal, mask=unroll.mask)
+        kl = unroll.over_heads(losses.teacher_kl_loss, logits, teacher)
         loss, metrics = loss + self.weight * kl, metrics | {"teacher_kl": kl}
         if self.opening_weight:
             heads, opening = leading(logits), unroll.own_observation["coaching"]["opening"][:-1]

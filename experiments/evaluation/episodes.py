@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from agents.networks.seating import where
+from agents.networks.seating import take, where
 from experiments.evaluation import scores
 from experiments.evaluation.jax_players import JaxPlayer, Members, Turn
 from experiments.evaluation.openings import Openings
@@ -141,7 +141,7 @@ def play_all(
         ]
         acted = map(lambda side, *given: side.act(game, *given), seated, turns, memories, keys)
         chosen, memories = zip(*acted, strict=True)
-        action = jax.tree.map(lambda *x: jnp.take_along_axis(jnp.stack(x, 1), places, 1), *chosen)
+        action = jax.tree.map(lambda *x: jax.vmap(take)(jnp.stack(x, 1), places), *chosen)
         if openings:
             openings, opening = openings.after(step)
             action = where(opening, openings.drawn(step, queue.episode), action)

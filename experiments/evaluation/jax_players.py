@@ -18,7 +18,8 @@ from agents.policy import decide
 from agents.search import of_seat
 from agents.turn_taking import view_of
 from games.capabilities import HasBot, TakesTurns
-from games.contract import Action, Array, Game, JaxGame, TimeStep
+from games.conformance import from_noise
+from games.contract import Action, Array, Game, JaxGame, Spec, TimeStep
 
 _PERSONAS = 4096
 
@@ -97,7 +98,7 @@ class Members(JaxPlayer):
         memory = jnp.where(asked, member, bounds.shape[1]), memory
         network = seated(self.network)
         decision, (_, memory) = decide(network, self.params, view, memory, key, self.epsilon)
-        return decision.action, (member, memory)
+        return game.spec.clipped(decision.action), (member, memory)
 
     def run_of(self, episode: Array) -> Array:
         return (episode // self.run).clip(max=len(self.race) - 1)
@@ -109,7 +110,7 @@ class Chance(JaxPlayer):
     """Takes any legal action."""
 
     def act(self, game: Any, turn: Turn, memory: Any, key: jax.Array) -> tuple[Action, Any]:
-        return any_legal(of_seat(turn.step.legal, turn.seats), key), memory
+        return any_legal(of_seat(turn.step.legal, turn.seats), key, game.spec), memory
 
 
 @jax.tree_util.register_dataclass
@@ -147,12 +148,12 @@ class Personas(JaxPlayer):
         return jax.vmap(self.bot.act)(view_of(turn.step, turn.seats), who, keys), memory
 
 
-def any_legal(legal: Action, key: jax.Array) -> Action:
-    """A uniform draw for each head."""
+def any_legal(legal: Action, key: jax.Array, spec: Spec | None = None) -> Action:
+    """A uniform draw for each head. Continuous ones need the `spec`."""
     keys = dict(zip(legal, jax.random.split(key, len(legal)), strict=True))
-    return {
-        h: (x * (1 + jax.random.uniform(keys[h], x.shape))).argmax(-1) for h, x in legal.items()
-    }
+    return from_noise(
+        legal, {h: jax.random.uniform(keys[h], x.shape) for h, x in legal.items()}, spec
+    )
 
 
 def compiled(function: Callable[..., Any], game: Game, *constants: Hashable) -> Callable[..., Any]:
@@ -175,6 +176,6 @@ def _rules(game: Game) -> str:
         assert isinstance(game, JaxGame)
         state, step = game.init(key)
         bot = game.scripted(step) if isinstance(game, HasBot) else None
-        return bot, game.step(state, any_legal(step.legal, key), key)
+        return bot, game.step(state, any_legal(step.legal, key, game.spec), key)
 
     return jax.jit(once).lower(jax.random.key(0)).as_text() if isinstance(game, JaxGame) else ""

@@ -1,7 +1,6 @@
 """The one match engine. It is one compiled call where it can be, and else steps from Python."""
 
 import contextlib
-import functools
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -23,7 +22,7 @@ from games.capabilities import HasSolo, TakesCast
 from games.conformance import random_action
 from games.contract import Action, Game
 from games.pools import JaxPool, step_unfinished
-from games.situation import Rated, Situation, waiting
+from games.situation import Rated, Situation
 
 MAX_GAMES_AT_ONCE, _MAX_JAX_GAMES = 64, 2048
 MAX_EPISODE_STEPS = 100_000
@@ -166,7 +165,7 @@ class Engine(contextlib.ExitStack):
         totals, queue = results
         scores.check(self._game, *queue.health, self._max_steps)
         seats = queue.seats[np.arange(queue.episodes) % len(queue.waiting)]
-        players = totals.shape[1] // (1 + self._game.spec.judged)
+        players = totals.shape[1] // scores.groups(self._game.spec)
         totals = scores.from_seat(totals[: len(seats)].astype(float), seats, players)
         if players < self._game.spec.players:  # the opponent is inside the game
             totals = np.stack([totals, -totals], axis=-1).reshape(len(totals), -1)
@@ -218,7 +217,7 @@ class Engine(contextlib.ExitStack):
             ]
             recast = pool.recast if isinstance(pool, TakesCast) else lambda _: None
             recast(cast_of(contestants, queue, count))
-            played = waiting(step := pool.reset())
+            step, played = pool.reset(), game.spec.blank_action(*places.shape)
             while True:
                 before, (queue, ends) = queue, queue.after(step, played)
                 scores.check(game, *queue.health, self._max_steps)
@@ -230,12 +229,14 @@ class Engine(contextlib.ExitStack):
                 situation.unfinished, situation.episode = queue.unfinished, before.episode
                 situation.open = situation.unfinished & ~step.last & ~opening
                 chosen = [choose(step) for choose in sides]
-                played = meant = jax.tree.map(lambda *each: np.choose(places, each), *chosen)
+                played = meant = jax.tree.map(
+                    lambda *x: np.choose(places.T, [*map(np.transpose, x)]).T, *chosen
+                )
                 if openings and opening.any():
                     played = _where(opening[:, None], openings.drawn(step, queue.episode), meant)
                 if noise:
                     slips = (places == 0) & (rng.random(places.shape) < noise)
-                    played = _where(slips, random_action(step, rng), played)
+                    played = _where(slips, random_action(step, rng, game.spec), played)
                 ratings = (
                     sides[0].ratings[places == 0] if isinstance(sides[0], Rated) else seats * np.nan
                 )
@@ -360,4 +361,4 @@ def seed_for(*numbers: int) -> int:
 
 
 def _where(condition: np.ndarray, first: Action, second: Action) -> Action:
-    return jax.tree.map(functools.partial(np.where, condition), first, second)
+    return jax.tree.map(lambda a, b: np.where(condition.T, a.T, b.T).T, first, second)

@@ -62,6 +62,8 @@ class Openings(NamedTuple):
             variety = math.log(10 * queue.episodes) * (is_varied and is_open(game))
         zeros = np.zeros(len(queue.seats), np.float32)
         found = cls(moves, variety, zeros, zeros, np.uint32(seed), len(queue.waiting))
+        if moves or variety:
+            game.spec.require_plain("A random opening")
         return found if moves or variety else None
 
     @jax.jit
@@ -86,7 +88,8 @@ class Openings(NamedTuple):
 
 def is_open(game: Game) -> bool:
     """Whether its matches vary their openings by default."""
-    return isinstance(game, TakesTurns) and hides_nothing(game) and game.spec.players > 1
+    is_plain = game.spec.players > 1 and not (game.spec.agents or game.spec.bounds)
+    return isinstance(game, TakesTurns) and hides_nothing(game) and is_plain
 
 
 def _is_deterministic(side: Contestant) -> bool:

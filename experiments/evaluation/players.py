@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from agents import Agent, Player, Population
@@ -26,8 +25,8 @@ from experiments.evaluation.jax_players import (
 from games import registry
 from games.capabilities import HasBot, HasBots, HasSolo
 from games.conformance import random_action
-from games.contract import Action, Game, TimeStep
-from games.situation import Choose, Insider, Situation, waiting
+from games.contract import Action, Game, Spec, TimeStep
+from games.situation import Choose, Insider, Situation
 
 SCRIPTED = "scripted"
 _OUTSIDE: dict[str, Callable[[str, Game], Insider]] = {
@@ -105,7 +104,8 @@ def seat(contestant: Contestant, seats: np.ndarray, seed: int, situation: Situat
         return contestant.choose
     match player := in_jax(contestant, situation.game, seed):
         case Chance():  # quicker than a compiled call
-            return functools.partial(random_action, rng=np.random.default_rng(seed))
+            rng = np.random.default_rng(seed)
+            return functools.partial(random_action, rng=rng, spec=situation.game.spec)
         case None:
             own = contestant if isinstance(contestant, Player) else _Function(contestant)  # type: ignore[arg-type]
             return _Seated(own, seats, seed, situation)
@@ -138,7 +138,7 @@ class _RatedBot(_Stepped):
 def _act(game: Game, player: JaxPlayer, turn: Turn, memory: Any, key: jax.Array) -> Any:
     key, own_key = jax.random.split(key)
     action, memory = player.act(game, turn, memory, own_key)
-    everyone = {h: jnp.broadcast_to(x[:, None], turn.step.reward.shape) for h, x in action.items()}
+    everyone = {head: x[:, None].repeat(game.spec.players, axis=1) for head, x in action.items()}
     return everyone, (memory, key)
 
 
@@ -165,7 +165,8 @@ class _Seated:
         self._memories = dict[int, Any]()
 
     def __call__(self, step: TimeStep) -> Action:
-        action, ignored = waiting(step), step.last | ~self._situation.unfinished
+        spec, ignored = self._situation.game.spec, step.last | ~self._situation.unfinished
+        action = spec.blank_action(*step.reward.shape)
         with explained("A player crashed"):
             for seat, games in self._games.items():
                 self._key, key, memory_key = split_in_three(self._key)
@@ -177,19 +178,21 @@ class _Seated:
                 chosen, self._memories[seat] = self._player.act(
                     seen, self._memories[seat], key, legal=legal, seat=seat
                 )
-                for head, choice in _checked(chosen, legal, ignored[games]).items():
+                for head, choice in _checked(spec, chosen, legal, ignored[games]).items():
                     action[head][games, seat] = choice
         return action
 
 
-def _checked(chosen: Any, legal: Action, ignored: np.ndarray) -> Action:
+def _checked(spec: Spec, chosen: Any, legal: Action, ignored: np.ndarray) -> Action:
     chosen = chosen if isinstance(chosen, Mapping) else {next(iter(legal)): chosen}
-    for head, offered in legal.items():
-        choice = np.asarray(chosen.get(head))
-        if choice.shape != ignored.shape or choice.dtype.kind not in "iu":
-            raise UserError(f"A player must give {len(ignored)} integers for the head {head!r}.")
-        if not (
-            ignored | (offered & (choice[:, None] == np.arange(offered.shape[1]))).any(1)
-        ).all():
+    action = {head: np.asarray(chosen.get(head)) for head in legal}
+    for head, like in spec.blank_action(len(ignored)).items():
+        choice, is_continuous = action[head], head in spec.bounds
+        if choice.shape != like.shape or choice.dtype.kind not in "iu" + "f" * is_continuous:
+            size, kind = "×".join(map(str, like.shape)), "numbers" if is_continuous else "integers"
+            raise UserError(f"A player must give {size} {kind} for the head {head!r}.")
+        named = choice[..., None] == np.arange(spec.actions[head])
+        allowed = np.isfinite(choice) if is_continuous else (legal[head] & named).any(axis=-1)
+        if not (allowed.T | ignored).all():
             raise UserError(f"A player chose an illegal action for the head {head!r}.")
-    return {head: chosen[head] for head in legal}
+    return spec.clipped(action)

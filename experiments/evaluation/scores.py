@@ -1,7 +1,7 @@
 """The one tally of episodes' scores, in NumPy or in JAX, and what is read from it.
 
-The totals of an episode are a reward for each of its P players. In a judged game, P more columns
-hold the potential of its last step.
+The totals of an episode are a reward for each of its P players. P more columns follow for each
+figure of the game's `info`. In a judged game, the last P hold the potential of its last step.
 """
 
 from typing import Any, NamedTuple
@@ -20,7 +20,12 @@ WINDOW = 50
 
 
 def zeros(games: int, spec: Spec) -> np.ndarray:
-    return np.zeros((games, spec.players * (1 + spec.judged)))
+    return np.zeros((games, spec.players * groups(spec)))
+
+
+def groups(spec: Spec) -> int:
+    """How many columns each player has."""
+    return 1 + len(spec.info) + spec.judged
 
 
 def tally(totals: Array, step: TimeStep) -> Array:
@@ -40,10 +45,9 @@ def follow(totals: jax.Array, record: Record) -> jax.Array:
 
 
 def _gains(totals: Array, step: TimeStep) -> Array:
-    if totals.shape[-1] == step.reward.shape[-1]:
-        return step.reward
-    judged = step.potential * step.last[:, None]
-    return step.reward.__array_namespace__().concatenate([step.reward, judged], axis=-1)
+    info = [] if step.info is None else [step.info.swapaxes(1, 2).reshape(len(totals), -1)]
+    gains = [step.reward, *info, step.potential * step.last[:, None]]
+    return step.reward.__array_namespace__().concatenate(gains, axis=-1)[:, : totals.shape[-1]]
 
 
 def check(game: Game, is_finite: Array, longest: Array, max_steps: int) -> None:
@@ -96,7 +100,7 @@ class Scoreboard(NamedTuple):
 
 def lead(totals: Array, spec: Spec) -> Array:
     """Player 0's over the best other, in what decides a match. A lone player has to beat 0."""
-    deciding = totals[..., -spec.players :]
+    deciding = totals[..., -spec.players :] if spec.judged else totals[..., : spec.players]
     return deciding[..., 0] - (deciding[..., 1:].max(axis=-1) if spec.players > 1 else 0)
 
 
@@ -104,6 +108,11 @@ def outcome(totals: Array, spec: Spec) -> Array:
     """From −1 to 1: who scored more, or with stakes, the share of them that was won."""
     ahead, xp = lead(totals, spec), totals.__array_namespace__()
     return (ahead / (2 * spec.stakes)).clip(-1, 1) if spec.stakes else xp.sign(ahead)
+
+
+def info(totals: Array, spec: Spec) -> dict[str, Array]:
+    """Player 0's sums of the game's further figures, under their names as metrics."""
+    return {f"info/{name}": totals[..., k * spec.players] for k, name in enumerate(spec.info, 1)}
 
 
 def from_seat(totals: np.ndarray, seat: int | np.ndarray, players: int) -> np.ndarray:
@@ -127,6 +136,7 @@ def results(totals: Array, spec: Spec, counted: Array | None = None) -> dict[str
         ahead = lead(totals, spec)
         outcomes = {"win_rate": ahead > 0, "draw_rate": ahead == 0, "loss_rate": ahead < 0}
         figures |= {name: mean(happened) for name, happened in outcomes.items()}
+    figures |= {name: mean(column) for name, column in info(totals, spec).items()}
     for bit, name in enumerate(spec.milestones):
         figures[f"{name}_rate"] = mean(own.astype(int) >> bit & 1)
     return {k: x.item() if isinstance(x, np.generic) else x for k, x in figures.items()}

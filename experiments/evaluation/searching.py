@@ -37,6 +37,7 @@ def check_searchable(game: Game) -> None:
             "what is hidden from the player. A game of your own says that it hides nothing with "
             "`perfect_information = True`."
         )
+    game.spec.require_plain("Search")
     if players > 2 or len(game.spec.actions) > 1:
         raise UserError(f"Search needs one head, and one player or two; {name} has more.")
     extras.load("mctx", "search", "Search")

@@ -24,6 +24,7 @@ class Terminal(Insider):
     closed = False
 
     def sit(self, situation: Situation, seats: np.ndarray, seed: int) -> Choose:
+        situation.game.spec.require_plain("Play in a terminal")
         self._situation, self._seat = situation, int(seats[0])
         self._theirs: dict[int, str] = {}
         return self._choose

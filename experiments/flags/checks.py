@@ -2,6 +2,7 @@
 
 import jax
 
+from agents.networks.views import has_views
 from experiments.cluster import devices
 from experiments.flags import script
 from experiments.runs.specs import observation_bytes
@@ -21,7 +22,8 @@ def check_memory(
     """`steps` counts one player's steps in memory, and `minibatch` those learnt at once."""
     params = jax.tree.leaves(jax.eval_shape(trainer.network.init, jax.random.key(0)))
     widest = max(x.shape[-1] for x in params if x.ndim)
-    step_bytes = observation_bytes(spec) + 5 * sum(spec.actions.values())  # logits and masks
+    step_bytes = observation_bytes(spec) + 5 * sum(x.size for x in spec.all_legal().values())
+    minibatch *= spec.agents if has_views(spec) else 1
     floats = _COPIES * learners * sum(x.size for x in params) + _LAYERS * widest * minibatch
     if devices.accelerator():
         steps /= trainer.devices.count / jax.process_count()  # each has its part of the host's

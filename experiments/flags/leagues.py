@@ -161,7 +161,11 @@ def make_trainer(config: LeagueFlags, path: Path) -> tuple[SelfPlay, Game]:
         library = strategies.library(config.z_from, game.spec)
         guided = strategies.guided(game, library, config.z_share, whole=False)
     trainer = _trainer(config, guided, stored, config.scheme(), path)
-    if not inspected(game, config.game).zero_sum and game.spec.players == 2:
+    if (
+        not inspected(game, config.game).zero_sum
+        and game.spec.players == 2
+        and not game.spec.judged
+    ):
         script.note(
             f"Warning: the rewards of {config.game} do not sum to zero, and the scheme assumes "
             "that they do. Its payoffs count only who scored more."
@@ -178,7 +182,7 @@ def exploiter_flags(path: str) -> dict[str, Any]:
     if path and (own := flagfile.script_in(flagfile.find(path))) not in ("", "self_play"):
         raise UserError(f"{path} is for {own}.py, and an exploiter takes self_play.py's flags.")
     others = {*declared(SchemeFlags), *declared(ExploiterFlags)}
-    others |= {"torso", "width", "lstm", "inventory_heads", "critic"}
+    others |= {"torso", "width", "lstm", "inventory_heads", "critic", "normalise"}
     others |= {"init_from", "teacher_from", "teacher_weight", "opening_weight", "z_from", "z_share"}
     others |= {"fixed_players", "fixed_share"}
     flags = parsing.given(LeagueFlags, [f"--flagfile={path}"] * bool(path))
@@ -210,7 +214,7 @@ def _trainer(
     scheme: league.Scheme,
     path: Path | None = None,
 ) -> SelfPlay:
-    parts = network_parts(config, game.spec, stored)
+    parts = network_parts(config, game.spec, stored, game)
     parts |= learning_parts(config, game, parts["network"], path)
     names = ["round_iterations", "evaluation_games", "evaluation_share", "count_evaluation"]
     names += ["max_episode_steps", "per_seat", "fixed_share"]

@@ -21,7 +21,8 @@ from experiments.flags import script
 from experiments.flags.game import trusted_torsos
 from experiments.flags.options import Options, option
 from experiments.runs import agent_files, folder, torsos
-from games import Spec, registry
+from games import Spec, registry, wrappers
+from games.contract import Game
 from games.outside import factories
 
 _OUTPUTS = r"policy\w*|action_type/Gated_0/Dense_0|(delay|queued)/Dense_0|orders/order/Dense_2"
@@ -83,6 +84,11 @@ class NetworkFlags(HostFlags, RunFlags):
         0, "The number of units in an LSTM after the torso; 0 means none.", low=0, high=8192
     )
     inventory_heads: tuple[str, ...] = option((), "The heads that also see the inventory directly.")
+    normalise: bool | None = option(
+        None,
+        "Whether observations and rewards are scaled by running statistics; unset means for the "
+        "environments of Gymnasium, gymnax, JaxMARL and PettingZoo.",
+    )
     dtype: str | None = option(None, "The type in which hidden layers multiply.", choices=DTYPES)
     init_from: str = option("", "The stored agent to start from, with its network.", common=True)
     learning_rate: float = option(5e-4, "The learning rate at the start.", low=0)
@@ -141,6 +147,8 @@ def teacher_params(config: NetworkFlags, name: str, spec: Spec, network: Network
     agent_files.check_fits(teacher, spec, name)
     key = jax.random.key(0)
     params = warm_start(teacher, network, key)
+    if teacher.architecture.normalise != network.architecture.normalise:
+        raise UserError(f"The teacher {name} needs --normalise={teacher.architecture.normalise}.")
     shapes = (jax.tree.map(np.shape, each) for each in (params, jax.eval_shape(network.init, key)))
     if operator.ne(*shapes) or teacher.architecture.torso != network.architecture.torso:
         raise UserError(f"--teacher_from needs the learner's network, and {name} has another.")
@@ -168,8 +176,15 @@ def _one_network(config: NetworkFlags, flag: str, name: str, per_seat: bool) -> 
     return agent
 
 
-def network_parts(config: NetworkFlags, spec: Spec, stored: Agent | None) -> dict[str, Any]:
+def network_parts(
+    config: NetworkFlags, spec: Spec, stored: Agent | None, game: Game | None = None
+) -> dict[str, Any]:
     """The arguments that all trainers take, but for the objective."""
+    if config.normalise is None and not stored:
+        is_unscaled = (
+            getattr(wrappers.unwrapped(game), "is_unscaled", False) if game else spec.bounds
+        )
+        config = dataclasses.replace(config, normalise=bool(is_unscaled))
     return {
         "network": _network(spec, _architecture(config, spec, stored)),
         "optimiser": config.optimiser(),
@@ -182,7 +197,7 @@ def _architecture(config: NetworkFlags, spec: Spec, stored: Agent | None) -> Arc
     if not stored and config.torso == "auto":
         torso = registry.load(getattr(config, "game", "")).torso or usual_torso(spec)
         config = dataclasses.replace(config, torso=torso)
-    names = ("torso", "width", "lstm", "inventory_heads", "critic")
+    names = ("torso", "width", "lstm", "inventory_heads", "critic", "normalise")
     wanted = {name: getattr(config, name) for name in names if name in vars(config)}
     wanted = {name: value for name, value in wanted.items() if value != getattr(type(config), name)}
     if wanted.get("critic") == "opponent" and spec.players != 2:

@@ -82,7 +82,7 @@ def make_trainer(config: ReinforceFlags, path: Path) -> Reinforce:
         raise UserError("--seeds needs a game in JAX. For this one, run each --seed apart.")
     if (config.seeds or 1) > 1 and config.total_steps > 2e9:
         raise UserError("With --seeds, steps are counted in 32 bits: --total_steps is at most 2e9.")
-    parts = network_parts(config, game.spec, stored)
+    parts = network_parts(config, game.spec, stored, game)
     parts |= learning_parts(config, game, parts["network"], path)
     parts["epsilon"] = _exploration(config, parts["objective"])
     if config.critic_step_scale != 1 and not _has_own_critic(parts["network"]):

@@ -25,7 +25,7 @@ def write(
     pictures = matches.film(game, agent, opponent, seed=seed, steps=range(steps, steps))
     try:
         is_filmed = video.write(folder / "clip.mp4", pictures, game.spec.steps_per_second)
-        if not is_filmed and isinstance(game, TakesTurns):
+        if not (is_filmed or game.spec.bounds or game.spec.agents) and isinstance(game, TakesTurns):
             shown = _positions(game, agent, opponent, seed, steps)
             files.write_json(folder / GAME, {"format": FORMAT, "positions": shown})
     except (RunError, UserError) as error:

@@ -19,7 +19,7 @@ from agents import Agent, Architecture, Network, Population, make_network
 from agents.networks.architecture import OWN_NETWORK
 from experiments.errors import UserError, suggest
 from experiments.runs import files, league_files, torsos
-from experiments.runs.migrations import format_1, readings
+from experiments.runs.migrations import format_1, readings, units
 from experiments.runs.specs import GameSettings, difference, named, spec_from_json, spec_to_json
 from games import Spec, wrappers
 from games.contract import Game
@@ -70,8 +70,9 @@ def save(folder: Path, agent: Agent, settings: GameSettings, steps: int, flags: 
         _write_params(folder / _SECOND_SEAT, agent.second_seat)
     architecture = vars(agent.architecture) | {"torso": torsos.name_of(agent.architecture)}
     del architecture["factory"]
-    if not architecture["opening_steps"]:  # which earlier releases do not know
-        del architecture["opening_steps"]
+    for name in ("opening_steps", "normalise"):  # which earlier releases do not know
+        if not architecture[name]:
+            del architecture[name]
     weights = {"weights": agent.weights.tolist()} if isinstance(agent, Population) else {}
     is_new = weights or agent.own_network or not agent.architecture.built_in
     description = {
@@ -104,7 +105,8 @@ def load(
     description = files.read_json(folder / "agent.json")
     files.check_format(folder / "agent.json", description, FORMAT)
     try:
-        spec, fields = spec_from_json(description["spec"]), description["architecture"]
+        spec = units.upgraded_spec(spec_from_json(description["spec"]))
+        fields = description["architecture"]
         if factories.is_factory(fields["torso"]):
             fields |= torsos.trusted(fields["torso"], named_torsos, name)
         if Architecture(**fields) != OWN_NETWORK:
@@ -187,7 +189,7 @@ def read_params(path: Path, expected: Any) -> Any:
         flat = safetensors.numpy.load(path.read_bytes())
     except (safetensors.SafetensorError, OSError) as error:
         raise UserError(f"{path} is missing or damaged: {error}") from None
-    wanted = named(expected, "/")
+    flat = units.upgraded(flat, wanted := named(expected, "/"))
     for name in sorted({*wanted, *flat}):
         if name not in flat or name not in wanted or flat[name].shape != wanted[name].shape:
             raise UserError(f"{path} does not match agent.json at {name}.")

@@ -106,7 +106,7 @@ def _read(path: Path, like: Any) -> tuple[Arrays, dict[str, Any]]:
         arrays = array_store.read(path / "arrays")
         if _checksum(arrays, notes) != manifest["crc32"]:
             raise Damaged("Its content does not match its CRC.")
-    return arrays, notes
+    return migrations.units.upgraded(arrays, named(like, ".")), notes
 
 
 def _checksum(arrays: Arrays, notes: dict[str, Any]) -> int:

@@ -64,6 +64,7 @@ def _keys(key: jax.Array, batch: int) -> jax.Array:
 
 
 def _legal(legal: Any, batch: int) -> dict[str, Any]:
-    heads = _about()["spec"]["actions"]
+    heads, agents = _about()["spec"]["actions"], _about()["spec"].get("agents")
+    rows = (batch, agents) if agents else (batch,)
     given = legal if isinstance(legal, dict | None) else {next(iter(heads)): legal}
-    return {head: jnp.ones((batch, size), bool) for head, size in heads.items()} | (given or {})
+    return {head: jnp.ones((*rows, size), bool) for head, size in heads.items()} | (given or {})

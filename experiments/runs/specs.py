@@ -10,6 +10,9 @@ import numpy as np
 from games import Spec, registry
 from games.contract import Game
 
+_LATER = ("agents", "bounds", "info")
+"""Earlier releases do not know these fields of a spec, so they are written only if they are set."""
+
 _STORED: dict[str, Any] = {"game": ""}
 _STORED |= {name: f.default for name, f in registry.OPTIONS.items() if f.metadata["stored"]}
 _Fields: Any = cast(Any, collections.namedtuple("_Fields", _STORED, defaults=_STORED.values()))
@@ -42,18 +45,21 @@ def observation_bytes(spec: Spec) -> int:
 
 
 def spec_to_json(spec: Spec) -> dict[str, Any]:
-    return vars(spec) | {
+    content = vars(spec) | {
         "observation": jax.tree.map(
             lambda x: [np.dtype(x.dtype).name, *map(int, x.shape)], spec.observation
         ),
         "actions": {head: int(size) for head, size in spec.actions.items()},
+        "bounds": {head: spec.limits(head).tolist() for head in spec.bounds},
     }
+    return {name: x for name, x in content.items() if x or name not in _LATER}
 
 
 def spec_from_json(content: dict[str, Any]) -> Spec:
     """Raises `KeyError`, `TypeError` or `ValueError` if it is damaged."""
     fields: dict[str, Any] = content | {"observation": _shapes(content["observation"])}
-    fields["milestones"] = tuple(fields.get("milestones", ()))
+    fields |= {name: tuple(fields.get(name, ())) for name in ("milestones", "info")}
+    fields["bounds"] = {h: tuple(map(tuple, x)) for h, x in fields.get("bounds", {}).items()}
     return Spec(**fields)
 
 
@@ -67,5 +73,9 @@ def _shapes(shapes: Any) -> Any:
 def difference(first: Spec, second: Spec) -> tuple[str, Any, Any] | None:
     """The first part in which two games differ for a network, and what each has there."""
     ours, theirs = spec_to_json(first), spec_to_json(second)
-    parts = (part for part in ("observation", "actions") if ours[part] != theirs[part])
-    return next(((part, ours[part], theirs[part]) for part in parts), None)
+    parts = (
+        part
+        for part in ("observation", "actions", "agents", "bounds")
+        if ours.get(part) != theirs.get(part)
+    )
+    return next(((part, ours.get(part, "none"), theirs.get(part, "none")) for part in parts), None)

@@ -17,7 +17,7 @@ import league
 from experiments import training
 from experiments.flags import script
 from experiments.flags.options import Options, option
-from games.adapters import open_spiel_games, open_spiel_reading, pgx_games
+from games.adapters import jaxmarl_games, open_spiel_games, open_spiel_reading, pgx_games
 from games.contract import Game
 from games.outside import extras
 
@@ -29,7 +29,7 @@ class Config(Options):
     library: str = option(
         "open_spiel",
         "The library whose games are tried.",
-        choices=("open_spiel", "pgx", "pettingzoo", "gymnax"),
+        choices=("open_spiel", "pgx", "pettingzoo", "gymnax", "jaxmarl"),
     )
     only: tuple[str, ...] = option((), "Only these games are tried.")
 
@@ -50,6 +50,8 @@ def _names(library: str) -> list[str]:
         return [*pgx_games.NAMES]
     if library == "gymnax":
         return [f"gymnax/{name}" for name in extras.load("gymnax", "gymnax").registered_envs]
+    if library == "jaxmarl":
+        return [jaxmarl_games.PREFIX + name for name in jaxmarl_games.library().registered_envs]
     if library == "open_spiel":
         names = open_spiel_reading.pyspiel().registered_names()
         return [open_spiel_games.PREFIX + name for name in names]
@@ -71,8 +73,12 @@ def _try(name: str) -> tuple[str, str]:
         _train(game)
     except Exception as error:  # each library has its own
         return "fails", f"{type(error).__name__}: {error}"[:300]
+    seats = f"{game.spec.players} seat(s) of {game.spec.agents or 1}"
     place = "JAX" if isinstance(game, games.JaxGame) else "the host"
-    return "trains", f"{game.spec.players} seat(s), on {place}; {episodes} episodes were checked"
+    return (
+        "trains",
+        f"{seats}, on {place}; {episodes} episodes were checked",
+    )
 
 
 def _train(game: Game) -> None:

@@ -91,6 +91,7 @@ class Tally(NamedTuple):
         episodes: That have ended.
         longest: The most steps that one has had.
         is_finite: Whether every reward was.
+        info: The first seat's sums of the game's further figures, over the episodes that ended.
     """
 
     results: Array
@@ -99,11 +100,13 @@ class Tally(NamedTuple):
     episodes: Array
     longest: Array
     is_finite: Array
+    info: dict[str, Array]
 
     @classmethod
-    def empty(cls, learners: int, players: int) -> "Tally":
+    def empty(cls, learners: int, players: int, spec: Spec) -> "Tally":
+        info = scores.info(np.float32(scores.zeros(1, spec)[0]), spec)
         results, zero = np.zeros((3, players, players), np.float32), np.int32(0)
-        return cls(results, np.zeros(learners, np.int32), zero, zero, zero, np.True_)
+        return cls(results, np.zeros(learners, np.int32), zero, zero, zero, np.True_, info)
 
 
 class Arena(NamedTuple):
@@ -261,7 +264,9 @@ class Round:
 
         steps, totals = record.steps, scores.follow(running.totals, record)
         _, (lengths, void) = jax.lax.scan(count, running[2:], (record.first, steps.valid))
-        outcome, counts = scores.outcome(totals, self.actors.actor.game.spec), steps.last & ~void
+        spec = self.actors.actor.game.spec
+        outcome, counts = scores.outcome(totals, spec), steps.last & ~void
+        ended = (totals * steps.last[..., None]).sum(axis=(0, 1))
         shares = jnp.stack([outcome.clip(min=0), 1 - abs(outcome), (-outcome).clip(min=0)])
         seated = [record.players[:-1, :, seat, None] == members for seat in (0, 1)]
         results = jnp.einsum(
@@ -273,6 +278,7 @@ class Round:
             episodes=tally.episodes + steps.last.sum(),
             longest=jnp.maximum(tally.longest, lengths.max()),
             is_finite=tally.is_finite & jnp.isfinite(totals).all(),
+            info=optax.tree.add(tally.info, scores.info(ended, spec)),
         )
 
     def _learn(self, arena: Arena, unroll: Unroll, index: Array) -> tuple[Arena, Metrics]:

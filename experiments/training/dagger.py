@@ -42,7 +42,7 @@ class _Labels(StatefulObjective):
 
     def __call__(self, output: Output, unroll: Unroll, reference: Any) -> tuple[jax.Array, Metrics]:
         student, teacher = acting_logits(output), acting_logits(reference)
-        kl = losses.teacher_kl_loss(student, teacher, legal=unroll.legal, mask=unroll.mask)
+        kl = unroll.over_heads(losses.teacher_kl_loss, student, teacher)
         return kl, {"teacher_kl": kl}
 
 

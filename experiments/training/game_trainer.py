@@ -62,6 +62,8 @@ class GameTrainer[State](NetworkTrainer[State]):
         in_turns = isinstance(self.game, JaxGame) and isinstance(self.game, TakesTurns)
         if self.opening_moves and not in_turns:
             raise UserError(f"opening_moves needs a turn-based game in JAX; {self.name} is none.")
+        if self.opening_moves:
+            self.game.spec.require_plain("A random opening")
         if self.augment and not isinstance(self.game, HasSymmetries):
             raise UserError(f"augment needs a game with symmetries, and {self.name} has none.")
         if self.replay_ratio and self.replay_capacity < columns:
@@ -98,6 +100,7 @@ class GameTrainer[State](NetworkTrainer[State]):
         parts = network, game, length, self.devices.mesh if on_device else None
         # A fixed player may have a memory, so it is shown every step.
         in_turns = isinstance(game, TakesTurns) and is_memoryless(network) and not guests
+        in_turns &= not (game.spec.agents or game.spec.bounds)
         actor = TurnTaking(*parts, self.search) if in_turns or self.search else Actor(*parts)
         if on_device:
             return JaxActors(actor, games, self.devices)

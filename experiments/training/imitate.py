@@ -95,11 +95,13 @@ class Imitate(NetworkTrainer[State]):
             return {}
         stream, size, batches = self._reader([*self.demonstrations.held_out]), self.batch_size, []
         cursor, memory = stream.start(size), self.network.initial_memory(size)
+        bounds = self.demonstrations.spec.bounds
         while not stream.finished(cursor):
             cursor, unroll = stream.read(cursor, memory)
             figures, memory = _accuracy(self._learner.network, state.learner.params, unroll)
             counts = {
-                f"accuracy_{h}": (unroll.mask & (a >= 0)).sum() for h, a in unroll.action.items()
+                f"accuracy_{h}": (unroll.mask.T & ((a >= 0) | (h in bounds)).T).sum()
+                for h, a in unroll.action.items()
             }
             batches.append((settled(figures), counts | {"loss": unroll.mask.sum()}))
         values, weights = jax.tree.map(lambda *each: np.array(each), *batches)

@@ -108,6 +108,8 @@ class SelfPlay(GameTrainer[State]):
             raise UserError(f"A league needs a game for two, and {name} has one seat.{hint}")
         if self.fixed_players and (seats > 2 or self.search or self.opening_moves):
             raise UserError("Fixed players need a game for two, without search or opening moves.")
+        if self._relay and self.game.spec.bounds:
+            self.game.spec.require_plain("A relay")
         self._check_game(seats * self._games)
 
     def init(self, key: jax.Array) -> State:
@@ -322,6 +324,7 @@ class SelfPlay(GameTrainer[State]):
         if not hosts.agree(state.league):
             raise RunError("The hosts' leagues have come apart. Do their libraries differ?")
         figures = settled(metrics) | {"steps": self.steps(state)} | self.results(state)
+        figures |= {name: float(x) / (tally.episodes or math.nan) for name, x in tally.info.items()}
         figures |= own | self.scheme.metrics(state.league)
         return state._replace(key=state.key_for(0)), figures
 
@@ -340,7 +343,7 @@ class SelfPlay(GameTrainer[State]):
     def _arena(self, state: State, plan: Plan) -> Arena:
         split = self.devices.split
         remaining = np.int32(min(self.stop_at - self.steps(state), 2**31 - 1))
-        tally = Tally.empty(self.learners, len(plan.players))
+        tally = Tally.empty(self.learners, len(plan.players), self.game.spec)
         key = jax.random.wrap_key_data(state.key_for(2))
         rest = state.running, plan, tally, np.float32(self.steps(state)), remaining, key
         return Arena(

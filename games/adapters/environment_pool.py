@@ -1,8 +1,7 @@
 """Runs Python environments as a pool, and names the game and the step where one goes wrong."""
 
 import abc
-import contextlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import gymnasium
@@ -19,15 +18,6 @@ OLD_API = (
     "of the `gym` package as it is, install Shimmy and return "
     "`shimmy.GymV21CompatibilityV0(env=env)`, or `GymV26CompatibilityV0` for Gym 0.26."
 )
-
-
-@contextlib.contextmanager
-def naming(name: str) -> Iterator[None]:
-    """Puts a game's name before the message of any `GameError`."""
-    try:
-        yield
-    except GameError as error:
-        raise GameError(f"{name}: {error}") from error
 
 
 def reset(env: Any, seed: int | None) -> tuple[Any, Any]:

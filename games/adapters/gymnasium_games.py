@@ -11,8 +11,10 @@ import jax
 import numpy as np
 
 from games.adapters import environment_pool, observations
+from games.adapters.entries import Options
 from games.adapters.seats import Seat
 from games.contract import Action, GameError, Spec, TimeStep
+from games.errors import naming
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -24,11 +26,14 @@ class GymnasiumGame:
     seat: Seat
     steps_per_second: float
 
+    is_unscaled = True
+
     @functools.cached_property
     def spec(self) -> Spec:
         return Spec(
             observation=self.seat.reading.shapes,
             actions=self.seat.code.heads,
+            bounds=self.seat.code.bounds,
             steps_per_second=self.steps_per_second,
         )
 
@@ -42,10 +47,10 @@ class GymnasiumGame:
         return GymnasiumPool(self.make_env, self.name, self.seat, seeds)
 
 
-def adapt(make_env: Callable[[], gymnasium.Env], name: str) -> GymnasiumGame:
+def adapt(make_env: Callable[[], gymnasium.Env], name: str, bins: int = 0) -> GymnasiumGame:
     """The game of the environments that `make_env` returns. Messages call it `name`."""
-    with contextlib.closing(make_env()) as env, environment_pool.naming(name):
-        seat = Seat.of(env.observation_space, env.action_space)
+    with contextlib.closing(make_env()) as env, naming(name):
+        seat = Seat.of(env.observation_space, env.action_space, bins)
         return GymnasiumGame(make_env, name, seat, float(env.metadata.get("render_fps") or 15))
 
 
@@ -54,15 +59,15 @@ def names() -> list[str]:
     return list(gymnasium.registry)
 
 
-def registered(name: str) -> GymnasiumGame:
+def registered(name: str, options: Options) -> GymnasiumGame:
     """A registered environment, able to render if it knows how."""
     try:
         with contextlib.closing(gymnasium.make(name)) as env:
             draws = "rgb_array" in env.metadata.get("render_modes", ())
     except (gymnasium.error.Error, ImportError) as error:
         raise GameError(f"Gymnasium cannot make {name}: {error}") from error
-    options: dict[str, Any] = {"render_mode": "rgb_array"} if draws else {}
-    return adapt(lambda: gymnasium.make(name, **options), name)
+    render: dict[str, Any] = {"render_mode": "rgb_array"} if draws else {}
+    return adapt(lambda: gymnasium.make(name, **render), name, options.bins)
 
 
 class GymnasiumPool(environment_pool.EnvironmentPool):
@@ -78,7 +83,7 @@ class GymnasiumPool(environment_pool.EnvironmentPool):
         return self._time_step(env, observation, 0.0, False, False, info)
 
     def _play(self, env: gymnasium.Env, action: Action) -> TimeStep:
-        choice = {head: int(action[head][0]) for head in action}
+        choice = {head: x[0] if x.ndim > 1 else int(x[0]) for head, x in action.items()}
         return self._time_step(env, *environment_pool.step(env, self._seat.code.decode(choice)))
 
     def _time_step(

@@ -9,25 +9,24 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from games.adapters.actions import BINS
-from games.adapters.environment_pool import naming
+from games.adapters import actions, jax_environments
+from games.adapters.entries import Options
+from games.adapters.jax_environments import floats, shaped_as
 from games.contract import Action, GameError, Spec, TimeStep
-from games.errors import suggest
+from games.errors import naming, suggest
 from games.outside import extras, factories
 
 PREFIX = "gymnax/"
 _NO_LIMIT = 2**30
 
 
-def registered(name: str) -> "GymnaxGame":
+def registered(name: str, options: Options) -> "GymnaxGame":
     """As `gymnax/Catch-bsuite(rows=5)`. An argument is a parameter, or else the constructor's."""
     gymnax, plain = extras.load("gymnax", "gymnax"), factories.without_arguments(name)
     if (own := plain.removeprefix(PREFIX)) not in gymnax.registered_envs:
         hint = suggest(own, gymnax.registered_envs, PREFIX)
         raise GameError(f"gymnax has no environment {own}.{hint}")
-    unnamed, given = factories.arguments(name.removeprefix(plain) or "()", GameError)
-    if unnamed:
-        raise GameError(f"The arguments of {name} need names, as in (max_steps_in_episode=200).")
+    given = factories.keywords(name, GameError)
     try:
         fields = vars(gymnax.make(own)[1])
         env, params = gymnax.make(own, **{k: x for k, x in given.items() if k not in fields})
@@ -35,18 +34,20 @@ def registered(name: str) -> "GymnaxGame":
         raise GameError(f"{name}: {error}. Its parameters are {', '.join(fields)}.") from None
     except OSError as error:  # one of them downloads its data
         raise GameError(f"gymnax could not make {own}: {error}") from None
-    return adapt(env, params.replace(**{k: x for k, x in given.items() if k in fields}), name)
+    params = params.replace(**{k: x for k, x in given.items() if k in fields})
+    return adapt(env, params, name, options.bins)
 
 
-def adapt(env: Any, params: Any, name: str) -> "GymnaxGame":
+def adapt(env: Any, params: Any, name: str, bins: int = 0) -> "GymnaxGame":
     """The game of an environment with these parameters, or with None its default ones."""
-    with naming(name):
+    with naming(name), jax_environments.tracing("gymnax"):
         if not hasattr(type(env), "step_env"):
-            raise GameError(
-                "A wrapper's steps hide each episode's last observation. Return the environment "
-                "without it; observations are flattened and episodes logged anyway."
-            )
-        return GymnaxGame(env, env.default_params if params is None else params)
+            raise GameError(jax_environments.NO_WRAPPERS)
+        params = env.default_params if params is None else params
+        space = jax_environments.as_gymnasium(env.action_space(params))
+        game = GymnaxGame(env, params, actions.action_code(space, bins))
+        jax.eval_shape(game.init, jax.random.key(0))
+    return game
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -55,30 +56,24 @@ class GymnaxGame:
 
     env: Any
     params: Any
+    code: actions.ActionCode
 
-    def __post_init__(self) -> None:
-        try:
-            jax.eval_shape(self.init, jax.random.key(0))
-        except (TypeError, ValueError, AttributeError, LookupError) as error:
-            raise GameError(f"gymnax cannot trace it: {error}".splitlines()[0]) from error
+    is_unscaled = True
 
     @functools.cached_property
     def spec(self) -> Spec:
-        # Some environments declare other shapes than they give.
-        seen = jax.eval_shape(lambda key: _floats(self._reset(key)[0]), jax.random.key(0))
-        if hasattr(space := self._space, "n"):
-            return Spec(observation=seen, actions={"action": int(space.n)})
-        if not np.isfinite([*np.ravel(space.low), *np.ravel(space.high)]).all():
-            raise GameError("Actions must be discrete or bounded.")
-        heads = [f"action_{index}" for index in range(np.prod(space.shape, dtype=int))]
-        return Spec(observation=seen, actions=dict.fromkeys(heads, BINS))
+        """Some environments declare other shapes than they give, so these come from a step."""
+        seen, *_, info = self._stepped
+        names = [name for name, x in info.items() if getattr(x, "size", 0) == 1]
+        info = tuple(name for name in names if name != "discount")
+        return Spec(observation=seen, actions=self.code.heads, bounds=self.code.bounds, info=info)
 
     def init(self, key: jax.Array) -> tuple[Any, TimeStep]:
-        observation, state = self._reset(key)
-        return self._uniform(state), TimeStep.of(self.spec, self._shown(observation))
+        observation, state = self.env.reset_env(key, self.params)
+        return shaped_as(state, self._stepped[1]), TimeStep.of(self.spec, self._shown(observation))
 
     def step(self, state: Any, action: Action, key: jax.Array) -> tuple[Any, TimeStep]:
-        observation, state, reward, done, _ = self._step(key, state, action)
+        observation, state, reward, done, info = self._step(key, state, action)
         is_late = state.time >= getattr(self.params, "max_steps_in_episode", _NO_LIMIT)
         terminated = jnp.reshape(done & (~is_late | self._is_terminal(state)), ())
         step = TimeStep.of(
@@ -87,28 +82,33 @@ class GymnaxGame:
             jnp.reshape(reward, 1),
             terminated=terminated,
             truncated=jnp.reshape(is_late, ()) & ~terminated,
+            info=jnp.array([[jnp.float32(info[name]).reshape(()) for name in self.spec.info]]),
         )
-        return self._uniform(state), step
+        return shaped_as(state, self._stepped[1]), step
 
-    @functools.cached_property
-    def _space(self) -> Any:
-        with jax.ensure_compile_time_eval():
-            space = self.env.action_space(self.params)
-        if not hasattr(space, "n") and not hasattr(space, "low"):
-            raise GameError(f"Actions must be a Discrete or a Box, not a {type(space).__name__}.")
-        return space
-
-    def _reset(self, key: jax.Array) -> tuple[Any, Any]:
-        return self.env.reset_env(key, self.params)
+    def render(self, state: Any) -> np.ndarray | None:
+        """MinAtar's renderer needs seaborn, so each of its channels gets a colour here."""
+        if "minatar" not in type(self.env).__module__:
+            return jax_environments.picture(lambda: self.env.render(state, self.params)[0])
+        cells = np.asarray(self.env.get_obs(state)) > 0
+        channel = (cells * np.arange(1, 1 + cells.shape[-1])).max(axis=-1, keepdims=True)
+        return np.uint8(channel * [97, 173, 229] % 256).repeat(24, axis=0).repeat(24, axis=1)
 
     def _step(self, key: jax.Array, state: Any, action: Action) -> tuple[Any, ...]:
-        chosen, space = jnp.concatenate([action[head] for head in self.spec.actions]), self._space
-        if hasattr(space, "n"):
-            return self.env.step_env(key, state, chosen[0], self.params)
-        share = chosen.reshape(space.shape) / (BINS - 1)
-        return self.env.step_env(
-            key, state, (1 - share) * space.low + share * space.high, self.params
-        )
+        chosen = self.code.decode({head: jnp.asarray(x)[0] for head, x in action.items()})
+        observation, *rest = self.env.step_env(key, state, chosen, self.params)
+        return floats(observation), *rest
+
+    @functools.cached_property
+    def _stepped(self) -> tuple[Any, ...]:
+        """The shapes of a reset's observation, and of the rest of what a step returns."""
+        blank = Spec(observation=None, actions=self.code.heads, bounds=self.code.bounds)
+
+        def stepped(key: jax.Array) -> tuple[Any, ...]:
+            seen, state = jax.tree.map(jnp.asarray, self.env.reset_env(key, self.params))
+            return floats(seen), *self._step(key, state, blank.blank_action(1))[1:]
+
+        return jax.eval_shape(stepped, jax.random.key(0))
 
     def _is_terminal(self, state: Any) -> Any:
         """Whether the episode would also end here without a time limit."""
@@ -117,30 +117,6 @@ class GymnaxGame:
         return False
 
     def _shown(self, observation: Any) -> Any:
-        def fit(x: jax.Array, like: Any) -> jax.Array:
-            return x.reshape(1, *like.shape)
-
-        return jax.tree.map(fit, _floats(observation), self.spec.observation)
-
-    def _uniform(self, state: Any) -> Any:
-        """A reset's state has Python's numbers, and other types than a step's. A loop needs one."""
         return jax.tree.map(
-            lambda x, like: jnp.asarray(x, like.dtype).reshape(like.shape), state, self._state
+            lambda x: x[None], shaped_as(floats(observation), self.spec.observation)
         )
-
-    @functools.cached_property
-    def _state(self) -> Any:
-        def stepped(key: jax.Array) -> Any:
-            action = dict.fromkeys(self.spec.actions, jnp.zeros(1, jnp.int32))
-            return self._step(key, jax.tree.map(jnp.asarray, self._reset(key)[1]), action)[1]
-
-        return jax.eval_shape(stepped, jax.random.key(0))
-
-
-def _floats(observation: Any) -> Any:
-    """An array or a dict of them. Any other pytree becomes a dict."""
-    if isinstance(observation, dict):
-        return {str(name): _floats(part) for name, part in observation.items()}
-    if len(parts := jax.tree.leaves(observation)) > 1:
-        return _floats(dict(enumerate(parts)))
-    return jnp.atleast_1d(jnp.float32(parts[0]))

@@ -11,6 +11,7 @@ import numpy as np
 
 from games import conformance, wrappers
 from games.contract import Game, GameError, JaxGame, Spec, TimeStep
+from games.errors import naming
 from games.pools import open_pool
 
 SECONDS = 2.0
@@ -46,7 +47,7 @@ def inspect(game: Game, name: str) -> Inspection:
     game = wrappers.unwrapped(game)
     peaks: Any = None
     masked, rewards, ends = False, [], []
-    with _blaming(name):
+    with naming(name), _blaming(name):
         conformance.check_spec(game.spec)
         for step in _play(game, name):
             highest = jax.tree.map(lambda x: x.max(initial=0), step.observation)
@@ -66,10 +67,8 @@ def _blaming(name: str) -> Iterator[None]:
     """Makes any failure a `GameError` that starts with the game's name."""
     try:
         yield
-    except GameError as error:
-        if str(error).startswith((f"{name}:", f"{name}, at step")):
-            raise
-        raise GameError(f"{name}: {error}") from error
+    except GameError:
+        raise
     except Exception as error:
         frame = traceback.extract_tb(error.__traceback__)[-1]
         raise GameError(
@@ -87,14 +86,14 @@ def _play(game: Game, name: str) -> Iterator[TimeStep]:
         step = pool.reset()
         for taken in range(steps + 1):
             conformance.check_shapes(game.spec, step, count)
-            if fault := conformance.not_finite(step) or conformance.stuck(step):
+            if fault := conformance.not_finite(step) or conformance.stuck(game.spec, step):
                 raise GameError(f"{name}, at step {ages[fault[0]]} of an episode: {fault[1]}")
             yield step
             if taken == steps or time.monotonic() > deadline:
                 return
             ages = np.where(step.last, 0, ages + 1)
             began = time.monotonic()
-            step = pool.step(conformance.random_action(step, rng))
+            step = pool.step(conformance.random_action(step, rng, game.spec))
             deadline = min(deadline, (time.monotonic() if in_jax else began) + SECONDS)
 
 
@@ -126,15 +125,27 @@ def _observation_note(spec: Spec) -> str:
         height, width, channels = part.shape
         return f"an image of {height}×{width} with {_counted(channels, 'channel')}{scale}"
 
+    def of_agent(path: str, part: jax.ShapeDtypeStruct) -> str:
+        if not _is_view(spec, path):
+            return kind(part)
+        return f"{kind(jax.ShapeDtypeStruct(part.shape[1:], part.dtype))} for each agent"
+
     parts = _parts(spec.observation)
     if "" in parts:
         return f"The observation is {kind(parts[''])}."
-    described = _listed([f"{path} is {kind(part)}" for path, part in parts.items()])
+    described = _listed([f"{path} is {of_agent(path, part)}" for path, part in parts.items()])
     return f"The observation has {_counted(len(parts), 'part')}: {described}."
 
 
+def _is_view(spec: Spec, path: str) -> bool:
+    return bool(spec.agents) and path.startswith("view")
+
+
 def _action_note(spec: Spec, masked: bool, steps: int) -> str:
-    heads = _listed([f"{head} has {_counted(n, 'choice')}" for head, n in spec.actions.items()])
+    units = {
+        head: "continuous number" if head in spec.bounds else "choice" for head in spec.actions
+    }
+    heads = _listed([f"{head} has {_counted(n, units[head])}" for head, n in spec.actions.items()])
     masks = "some choices were illegal" if masked else "every choice was legal"
     return (
         f"The action has {_counted(len(spec.actions), 'head')}: {heads}. "
@@ -153,6 +164,6 @@ def _warnings(spec: Spec, peaks: Any) -> Iterator[str]:
                 f"{what} is divided by 255, but none of its values was above {peak}. If they are "
                 "not shades, give its space its true bounds, or make it float32."
             )
-        channels_first = len(part.shape) == 3 and 8 * part.shape[0] <= min(part.shape[1:])
-        if channels_first or len(part.shape) > 3:
-            yield f"{what} has the shape {list(part.shape)}, but networks take images as [H, W, C]."
+        shape = part.shape[_is_view(spec, path) :]
+        if (len(shape) == 3 and 8 * shape[0] <= min(shape[1:])) or len(shape) > 3:
+            yield f"{what} has the shape {list(shape)}, but networks take images as [H, W, C]."

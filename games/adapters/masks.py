@@ -31,7 +31,7 @@ def paths(space: spaces.Space, names: tuple[str, ...] = KEYS) -> list[Path]:
     return [path for path in found if len(path) == min(map(len, found))]
 
 
-def flags(space: spaces.Space, mask: Any) -> np.ndarray:
+def flags(space: spaces.Space, mask: Any, bins: int = 0) -> np.ndarray:
     """Whether each choice is legal, for all the heads of an action space in a row.
 
     A mask has the structure that `space.sample(mask=...)` takes, or it is one flat row, as
@@ -41,28 +41,28 @@ def flags(space: spaces.Space, mask: Any) -> np.ndarray:
         GameError: The mask has another form, or could be read in two ways.
     """
     if mask is None:
-        return np.ones(sum(_sizes(space)), bool)
+        return np.ones(sum(_sizes(space, bins)), bool)
     if isinstance(space, spaces.Discrete):
         return _row(mask, int(space.n), space)
     if isinstance(space, spaces.Dict):
         if not isinstance(mask, Mapping) or not {*mask} <= {*space}:
             raise GameError(f"The action mask must be a dict with the keys {[*space]}.")
-        return np.concatenate([flags(part, mask.get(key)) for key, part in space.items()])
+        return np.concatenate([flags(part, mask.get(key), bins) for key, part in space.items()])
     if isinstance(space, spaces.Box):
         raise GameError(f"An action mask cannot apply to {space}. Make that action Discrete.")
     if _is_nested(mask) and len(mask) == len(members := _members(space)):
         if isinstance(mask, np.ndarray) and isinstance(space, spaces.MultiDiscrete):
             _refuse_combinations(space, mask)
-        return np.concatenate([flags(*pair) for pair in zip(members, mask, strict=True)])
+        return np.concatenate([flags(*pair, bins) for pair in zip(members, mask, strict=True)])
     if isinstance(space, spaces.MultiDiscrete):
         _refuse_combinations(space, _numbers(mask))
-    return _row(mask, sum(_sizes(space)), space)
+    return _row(mask, sum(_sizes(space, bins)), space)
 
 
-def _sizes(space: spaces.Space) -> list[int]:
+def _sizes(space: spaces.Space, bins: int) -> list[int]:
     if isinstance(space, spaces.MultiDiscrete):
         return space.nvec.ravel().tolist()
-    return list(actions.action_code(space).heads.values())
+    return list(actions.action_code(space, bins).heads.values())
 
 
 def _members(space: Any) -> list[spaces.Space]:

@@ -16,6 +16,7 @@ import numpy as np
 from games.adapters import environment_pool
 from games.adapters.open_spiel_reading import Reading, pyspiel
 from games.contract import Action, Game, GameError, TimeStep
+from games.errors import naming
 from games.trees import tree
 from games.trees.unrolled import State, Unrolled
 from games.turn_based import TurnBased
@@ -42,14 +43,14 @@ def registered(name: str) -> Game:
         raise GameError(f"OpenSpiel has no game {short!r}.{hint}")
     kind = next(each for each in library.registered_games() if each.short_name == short)
     what = f"OpenSpiel cannot load it. Its parameters are {[*kind.parameter_specification]}"
-    with environment_pool.naming(name), _explained(what):
+    with naming(name), _explained(what):
         spiel = library.load_game(text)
     return adapt(spiel, name)
 
 
 def adapt(spiel: Any, name: str) -> Game:
     """The game of a `pyspiel.Game`. Messages call it `name`."""
-    with environment_pool.naming(name), _explained("OpenSpiel fails on it"):
+    with naming(name), _explained("OpenSpiel fails on it"):
         reading = Reading(spiel)
         found = _unrolled(reading)
     if found:

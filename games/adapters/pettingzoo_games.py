@@ -11,54 +11,53 @@ from typing import Any
 import jax
 import numpy as np
 
-from games.adapters import environment_pool
+from games.adapters import environment_pool, grouping
+from games.adapters.entries import Options
 from games.adapters.observations import Reader
 from games.adapters.seats import Seat
+from games.adapters.teams import Teams
 from games.conformance import MAX_PLAYERS
 from games.contract import Action, GameError, Spec, TimeStep
-from games.errors import suggest
+from games.errors import naming, suggest
 from games.outside import extras
 from games.turn_based import TurnBased, turn
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class PettingZooGame:
-    """The seats are its `possible_agents`, in order. An episode ends when all are done.
+    """Its agents are laid out as `Teams`. An episode ends when all are done.
 
-    An observation tells the `seat`, and has the agent's own under `view`. If the agents' spaces
-    differ, it has a `view_0`, a `view_1` and so on, of which the other seats' are blank, and each
-    head is as wide as any needs. An agent whose mask allows nothing waits while another moves.
+    An observation also tells the `seat`. An agent whose mask allows nothing waits while another
+    moves.
+
+    Attributes:
+        objection: Why no new agent should be trained with these sides, if there is a reason.
     """
 
     make_env: Callable[[], Any]
     name: str
     seats: Mapping[Any, Seat]
     steps_per_second: float
+    sides: grouping.Sides
+    objection: str = ""
+
+    is_unscaled = True
 
     @functools.cached_property
-    def views(self) -> dict[Any, str]:
-        """Each agent's part of the observation."""
-        first, *others = (seat.reading.shapes for seat in self.seats.values())
-        alike = all(shapes == first for shapes in others)
-        return {agent: "view" if alike else f"view_{i}" for i, agent in enumerate(self.seats)}
+    def teams(self) -> Teams:
+        shapes = {agent: seat.reading.shapes for agent, seat in self.seats.items()}
+        return Teams(self.sides, shapes, {agent: seat.code for agent, seat in self.seats.items()})
 
-    def seat_part(self, index: int, mover: int) -> dict[str, np.ndarray]:
-        """The part of an observation that tells a player its seat."""
-        return {"seat": np.eye(len(self.seats), dtype=np.float32)[index]}
+    def seat_part(self, mover: int) -> dict[str, np.ndarray]:
+        """The part of the observations that tells each player its seat."""
+        return {"seat": np.eye(len(self.sides), dtype=np.float32)}
 
     @functools.cached_property
     def spec(self) -> Spec:
-        heads = [seat.code.heads for seat in self.seats.values()]
-        names = [head for own in heads for head in own]
-        return Spec(
-            observation={
-                k: jax.ShapeDtypeStruct(x.shape, x.dtype) for k, x in self.seat_part(0, 0).items()
-            }
-            | {self.views[agent]: seat.reading.shapes for agent, seat in self.seats.items()},
-            actions={head: max(own.get(head, 1) for own in heads) for head in names},
-            players=len(self.seats),
-            has_winner=True,
-            steps_per_second=self.steps_per_second,
+        own = {k: jax.ShapeDtypeStruct(x.shape[1:], x.dtype) for k, x in self.seat_part(0).items()}
+        seen = own | self.teams.spec.observation
+        return dataclasses.replace(
+            self.teams.spec, observation=seen, steps_per_second=self.steps_per_second
         )
 
     def read_by(self, read: Reader) -> "PettingZooGame":
@@ -66,7 +65,7 @@ class PettingZooGame:
         return dataclasses.replace(self, seats=seats)
 
     def notes(self) -> list[str]:
-        notes = [f"The seats are {' and '.join(map(str, self.seats))}, in that order."]
+        notes = [grouping.describe(self.sides)]
         notes += dict.fromkeys(note for seat in self.seats.values() for note in seat.notes())
         if any(seat.sources for seat in self.seats.values()):
             notes.append("An agent whose mask allows nothing waits, and is sent its first action.")
@@ -79,8 +78,10 @@ class PettingZooGame:
 class AecGame(PettingZooGame, TurnBased):
     """An environment whose agents take turns. In place of `seat`, an observation has a `turn`."""
 
-    def seat_part(self, index: int, mover: int) -> dict[str, np.ndarray]:
-        return {"turn": turn(np.int32(mover), len(self.seats))[index]}
+    is_unscaled = False
+
+    def seat_part(self, mover: int) -> dict[str, np.ndarray]:
+        return {"turn": turn(np.int32(mover), len(self.sides))}
 
     def describe(self, position: Any, seat: int | None) -> str | None:
         env = position.unwrapped
@@ -97,21 +98,45 @@ class AecGame(PettingZooGame, TurnBased):
         return _AecPool(self, seeds)
 
 
-def adapt(make_env: Callable[[], Any], name: str) -> PettingZooGame:
+def adapt(make_env: Callable[[], Any], name: str, options: Options) -> PettingZooGame:
     """The game of the environments that `make_env` returns. Messages call it `name`."""
-    with contextlib.closing(make_env()) as env, environment_pool.naming(name):
-        agents = list(env.possible_agents)
-        if not 2 <= len(agents) <= MAX_PLAYERS:
-            raise GameError(f"Expected from 2 to {MAX_PLAYERS} agents, but it has {len(agents)}.")
-        seats = {
-            each: Seat.of(env.observation_space(each), env.action_space(each)) for each in agents
-        }
-        speed = getattr(env, "metadata", {}).get("render_fps") or 15
+    with contextlib.closing(make_env()) as env, naming(name):
+        agents, about = list(env.possible_agents), getattr(env, "metadata", {})
+        if not agents:
+            raise GameError("It has no possible_agents.")
+        spaces = {x: (env.observation_space(x), env.action_space(x)) for x in agents}
+        seats = {agent: Seat.of(*own, options.bins) for agent, own in spaces.items()}
         kind = AecGame if hasattr(env, "agent_iter") else PettingZooGame
-    return kind(make_env, name, seats, float(speed))
+    speed = float(about.get("render_fps") or 15)
+    apart = kind(make_env, name, seats, speed, grouping.each(agents))
+    if kind is AecGame and not about.get("is_parallelizable"):
+        if options.teams not in ("", "each") or len(agents) > MAX_PLAYERS:
+            raise GameError(
+                f"{name}: Agents that must take turns are up to {MAX_PLAYERS} seats, and no teams."
+            )
+        return apart
+    at_once = PettingZooGame(lambda: _parallel(make_env()), name, seats, speed, apart.sides)
+
+    def cooperate() -> bool:
+        return len(agents) > 2 and grouping.share_rewards(at_once, if_unpaid=False)
+
+    with naming(name):
+        try:
+            sides = grouping.sides(agents, options.teams, cooperate)
+        except grouping.Ambiguous as error:
+            if len(agents) > MAX_PLAYERS:
+                raise
+            return dataclasses.replace(apart, objection=str(error))  # a stored agent may have seats
+    return dataclasses.replace(apart if len(sides) == len(agents) else at_once, sides=sides)
 
 
-def registered(name: str) -> PettingZooGame:
+def _parallel(env: Any) -> Any:
+    if not hasattr(env, "agent_iter"):
+        return env
+    return extras.load("pettingzoo.utils", "pettingzoo").aec_to_parallel(env)
+
+
+def registered(name: str, options: Options) -> PettingZooGame:
     """One in PettingZoo's registry, as `pettingzoo/classic/connect_four_v3` or with `-v3`."""
     library = extras.load("pettingzoo", "pettingzoo")
     own = re.sub(r"_(v\d+)$", r"-\1", name.removeprefix("pettingzoo/"))
@@ -130,60 +155,46 @@ def registered(name: str) -> PettingZooGame:
             extra = f"pettingzoo[{own.partition('/')[0]}]"
             raise GameError(f'{name} needs `pip install "{extra}"`: {error.__cause__}') from error
 
-    return adapt(make, name)
+    return adapt(make, name, options)
 
 
 class _PettingZooPool(environment_pool.EnvironmentPool):
     def __init__(self, game: PettingZooGame, seeds: Sequence[int]) -> None:
+        if game.objection:
+            raise GameError(f"{game.name}: {game.objection}")
         super().__init__(game.make_env, game.name, list(game.seats.values()), seeds)
-        self._game = game
-        self._blank = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), game.spec.observation)
+        self._game, self._teams = game, game.teams
 
     def _start(self, env: Any, seed: int | None) -> TimeStep:
         observations, infos = environment_pool.reset(env, seed)
         return self._time_step(env, observations, {}, {}, {}, infos)
 
     def _play(self, env: Any, action: Action) -> TimeStep:
-        chosen = {
-            agent: seat.code.decode({head: int(action[head][index]) for head in seat.code.heads})
-            for index, (agent, seat) in enumerate(self._game.seats.items())
-            if agent in env.agents
-        }
+        live = {*env.agents}
+        chosen = {x: self._teams.action(action, x) for x in self._game.seats if x in live}
         return self._time_step(env, *environment_pool.step(env, chosen))
 
     def _time_step(
         self, env: Any, seen: dict, rewards: dict, terminated: dict, truncated: dict, infos: dict
     ) -> TimeStep:
-        agents = list(self._game.seats)
+        seats = self._game.seats
         live = [
             agent for agent in env.agents if not (terminated.get(agent) or truncated.get(agent))
         ]
-        cut = any(truncated.get(agent) and not terminated.get(agent) for agent in agents)
+        cut = any(truncated.get(agent) and not terminated.get(agent) for agent in seats)
         moves = self._moves(env, live, seen, infos)
-        mover = next(map(agents.index, moves), -1)
-        rows = [
-            (
-                self._observation(agent, seen.get(agent)) | self._game.seat_part(index, mover),
-                self._padded(moves.get(agent, {})),
-            )
-            for index, agent in enumerate(agents)
-        ]
-        observation, legal = jax.tree.map(lambda *leaves: np.stack(leaves), *rows)
+        mover = next((self._teams.places[agent][0] for agent in moves), -1)
+        views = {x: seats[x].observe(seen[x]) for x in seats if seen.get(x) is not None}
+        paid = {x: environment_pool.number(rewards[x]) for x in seats if x in rewards}
         return TimeStep(
-            observation=observation,
-            reward=np.array([environment_pool.number(rewards.get(agent, 0)) for agent in agents]),
+            observation=self._teams.views(views) | self._game.seat_part(mover),
+            reward=self._teams.means(paid),
             terminated=np.bool_(not live and not cut),
             truncated=np.bool_(not live and cut),
-            legal=legal,
+            legal=self._teams.legal(moves),
             valid=np.True_,
-            potential=np.zeros(len(agents), np.float32),
+            potential=np.zeros(len(self._teams.sides), np.float32),
         )
-
-    def _observation(self, agent: Any, seen: Any) -> dict[str, Any]:
-        observation = dict(self._blank)
-        if seen is not None:
-            observation[self._game.views[agent]] = self._game.seats[agent].observe(seen)
-        return observation
 
     def _moves(self, env: Any, live: list, seen: dict, infos: dict) -> dict[Any, Action]:
         """The legal actions of the agents that do not wait."""
@@ -194,14 +205,6 @@ class _PettingZooPool(environment_pool.EnvironmentPool):
         }
         movers = [agent for agent in live if any(head.any() for head in legal[agent].values())]
         return {agent: seats[agent].playable(legal[agent]) for agent in movers or live}
-
-    def _padded(self, legal: Action) -> Action:
-        """As wide as the spec. A head that the agent does not use allows its first choice."""
-        padded = {head: np.zeros(size, bool) for head, size in self._game.spec.actions.items()}
-        for head, row in padded.items():
-            own = legal.get(head, [True])
-            row[: len(own)] = own
-        return padded
 
 
 class _AecPool(_PettingZooPool):
@@ -223,9 +226,7 @@ class _AecPool(_PettingZooPool):
         return step._replace(reward=np.zeros_like(step.reward))
 
     def _play(self, env: Any, action: Action) -> TimeStep:
-        index = [*self._game.seats].index(env.agent_selection)
-        code = self._game.seats[env.agent_selection].code
-        env.step(code.decode({head: int(action[head][index]) for head in code.heads}))
+        env.step(self._teams.action(action, env.agent_selection))
         return self._next_turn(env)
 
     def _next_turn(self, env: Any) -> TimeStep:

@@ -19,6 +19,7 @@ class Seat:
 
     Attributes:
         mask_path: The part of the observation that is an action mask, if any.
+        bins: The number of values into which each number of a Box is cut, or 0.
         lenient: Whether a mask that cannot be used is passed over, for the sake of an agent that
             was trained before masks were read.
         sources: The places in which masks have been found so far.
@@ -30,12 +31,15 @@ class Seat:
     reading: observations.Reading
     code: actions.ActionCode
     mask_path: observations.Path | None = None
+    bins: int = 0
     lenient: bool = False
     sources: set[str] = dataclasses.field(default_factory=set)
     lookalikes: set[str] = dataclasses.field(default_factory=set)
 
     @classmethod
-    def of(cls, observation_space: spaces.Space, action_space: spaces.Space) -> "Seat":
+    def of(
+        cls, observation_space: spaces.Space, action_space: spaces.Space, bins: int = 0
+    ) -> "Seat":
         """Raises `GameError` for a space that no agent could use."""
         found = masks.paths(observation_space)
         mask_path = found[0] if len(found) == 1 else None
@@ -44,9 +48,11 @@ class Seat:
             several = " and ".join(map(observations.label, found))
             objection = f"{several} could each be the action mask. Rename all but one."
             reading = reading._replace(objections=(*reading.objections, objection))
-        code = actions.action_code(action_space)
+        code = actions.action_code(action_space, bins)
         lookalikes = set(map(observations.label, masks.paths(observation_space, masks.LOOKALIKES)))
-        return cls(observation_space, action_space, reading, code, mask_path, lookalikes=lookalikes)
+        return cls(
+            observation_space, action_space, reading, code, mask_path, bins, lookalikes=lookalikes
+        )
 
     def read_by(self, read: observations.Reader) -> "Seat":
         """The same seat, with a stored agent's reading of its observations."""
@@ -88,12 +94,7 @@ class Seat:
         return legal | {head: ~legal[head] for head in stuck}
 
     def notes(self) -> list[str]:
-        notes = list(self.reading.notes)
-        if _is_binned(self.action_space):
-            notes.append(
-                f"Each number of a Box action is offered as up to {actions.BINS} evenly spaced "
-                "values."
-            )
+        notes = [*self.reading.notes, *actions.notes(self.action_space, self.bins)]
         if self.sources:
             notes.append(f"The action mask is read from {' and '.join(sorted(self.sources))}.")
         elif self.lookalikes:
@@ -113,14 +114,10 @@ class Seat:
         if self.lenient and isinstance(mask, np.ndarray):
             mask = mask != 0 if mask.dtype.kind in "iu" else mask
         try:
-            flags = masks.flags(self.action_space, mask)
+            flags = masks.flags(self.action_space, mask, self.bins)
         except GameError as error:
             if self.lenient:
                 return True
             raise GameError(f"{source} cannot be read. {error}") from None
         self.sources.add(source)
         return flags
-
-
-def _is_binned(space: spaces.Space) -> bool:
-    return isinstance(space, spaces.Box) or any(map(_is_binned, observations.parts(space).values()))

@@ -33,7 +33,7 @@ class Draft(MiniStar):
     @functools.cached_property
     def spec(self) -> Spec:
         plain = MiniStar(team_size=self.team_size).spec
-        return dataclasses.replace(plain, actions={h: _PICKS + n for h, n in plain.actions.items()})
+        return dataclasses.replace(plain, actions={"action": _PICKS + plain.actions["action"]})
 
     @property
     def kinds(self) -> list[Stats]:
@@ -42,7 +42,7 @@ class Draft(MiniStar):
     def first_moves(self) -> dict[str, Action]:
         """An exploiter is also tried with a whole team of each kind."""
         names = enumerate(("lancers", "guards", "rangers"))
-        return {name: dict.fromkeys(self.spec.actions, kind) for kind, name in names}
+        return {name: {"action": kind} for kind, name in names}
 
     def init(self, key: jax.Array) -> tuple[State, TimeStep]:
         units = spawn.spawn(KINDS, self.team_size, key)
@@ -50,28 +50,23 @@ class Draft(MiniStar):
 
     def scripted(self, step: TimeStep) -> Action:
         """The bot picks the kinds in turn, and fights as it does in MiniStar."""
-        fights = super().scripted(
-            step._replace(legal={h: x[:, _PICKS:] for h, x in step.legal.items()})
-        )
-        return {
-            head: jnp.where(step.legal[head][:, 0], unit % _PICKS, _PICKS + choice)
-            for unit, (head, choice) in enumerate(fights.items())
-        }
+        legal, picks = step.legal["action"], jnp.arange(self.team_size) % _PICKS
+        fights = super().scripted(step._replace(legal={"action": legal[..., _PICKS:]}))
+        return {"action": jnp.where(legal[..., 0], picks, _PICKS + fights["action"])}
 
     def _advance(self, state: State, action: Action) -> tuple[State, jax.Array, jax.Array]:
         units = state.units
-        picks = jnp.stack([action[head] for head in self.spec.actions], axis=1).ravel()
+        picks = jnp.ravel(action["action"])
         picked = Units.fresh(KINDS, picks.clip(max=_PICKS - 1), units.team, units.x, units.y)
         return jax.tree.map(
             functools.partial(jnp.where, units.kind[0] == _UNPICKED),
             (state._replace(units=picked), jnp.zeros(2), False),
-            super()._advance(state, {head: choice - _PICKS for head, choice in action.items()}),
+            super()._advance(state, {"action": action["action"] - _PICKS}),
         )
 
     def _time_step(
         self, state: State, reward: jax.Array | None = None, over: jax.Array | bool = False
     ) -> TimeStep:
         step, picking = super()._time_step(state, reward, over), state.units.kind[0] == _UNPICKED
-        picks = jnp.full((2, _PICKS), picking)
-        legal = {head: jnp.hstack([picks, x & ~picking]) for head, x in step.legal.items()}
-        return step._replace(legal=legal)
+        picks = jnp.full((2, self.team_size, _PICKS), picking)
+        return step._replace(legal={"action": jnp.dstack([picks, step.legal["action"] & ~picking])})

@@ -1,4 +1,4 @@
-"""Two equal teams fight, with one action head for each unit.
+"""Two equal teams fight, and each unit is an agent.
 
 The setting is that of "Efficient Parallel Design for Self-Play in Two-Player Zero-Sum Games",
 whose MiniStar runs StarCraft II itself. This one is a simulator.
@@ -66,7 +66,8 @@ class MiniStar:
                 "own": jax.ShapeDtypeStruct((n, len(view.Own)), jnp.float32),
                 "others": jax.ShapeDtypeStruct((n, 2 * n, len(view.Seen)), jnp.float16),
             },
-            actions={f"unit_{index:02}": view.FIRST_TARGET + n for index in range(n)},
+            actions={"action": view.FIRST_TARGET + n},
+            agents=n,
             players=2,
             has_winner=True,
             steps_per_second=5.0,
@@ -93,10 +94,9 @@ class MiniStar:
 
     def scripted(self, step: TimeStep) -> Action:
         """What the bot would do in each seat."""
-        legal = jnp.stack([step.legal[head] for head in self.spec.actions], axis=1)
         choose = jax.vmap(jax.vmap(functools.partial(bot.choose, self.kinds)))
-        chosen = choose(step.observation["own"], step.observation["others"], legal)
-        return dict(zip(self.spec.actions, chosen.T, strict=True))
+        own, others = step.observation["own"], step.observation["others"]
+        return {"action": choose(own, others, step.legal["action"])}
 
     @functools.partial(jax.jit, static_argnums=0)
     def render(self, state: State) -> jax.Array:
@@ -104,8 +104,7 @@ class MiniStar:
 
     def _advance(self, state: State, action: Action) -> tuple[State, jax.Array, jax.Array]:
         stats = stats_of(self.kinds, state.units.kind)
-        chosen = jnp.stack([action[head] for head in self.spec.actions], axis=1).ravel()
-        orders = view.orders(stats, state.units, chosen)
+        orders = view.orders(stats, state.units, jnp.ravel(action["action"]))
         fight = functools.partial(combat.fight, self.kinds, loops=LOOPS_PER_STEP, size=spawn.SIZE)
         units = batch_last(fight)(state.units, orders)
 
@@ -127,5 +126,4 @@ class MiniStar:
         # The clock is in the observation, so running out of time is an end like any other.
         look = batch_last(functools.partial(view.look, self.kinds, sight=self.sight))
         observation, legal = look(state.units, state.steps / MAX_STEPS)
-        by_head = dict(zip(self.spec.actions, legal.swapaxes(0, 1), strict=True))
-        return TimeStep.of(self.spec, observation, reward, terminated=over, legal=by_head)
+        return TimeStep.of(self.spec, observation, reward, terminated=over, legal={"action": legal})

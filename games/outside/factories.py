@@ -37,6 +37,14 @@ def has_arguments_of(name: str, other: str, error: type[Exception]) -> bool:
     return ours[: len(theirs)] == theirs and our_keywords | their_keywords == our_keywords
 
 
+def keywords(name: str, error: type[Exception]) -> dict[str, Any]:
+    """The arguments in a name such as `game(size=3)`, all of which must have names."""
+    unnamed, named = arguments(name.removeprefix(without_arguments(name)) or "()", error)
+    if unnamed:
+        raise error(f"The arguments of {name} need names, as in (max_steps=200).")
+    return named
+
+
 def load(name: str, error: type[Exception]) -> Callable[..., Any]:
     """Imports the factory, and binds its arguments. Each failure, now or later, is an `error`."""
     return partial(_call, _bound(name, error), name, error)

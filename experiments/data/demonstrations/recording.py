@@ -50,10 +50,11 @@ def episode(rows: Sequence[Row], games: Sequence[int], seat: int, spec: Spec) ->
     spec = dataclasses.replace(spec, players=players)
     totals = scores.tally(scores.zeros(len(rows), spec), steps).sum(axis=0)
     lead = scores.lead(totals := scores.from_seat(totals, seat, players), spec)
+    blank = spec.blank_action()
     return Episode(
         observation=jax.tree.map(lambda x: x[:, seat], observation),
-        action={head: choice[:-1, seat].astype(np.int32) for head, choice in played.items()},
-        label={head: choice[:-1, seat].astype(np.int32) for head, choice in meant.items()},
+        action={head: played[head][:-1, seat].astype(x.dtype) for head, x in blank.items()},
+        label={head: meant[head][:-1, seat].astype(x.dtype) for head, x in blank.items()},
         reward=steps.reward[1:, seat],
         legal={head: legal[:, seat] for head, legal in steps.legal.items()},
         terminated=bool(steps.terminated[-1]),

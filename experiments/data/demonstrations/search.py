@@ -59,6 +59,7 @@ def episodes(
     game: Game, policy: Agent | None, search: Search, *, count: int, seed: int, max_steps: int
 ) -> Iterator[Episode]:
     """Plays `count` episodes. The futures are drawn from `policy`, or else at random."""
+    game.spec.require_plain("Search")
     if game.spec.players > 1:
         raise UserError("Search needs a game for one player.")
     savable = getattr(game, "savable", game)  # the same game on an emulator that can save

@@ -6,13 +6,14 @@ import sys
 import zipfile
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from experiments.errors import UserError
 from experiments.runs import files, fingerprint
+from experiments.runs.migrations import units
 from experiments.runs.specs import GameSettings, difference, named, spec_from_json, spec_to_json
 from games import Spec
 from games.episodes import MAX_BYTES, Damaged, Episode, integers, numbers, read_arrays
@@ -65,7 +66,7 @@ def describe(folder: Path) -> Description:
     files.check_format(path, content, FORMAT)
     try:
         settings = GameSettings.of(content | {"game": content["game"]})
-        spec = spec_from_json(content["spec"])
+        spec = units.upgraded_spec(spec_from_json(content["spec"]))
         if not all(type(size) is int and 0 < size <= 10**6 for size in spec.actions.values()):
             raise ValueError("a head has from 1 to a million choices")
         return Description(settings, spec, str(content["source"]))
@@ -119,16 +120,17 @@ def write(path: Path, episode: Episode) -> None:
 
 def read(path: Path, spec: Spec) -> Episode:
     """One episode. Raises `Damaged` unless it is whole and fits the spec."""
-    arrays = read_arrays(path)
+    arrays = units.upgraded_episode(read_arrays(path), spec)
     length, *facts = _facts(arrays)
     action, label, legal = {}, {}, {}
-    for head, size in spec.actions.items():
-        label[head] = action[head] = integers(arrays, f"action/{head}", range(size), length)
+    for head, like in spec.blank_action(length).items():
+        label[head] = action[head] = _choices(arrays, "action", head, spec, like.shape)
         if f"label/{head}" in arrays:
-            label[head] = integers(arrays, f"label/{head}", range(-1, size), length)
+            label[head] = _choices(arrays, "label", head, spec, like.shape)
         if f"legal/{head}" in arrays:
-            legal[head] = numbers(arrays, f"legal/{head}", length + 1, size).astype(bool)
-            if not (legal[head][np.arange(length), label[head]] | (label[head] < 0)).all():
+            shape = spec.all_legal()[head].shape
+            legal[head] = numbers(arrays, f"legal/{head}", length + 1, *shape).astype(bool)
+            if head not in spec.bounds and not _allows(legal[head][:-1], label[head]):
                 raise Damaged(f"it demonstrates an illegal {head}")
     parts = [
         numbers(arrays, name, length + 1, *like.shape).astype(like.dtype, copy=False)
@@ -143,6 +145,16 @@ def read(path: Path, spec: Spec) -> Episode:
         terminated=bool(numbers(arrays, "terminated")) if "terminated" in arrays else True,
         **dict(zip(_FACTS, facts, strict=True)),  # type: ignore[arg-type]
     )
+
+
+def _choices(arrays: dict[str, np.ndarray], kind: str, head: str, spec: Spec, shape: tuple) -> Any:
+    if head in spec.bounds:
+        return numbers(arrays, f"{kind}/{head}", *shape).astype(np.float32)
+    return integers(arrays, f"{kind}/{head}", range(-(kind == "label"), spec.actions[head]), *shape)
+
+
+def _allows(legal: np.ndarray, label: np.ndarray) -> bool:
+    return bool((np.take_along_axis(legal, label[..., None], axis=-1)[..., 0] | (label < 0)).all())
 
 
 def read_facts(path: Path) -> Facts:

@@ -110,7 +110,7 @@ class Stream:
         except Damaged as error:
             raise RunError(f"{path} has changed since training began: {error}.") from None
         rows, heads = len(episode.reward) + 1, self._spec.actions
-        legal = {head: np.ones((rows, size), bool) for head, size in heads.items()} | episode.legal
+        legal = self._spec.all_legal(rows) | episode.legal
         if commands.has_form(self._spec):
             luck = np.random.default_rng([self._seed or 0, draw, 1]).random(2)
             episode = strategies.in_hindsight(episode._replace(legal=legal), luck)
@@ -118,5 +118,6 @@ class Stream:
         if self._previous_action:
             previous = {head: np.append(-1, action) for head, action in episode.action.items()}
             observation = wrappers.with_previous(observation, previous, heads)
-        label = {head: np.append(each, np.int32(-1)) for head, each in episode.label.items()}
+        none = self._spec.blank_action(1)  # for the last row, which is masked
+        label = {head: np.concatenate([x, none[head]]) for head, x in episode.label.items()}
         return observation, legal, np.arange(rows) > 0, label

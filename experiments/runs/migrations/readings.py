@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from games import GameError, Spec, wrappers
+from games import GameError, Spec, registry, wrappers
 from games.contract import Game
 from games.pools import open_with
 
@@ -21,15 +21,27 @@ _NOTE = "The observation is read as it was when the stored agent was trained."
 
 
 def as_stored(game: Game, spec: Spec) -> Game:
-    """The game in the reading of its observations that a stored spec describes."""
-    if not hasattr(game, "read_by"):
+    """The game with the seats, actions and reading of observations that a stored spec describes."""
+    adapted: Any = (game := _with_its_actions(game, spec))
+    if not hasattr(adapted, "read_by"):
         return game
-    earlier = game.read_by(read)
+    earlier = adapted.read_by(read)
     if wrappers.for_agent(earlier, spec).spec.observation != spec.observation:
         return game
     # Equal shapes mean equal values, but the earlier reading also takes what is now refused.
     alike = game.spec.observation == earlier.spec.observation
     return game if alike and _starts(game) else earlier
+
+
+def _with_its_actions(game: Game, spec: Spec) -> Game:
+    """A Box was once cut into eleven values, and each of PettingZoo's agents was a seat."""
+    options, changes = registry.settings_of(game), dict[str, Any]()
+    if "bins" in options and game.spec.bounds and not spec.bounds:
+        changes["bins"] = 11
+    has_teams = bool(game.spec.agents) or bool(getattr(game, "objection", ""))
+    if options.get("teams") == "" and has_teams and not spec.agents and hasattr(game, "read_by"):
+        changes["teams"] = "each"
+    return registry.make(options.pop("game"), **options | changes) if changes else game
 
 
 def read(space: Any) -> "Reading":
