@@ -237,7 +237,7 @@ def _totals(folder: Path, spec: Spec, skipped: store.Skipped) -> script.Summary:
     steps, score, outcome, _, frames = np.array(facts).T
     totals: script.Summary = {"episodes": len(facts), "skipped_episodes": len(skipped)}
     totals |= {"steps": int(steps.sum()), "frames": int(frames.sum())}
-    totals |= scores.results(score[:, None], dataclasses.replace(spec, has_winner=False))
+    totals |= scores.results(score[:, None], dataclasses.replace(spec, has_winner=False, info=()))
     return totals | ({"win_rate": float((outcome > 0).mean())} if spec.has_winner else {})
 
 

@@ -68,6 +68,7 @@ class Config(ExploiterFlags, StoredGameFlags):
         "The number of random first moves; unset means some, where games would repeat.",
         low=0,
     )
+    seat: int | None = option(None, "The seat of --agent, from 0; unset means each in turn.", low=0)
     episodes: int = option(
         50, "The number of episodes for each pair.", common=True, low=1, high=1_000_000
     )
@@ -99,6 +100,8 @@ def run(config: Config) -> script.Summary:
     for flag in ("opponent", "opponents", "agents", "league", "exploiter_steps"):
         if getattr(config, flag) and game.spec.players == 1:
             raise UserError(f"--{flag} needs a game for two players, and this one has one seat.")
+    if (config.seat or 0) >= game.spec.players:
+        raise UserError(f"{config.game} has no seat {config.seat}; seats are counted from 0.")
     (agent, opponent, *_), seed, steps = sides, config.seed, config.exploiter_steps
     if steps:
         if not isinstance(agent, Agent):
@@ -114,7 +117,8 @@ def run(config: Config) -> script.Summary:
 
     summary: script.Summary = {"game": config.game, "sticky_actions": config.sticky_actions}
     limits = {"max_steps": config.max_episode_steps, "opening_moves": config.opening_moves}
-    with matches.Engine(game, config.episodes, **limits) as engine:  # type: ignore[arg-type]
+    seats = [] if config.seat is None else [config.seat]
+    with matches.Engine(game, config.episodes, seats=seats, **limits) as engine:  # type: ignore[arg-type]
         if config.agents or config.opponents:
             matches.try_out(game, sides)
             summary |= _tournament(config, game, engine, sides, names)
@@ -160,6 +164,9 @@ def _check(config: Config) -> None:
         raise UserError(f"An exploiter trains against the agent's policy; leave out {flag}.")
     if config.z_from and (config.exploiter_steps or config.video):
         raise UserError("--z_from measures build orders; leave out --exploiter_steps and --video.")
+    whole = ("agents", "league", "z_from", "exploiter_steps", "video")
+    if config.seat is not None and (flag := next((x for x in whole if getattr(config, x)), "")):
+        raise UserError(f"--{flag} chooses the seats itself; leave out --seat.")
     others = ("opponent", "opponents", "agents", "z_from", "greedy", "simulations")
     if config.league and (flag := next((x for x in others if getattr(config, x)), "")):
         raise UserError(f"--{flag} has no place in a comparison with a --league.")

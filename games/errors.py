@@ -22,6 +22,6 @@ def naming(name: str) -> Iterator[None]:
     try:
         yield
     except GameError as error:
-        if str(error).startswith((f"{name}:", f"{name}, at step")):
+        if str(error).startswith((f"{name}:", f"{name}, at step", f"{name} failed")):
             raise
         raise GameError(f"{name}: {error}") from error

@@ -222,3 +222,44 @@ class Generous(Throws):
 
     def step(self, state, action, key):
         return state, TimeStep.of(self.spec, jnp.eye(2), action["action"], terminated=True)
+
+
+class Aim:
+    """Pays 1 for a dial that matches its cue, less the squared miss of a lever from 0 to 10."""
+
+    spec = Spec(observation=vector(2), actions={"dial": 2, "lever": 1}, bounds={"lever": (0, 10)})
+
+    def init(self, key):
+        cue = jax.random.randint(key, (), 0, 2)
+        return cue, TimeStep.of(self.spec, jax.nn.one_hot(cue, 2)[None])
+
+    def step(self, cue, action, key):
+        reward = (action["dial"] == cue) - ((action["lever"][:, 0] - 2 - 6 * cue) / 3) ** 2
+        return cue, TimeStep.of(self.spec, jnp.zeros((1, 2)), reward, terminated=True)
+
+    def scripted(self, step):
+        cue = step.observation[:, 1]
+        return {"dial": jnp.int32(cue), "lever": 2 + 6 * cue[:, None]}
+
+
+class Crew:
+    """Each of three agents sees a bit of its own, and the team is paid the share that repeat it."""
+
+    spec = Spec(
+        observation={"view": jax.ShapeDtypeStruct((3, 1), jnp.float32), "state": vector(3)},
+        actions={"action": 2},
+        agents=3,
+        info=("perfect",),
+    )
+
+    def init(self, key):
+        bits = jnp.float32(jax.random.bernoulli(key, shape=(1, 3)))
+        return bits, TimeStep.of(self.spec, {"view": bits[..., None], "state": bits})
+
+    def step(self, bits, action, key):
+        right, seen = action["action"] == bits, {"view": bits[..., None], "state": bits}
+        info = right.all(axis=1, keepdims=True)
+        return bits, TimeStep.of(self.spec, seen, right.mean(axis=1), terminated=True, info=info)
+
+    def scripted(self, step):
+        return {"action": jnp.int32(step.observation["view"][..., 0])}

@@ -17,6 +17,7 @@ from experiments.evaluation.jax_players import compiled
 from experiments.evaluation.openings import VARIED, Openings, is_open
 from experiments.evaluation.outside_bots import is_bot
 from experiments.evaluation.players import SCRIPTED, Contestant, in_jax, resolved
+from experiments.runs.migrations import readings
 from games import JaxGame, Pool, Spec, TimeStep, open_pool
 from games.capabilities import HasSolo, TakesCast
 from games.conformance import random_action
@@ -307,6 +308,8 @@ def play(
         `mean_return` with its 95% `interval`, and where a game has a winner, `win_rate` with its
         `win_interval`, `draw_rate` and `loss_rate`.
     """
+    if isinstance(agent, Agent):
+        game = readings.as_stored(game, agent.spec)
     if not is_bot(agent) and not is_bot(opponent):
         with Engine(game, episodes, opening_moves=opening_moves) as engine:
             return engine.summary(agent, opponent, seed, progress=False)

@@ -52,7 +52,7 @@ def _from_factory(name: str, options: Options) -> Game:
 def _checked(game: Game, name: str, options: Options) -> Game:
     if options.teams and not hasattr(game, "teams"):
         raise GameError(f"Only JaxMARL's and PettingZoo's environments take teams; {name} cannot.")
-    if options.bins == 1 or (options.bins and game.spec.bounds):
+    if options.bins == 1 or (options.bins and not hasattr(game, "is_unscaled")):
         raise GameError(f"The actions of {name} cannot be cut into {options.bins} values.")
     return game
 

@@ -140,9 +140,11 @@ def registered(name: str, options: Options) -> PettingZooGame:
     """One in PettingZoo's registry, as `pettingzoo/classic/connect_four_v3` or with `-v3`."""
     library = extras.load("pettingzoo", "pettingzoo")
     own = re.sub(r"_(v\d+)$", r"-\1", name.removeprefix("pettingzoo/"))
-    if moved := re.fullmatch(r"mpe/(\w+)-(v\d+)", own):
-        factory = f"mpe2.{moved[1]}_{moved[2]}:parallel_env"
-        raise GameError(f"MPE has left PettingZoo: `pip install mpe2`, and use --game={factory}.")
+    if own.startswith("mpe/"):
+        raise GameError(
+            "MPE has left PettingZoo. `pip install mpe2`, and name a factory, as in "
+            "--game=mpe2.simple_tag_v4:parallel_env."
+        )
     if own not in library.aec_registry and own not in library.parallel_registry:
         hint = suggest(own, library.aec_registry, "pettingzoo/")
         raise GameError(f"PettingZoo has no environment {name}.{hint}")

@@ -145,7 +145,7 @@ def test_without_envpool_its_games_say_what_is_missing(name, monkeypatch):
 @pytest.mark.filterwarnings("error::DeprecationWarning")
 def test_pettingzoos_games_come_from_its_registry_and_mpe_has_moved():
     assert games.make("pettingzoo/classic/rps-v2").spec.actions == {"action": 3}
-    with pytest.raises(games.GameError, match=r"mpe2\.simple_tag_v3:parallel_env"):
+    with pytest.raises(games.GameError, match=r"mpe2\.simple_tag_v4:parallel_env"):
         games.make("pettingzoo/mpe/simple_tag_v3")
 
 

@@ -24,13 +24,15 @@ def test_each_kind_beats_the_next_when_the_bot_fights_for_both():
     def step(carry, _):
         state, seen, over = carry
         fights = jax.vmap(GAME.scripted)(seen)
-        action = {head: jnp.where(seen.valid[:, None], a, picks) for head, a in fights.items()}
+        action = {
+            "action": jnp.where(seen.valid[:, None, None], fights["action"], picks[..., None])
+        }
         state, seen = step_batch(GAME, state, seen.last, action, jax.random.key(1))
         return (state, seen, over | seen.last), seen.reward[:, 0] * ~over
 
     state, first = init_batch(GAME, jax.random.key(0), len(picks))
     assert not np.asarray(first.observation["others"])[..., -3:].any()  # nobody has a kind yet
-    assert np.asarray(first.legal["unit_00"]).sum(axis=(0, 1)).nonzero()[0].tolist() == [0, 1, 2]
+    assert np.asarray(first.legal["action"]).sum(axis=(0, 1, 2)).nonzero()[0].tolist() == [0, 1, 2]
     rewards = jax.lax.scan(step, (state, first, first.last), length=100)[1]
     assert (rewards.sum(axis=0) > 1).mean() > 0.8  # a surrounded pair may be picked off one by one
 

@@ -22,20 +22,19 @@ def wrapped():
 
 
 def episode(game, choice):
+    action = {head: np.full_like(x, choice) for head, x in game.spec.blank_action(1).items()}
     state, step = game.init(KEY)
     steps, advance = [step], jax.jit(game.step)
     while not step.last:
-        state, step = advance(state, dict.fromkeys(game.spec.actions, np.int32([choice])), KEY)
+        state, step = advance(state, action, KEY)
         steps.append(step)
     return steps
 
 
-@pytest.mark.parametrize(("choice", "torque"), [(0, -2.0), (5, 0.0), (10, 2.0)])
-def test_a_factorys_parameters_hold_and_a_time_limit_shows_the_last_observation(choice, torque):
-    steps, (env, params) = (
-        episode(games.make(f"{__name__}:short_pendulum"), choice),
-        short_pendulum(),
-    )
+@pytest.mark.parametrize(("bins", "choice", "torque"), [(11, 0, -2.0), (11, 5, 0.0), (0, 0.7, 0.7)])
+def test_parameters_hold_and_a_time_limit_shows_the_last_observation(bins, choice, torque):
+    steps = episode(games.make(f"{__name__}:short_pendulum", bins=bins), choice)
+    env, params = short_pendulum()
     assert (len(steps), steps[-1].truncated, steps[-1].terminated) == (4, True, False)
     _, state = env.reset(KEY, params)
     for step in steps[1:]:

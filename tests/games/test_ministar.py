@@ -264,14 +264,15 @@ def test_sight_hides_units_and_a_healer_points_at_its_own():
     assert others[0, 0, :, view.Seen.PRESENT].tolist() == [1, 0, 1, 1]
     assert not others[0, 0, 1].any()
     assert others[0, 1, :, view.Seen.ENEMY].tolist() == [0, 0, 1, 0]
-    assert step.legal["unit_00"][:, view.FIRST_TARGET :].tolist() == [[True, False]] * 2
-    assert step.legal["unit_01"][:, view.FIRST_TARGET :].tolist() == [[True, False], [False] * 2]
+    targets = step.legal["action"][..., view.FIRST_TARGET :]
+    assert targets[:, 0].tolist() == [[True, False]] * 2
+    assert targets[:, 1].tolist() == [[True, False], [False] * 2]
 
 
 def test_a_win_pays_one_more_than_the_lead_and_a_timeout_nothing():
     game, key = MiniStar("terran", 1), jax.random.key(0)
     step, units = jax.jit(game.step), units_at(game, [0, 0], [10, 14])
-    shoot = {"unit_00": np.int32([view.FIRST_TARGET, view.STOP])}
+    shoot = {"action": np.int32([[view.FIRST_TARGET], [view.STOP]])}
     for steps, total in ((0, 2), (MAX_STEPS - 3, 0)):
         state, seen = game.start(units)
         state, rewards = state._replace(steps=jnp.int32(steps)), []

@@ -97,16 +97,17 @@ any_space = st.recursive(
 )
 
 
-@given(any_space, st.data())
-def test_every_choice_decodes_to_an_action_of_the_space(space, data):
-    code = actions.action_code(space)
+@given(any_space, st.sampled_from([0, 2, 11]), st.data())
+def test_every_choice_decodes_to_an_action_of_the_space(space, bins, data):
+    code = actions.action_code(space, bins)
     choice = {head: data.draw(st.integers(0, size - 1)) for head, size in code.heads.items()}
-    assert space.contains(code.decode(choice))
-    assert space.contains(code.decode({head: size - 1 for head, size in code.heads.items()}))
+    for each in (choice, {head: size - 1 for head, size in code.heads.items()}):
+        numbers = {head: np.full(code.heads[head], each[head] - 0.5) for head in code.bounds}
+        assert space.contains(code.decode(each | numbers))
 
 
-def test_a_continuous_action_reaches_both_bounds_and_the_middle():
-    code = actions.action_code(spaces.Box(-2, 2, (1,)))
+def test_an_action_in_bins_reaches_both_bounds_and_the_middle():
+    code = actions.action_code(spaces.Box(-2, 2, (1,)), 11)
     assert [code.decode({"action_0": index})[0] for index in (0, 5, 10)] == [-2, 0, 2]
 
 
@@ -120,7 +121,7 @@ def test_images_get_their_channels_last(shape, expected):
 
 def test_spaces_without_a_fixed_form_are_refused():
     with pytest.raises(games.GameError, match="bounded"):
-        actions.action_code(spaces.Box(-np.inf, np.inf, (1,)))
+        actions.action_code(spaces.Box(-np.inf, np.inf, (1,)), 11)
     with pytest.raises(games.GameError, match="fixed size"):
         observations.read(spaces.Sequence(spaces.Discrete(2)))
 
