@@ -1,5 +1,7 @@
 """Writes an agent as programs that run where Scrimmage is not installed. They need JAX alone.
 
+With the extra `onnx`, it also writes a model that needs no JAX.
+
 python experiments/export.py --agent=ice_hockey --workdir=hockey
 python experiments/export.py --agent=runs/kuhn/population
 """
@@ -19,13 +21,15 @@ from agents import Agent
 from experiments.errors import UserError
 from experiments.flags import script
 from experiments.flags.options import Options, option
-from experiments.runs import files, load_agent, ownership
+from experiments.runs import files, load_agent, onnx_export, ownership
 from experiments.runs.specs import spec_to_json
+from games import GameError
 from games.adapters.open_spiel_reading import pyspiel
 
 __all__ = ["open_spiel_bot", "open_spiel_policy"]
 
 FORMAT = 1
+_ONNX = "agent.onnx"
 _LOADER = Path(__file__).with_name("runs") / "exported_agent.py"
 
 
@@ -50,6 +54,13 @@ def run(config: Config) -> script.Summary:
     path = Path(config.workdir or f"runs/{Path(config.agent).name}-export").expanduser()
     contents = _programs(agent) | {_LOADER.name: _LOADER.read_bytes()}
     about = {"format": FORMAT, "agent": Path(config.agent).name, "jax": jax.__version__}
+    try:
+        contents[_ONNX], about["onnx"] = onnx_export.convert(agent), _ONNX
+    except (GameError, onnx_export.NotConverted) as error:
+        torso = agent.architecture.torso
+        script.note(f"There is no ONNX model of this agent, whose torso is {torso}. {error}")
+        if (path / _ONNX).exists():
+            raise UserError(f"{path / _ONNX} is of an earlier export. Change --workdir.") from None
     about["spec"] = spec_to_json(agent.spec)
     ownership.write(path, "export", contents | {"export.json": files.as_json(about)})
     written = [str(path / name) for name in contents]

@@ -1,4 +1,4 @@
-"""Plays a Nintendo 64 ROM in a window and prints its fields. F5 saves the starting state.
+"""Plays a Nintendo 64 ROM in a browser and prints its fields. F5 saves the starting state.
 
 python experiments/n64_setup.py --game=my_smash.toml
 python experiments/n64_setup.py --game=n64_fighter --nowindow --seconds=5
@@ -14,8 +14,9 @@ from pathlib import Path
 
 import numpy as np
 
+from experiments.browser.server import Server
+from experiments.browser.visit import Press
 from experiments.errors import UserError
-from experiments.evaluation.window import KEYS, Window
 from experiments.flags import script
 from experiments.flags.options import Options, option
 from experiments.runs.files import write
@@ -25,6 +26,7 @@ from games.n64.description import Description
 from games.people.pads import Pad
 
 _A_DAY = 86_400
+_KEYS = "Tab takes the other pad, and F5 saves the state."
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -37,7 +39,7 @@ class Config(Options):
     from_boot: bool = option(
         False, "Whether play starts at power-on, and not from the saved state."
     )
-    window: bool = option(True, "Whether a window opens. Without one, --seconds is needed.")
+    window: bool = option(True, "Whether a page shows the game. Without one, --seconds is needed.")
     seconds: int = option(
         0, "The number of the game's seconds to run for; 0 means no end.", low=0, high=_A_DAY
     )
@@ -50,23 +52,26 @@ def run(config: Config) -> script.Summary:
     game = files.describe(config.game)
     rom, state, port = files.read_rom(game), Path(game.state), 0
     with contextlib.ExitStack() as stack:
-        window = None
+        visit = None
         if config.window:
-            window = stack.enter_context(Window(config.game, core.FRAMES_PER_SECOND))
-            print(f"{KEYS} Tab takes the other pad. F5 saves the state.", file=sys.stderr)
+            server = stack.enter_context(Server(visitors=1))
+            if not (visit := next(server.visits(), None)):
+                raise KeyboardInterrupt
         console = stack.enter_context(core.Console(rom, game.ports[: game.players]))
         if state.is_file() and not config.from_boot:
             console.load(files.read_state(state))
         pad, last = Pad(), (config.seconds or _A_DAY) * core.FRAMES_PER_SECOND
         for frame in range(1, last + 1):
             console.run(core.inputs(game.ports[port], pad))
-            if window:
-                window.show(np.asarray(console.picture()))
-                pad = window.read()
-                port = (port + window.tapped("TAB")) % game.players
-                if window.tapped("F5"):
-                    _save(console, game)
-                if window.closed:
+            if visit:
+                shown: dict = {"title": config.game, "mode": "keys", "facts": _KEYS}
+                visit.show(np.asarray(console.picture()), presses=["Tab", "F5"], **shown)
+                for message in visit.messages(core.FRAMES_PER_SECOND):
+                    port = (port + (message == Press("Tab"))) % game.players
+                    if message == Press("F5"):
+                        visit.tell(_save(console, game))
+                pad = visit.pad()
+                if visit.closed:
                     break
             if frame % core.FRAMES_PER_SECOND == 0 and frame < last:
                 _fields(console, game)
@@ -89,16 +94,15 @@ def _fields(console: core.Console, game: Description) -> dict[str, list[float | 
     return values
 
 
-def _save(console: core.Console, game: Description) -> None:
-    """An earlier state is kept, under a numbered name."""
+def _save(console: core.Console, game: Description) -> str:
+    """Says what it has done. An earlier state is kept, under a numbered name."""
     if not game.state:
-        print('Nothing saved: add a line state = "FILE.state" to a file of yours.', file=sys.stderr)
-        return
+        return 'Nothing saved: add a line state = "FILE.state" to a file of yours.'
     if (path := Path(game.state)).exists():
         names = (path.with_name(f"{path.name}.{count}") for count in itertools.count(1))
         write(next(name for name in names if not name.exists()), path.read_bytes())
     write(path, gzip.compress(console.save(), compresslevel=6))
-    print(f"Saved {path}.", file=sys.stderr)
+    return f"Saved {path}."
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -2,6 +2,7 @@
 
 python experiments/report.py runs/ice_hockey_quick
 python experiments/report.py runs/paper/* --workdir=runs/comparison --plot=comparison.png
+python experiments/report.py runs/ministar_quick --replay=agent,players/3,scripted
 """
 
 import dataclasses
@@ -9,14 +10,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from experiments.errors import UserError
-from experiments.flags import script
+from experiments.flags import players, script
+from experiments.flags.game import StoredGameFlags
 from experiments.flags.options import Options, option
-from experiments.reports import page, records
-from experiments.runs import files, ownership
+from experiments.reports import clips, live, page, plots, records
+from experiments.runs import files, fingerprint, ownership
 
-__all__ = ["Config", "main", "run"]
+__all__ = ["Config", "main", "run", "show"]
 
-MAX_RUNS = 200
+MAX_RUNS, MAX_REPLAYS = 200, 8
+_REPLAY_SECONDS = 30
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -30,6 +33,13 @@ class Config(Options):
         "", "The page goes here; by default into a lone run's folder, or runs/comparison."
     )
     plot: str = option("", "The main plot is also saved as this .png file.")
+    replay: tuple[str, ...] = option(
+        (),
+        "The page gains a game of the first of these players against each other one. They are "
+        "named as in evaluate.py, or by their folders inside the run.",
+    )
+    game: str = option("", "For --replay, the run's game, if that is a module:factory.")
+    torso: tuple[str, ...] = option((), "For --replay, the module:factory of each own torso.")
 
 
 def run(config: Config) -> script.Summary:
@@ -40,6 +50,11 @@ def run(config: Config) -> script.Summary:
     if config.plot and not config.plot.lower().endswith(".png"):
         raise UserError(f"--plot must name a .png file, not {config.plot}.")
     runs = records.read(paths)
+    if config.replay:
+        if len(runs) > 1 or not 2 <= len(config.replay) <= 1 + MAX_REPLAYS:
+            raise UserError(f"--replay takes one run, and from 2 to {1 + MAX_REPLAYS} players.")
+        _film(config, paths[0])
+        runs = records.read(paths)
     default = paths[0] if len(runs) == 1 else "runs/comparison"
     output = Path(config.workdir or default).expanduser() / "report.html"
     if config.plot:
@@ -49,9 +64,30 @@ def run(config: Config) -> script.Summary:
     else:
         ownership.write(output.parent, "report", {output.name: page.about(runs)})
     if config.plot:
-        files.write(plot, page.overview(runs))
+        files.write(plot, plots.main_plot(runs))
     summaries = {record.name: record.summary for record in runs}
     return {"report": str(output), "runs": summaries, "estimates": records.compare(runs)}
+
+
+def show(*runs: str | Path) -> None:
+    """Shows the page about these run folders in a notebook."""
+    from IPython.display import HTML, display
+
+    display(HTML(live.framed(page.about(records.read([Path(x).expanduser() for x in runs])))))
+
+
+def _film(config: Config, folder: Path) -> None:
+    """A pair that was filmed before is filmed anew."""
+    names = [str(folder / name) if (folder / name).is_dir() else name for name in config.replay]
+    flags = StoredGameFlags(game=config.game, torso=config.torso)
+    _, game, (_, first, *others) = players.gather([str(folder), *names], flags)
+    for name, other in zip(config.replay[1:], others, strict=True):
+        title = f"{config.replay[0]}, in the first seat, against {name}"
+        place = folder / "replays" / fingerprint.digest(title)[1:13]
+        clips.write(place, game, first, other, 0, _REPLAY_SECONDS)
+        if not place.exists():
+            raise UserError("--replay needs a game that draws pictures or takes turns.")
+        files.write_json(place / "replay.json", {"format": 1, "title": title})
 
 
 def main(argv: Sequence[str] | None = None) -> None:

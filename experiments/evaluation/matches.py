@@ -345,7 +345,8 @@ def film(
 ) -> Iterator[np.ndarray]:
     """Pictures of a game with the agent in the first seat; none if the game cannot draw.
 
-    It stops at the first end of an episode from `steps.start` on, or else at `steps.stop`.
+    It stops at the first end of an episode from `steps.start` on, or else at `steps.stop`. A game
+    with a winner shows each end for a second.
     """
     with Engine(game, steps.stop, max_steps=steps.stop, at_once=1) as engine:
         for index, moment in zip(
@@ -353,7 +354,8 @@ def film(
         ):
             if (picture := engine.render()) is None:
                 return
-            yield picture
+            pause = bool(moment.ended) * game.spec.has_winner * round(game.spec.steps_per_second)
+            yield from [picture] * (1 + pause)
             if moment.ended and index >= steps.start:
                 return
 

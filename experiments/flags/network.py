@@ -55,9 +55,16 @@ class RunFlags(Options):
         False, "Whether a stored run goes on though its flags, code or inputs differ.", local=True
     )
     tensorboard: bool = option(False, "Whether metrics are also logged for TensorBoard.", free=True)
+    wandb: bool = option(
+        False,
+        "Whether metrics and flags are also logged to Weights & Biases.",
+        free=True,
+    )
 
     def _run_options(self) -> dict[str, Any]:
-        return {"checkpoint_seconds": self.checkpoint_seconds, "tensorboard": self.tensorboard}
+        return {
+            name: getattr(self, name) for name in ("checkpoint_seconds", "tensorboard", "wandb")
+        }
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

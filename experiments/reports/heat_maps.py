@@ -4,36 +4,13 @@ from collections.abc import Sequence
 
 import matplotlib as mpl
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import ArrayLike
 
 from experiments.reports.canvas import png, styled
-from experiments.runs.league_files import SampledLeague, StoredLeague
 
 _COLOURS = mpl.colormaps["RdBu"].with_extremes(bad="0.8")
 _MAX_LABELLED = 16
-
-
-def payoffs(axes: Axes, stored: StoredLeague | SampledLeague) -> None:
-    """A league's table, with the frozen players from the oldest on, and then the learners."""
-    everyone = np.arange(len(stored.learner))
-    order = np.roll(everyone, -(stored.learner == everyone).sum())
-    rows, columns = (order[stored.side[order] == side] for side in (0, stored.side.max()))
-    table, title = stored.payoffs, "Payoff of each row's player"
-    if isinstance(stored, SampledLeague):
-        table = np.where(stored.games + np.eye(len(table)) > 0, table, np.nan)
-        title += "; grey is unplayed"
-    table = table[np.ix_(rows, columns)]
-    reach = np.abs(np.nan_to_num(table)).max() or 1
-    image = axes.imshow(table, cmap=_COLOURS, vmin=-reach, vmax=reach, aspect="auto")
-    axes.figure.colorbar(image, cax=axes.inset_axes((1.015, 0, 0.03, 1)))
-    axes.set(title=title, xlabel="players, oldest first")
-    for axis, players in ((axes.xaxis, columns), (axes.yaxis, rows)):
-        axis.set_major_locator(MaxNLocator(8, integer=True))
-        names = dict(enumerate(players))
-        axis.set_major_formatter(FuncFormatter(lambda x, _, n=names: str(n.get(x, ""))))
 
 
 @styled

@@ -1,4 +1,4 @@
-"""Draws exploitability, payoffs and mixtures as PNG pictures."""
+"""Draws the exploitability of runs on matrix games as PNG pictures."""
 
 from collections.abc import Mapping, Sequence
 
@@ -9,15 +9,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from experiments.evaluation.estimates import iqm
-from experiments.reports import heat_maps
 from experiments.reports.canvas import png, styled
 from experiments.reports.records import Curve
-from experiments.runs.league_files import StoredLeague
 
 FLOOR = 1e-6
 """Smaller NashConv is drawn at this value, because a logarithmic axis has no 0."""
-
-_NAMED_STRATEGIES = 9
 
 
 @styled
@@ -41,31 +37,6 @@ def exploitability(panels: Mapping[str, Mapping[str, Sequence[Curve]]]) -> bytes
         by_iterations.set(xlabel="iterations")
         labels = [label[:28] for label in groups]
         by_iterations.legend(lines, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    return png(figure)
-
-
-@styled
-def population(stored: StoredLeague) -> bytes:
-    """The payoff table, with its players from the oldest on, and the mixture over time."""
-    figure = Figure(figsize=(10, 4))
-    table, mixture = (
-        figure.add_axes((0.06, 0.12, 0.33, 0.78)),
-        figure.add_axes((0.5, 0.12, 0.36, 0.78)),
-    )
-    heat_maps.payoffs(table, stored)
-
-    history = stored.history / (1 + stored.side.max())
-    top = np.argsort(-(history.mean(axis=0) + history[-1]))[:_NAMED_STRATEGIES]
-    shares = [*history[:, top].T, 1 - history[:, top].sum(axis=1)]
-    colours = [f"C{index + (index >= 7)}" for index in range(len(top))] + ["0.85"]  # C7 is grey
-    areas = mixture.stackplot(np.arange(len(history)) + 1, shares, colors=colours)
-    labels = [stored.labels[index][:14] for index in top]
-    labels += ["others"] * (len(stored.labels) > len(top))
-    place: dict = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
-    mixture.legend(areas[: len(labels)], labels, **place)
-    mixture.set(title="Strategies in the equilibrium", xlabel="iterations", ylim=(0, 1))
-    mixture.margins(x=0)
-    mixture.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     return png(figure)
 
 

@@ -1,18 +1,21 @@
 """Self-contained HTML pages."""
 
 import base64
+import functools
 import sys
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
-from experiments.reports import comparison, league_plots, milestones, neural_plots, plots, tables
+from experiments.reports import comparison, curves, league_charts, tables
 from experiments.reports.records import Record, by_settings, last_values, measured, over_seeds, read
-from experiments.reports.standings import Standings, standings
+from experiments.reports.standings import standings
 from experiments.runs import files, ownership
 from experiments.runs.folder import result_names
+from experiments.runs.league_files import StoredLeague
 
 MAX_LEAGUES = 4
 """A page about more runs shows the heat maps and ratings of only the first ones."""
@@ -58,74 +61,93 @@ def write(path: Path, records: Sequence[Record]) -> None:
     files.write(path, about(records))
 
 
-def about(records: Sequence[Record]) -> str:
-    """The page about one or several runs, with its pictures and clips inside it."""
+def about(records: Sequence[Record], total_steps: int = 0) -> str:
+    """The page about one or several runs. One that is training now has its `total_steps`."""
     agents = [record for record in records if not record.league]
-    matrices = [record for record in records if record.league]
     leagues = [record for record in records if record.league or record.population]
     columns = dict.fromkeys(_COLUMNS * bool(agents) + _LEAGUE_COLUMNS * bool(leagues))
-    flags = {name: None for record in records for name in record.flags}
+    known = [name for name in columns if any(name in record.summary for record in records)]
+    flags, is_alone = {name: None for record in records for name in record.flags}, len(records) == 1
+    compared = not is_alone and _compared(agents)
     return render(
         "page.html",
-        title=records[0].name if len(records) == 1 else f"{len(records)} runs",
+        title=records[0].name if is_alone else f"{len(records)} runs",
         records=records,
+        total_steps=total_steps,
+        verdict=is_alone and curves.verdict(records[0]),
+        status=_status(records[0], total_steps),
         notes=dict.fromkeys(note for record in records for note in record.summary.get("notes", ())),
-        columns=[name for name in columns if any(name in record.summary for record in records)],
-        flags={name: [record.flags.get(name, "") for record in records] for name in flags},
         results=over_seeds(records),
-        overview=agents and plots.overview(agents),
-        strength=_measurements(agents),
-        shares=_shares([record for record in records if record.shares]),
-        details=agents and plots.details(agents),
-        exploitability=matrices and overview(matrices),
-        leagues=[_league(record) for record in leagues[:MAX_LEAGUES]],
+        compared=compared,
+        leading=([] if compared else curves.leading(records)) + curves.shares(records),
+        details=curves.details(records),
+        leagues=[_league(record, is_alone) for record in leagues[:MAX_LEAGUES]],
+        totals=[
+            {"run": record.name + " (unfinished)" * (not record.summary.get("finished"))}
+            | {name: record.summary.get(name) for name in known}
+            for record in records
+        ],
+        flags={name: [record.flags.get(name, "") for record in records] for name in flags},
+        plotly=_plotly,
     )
 
 
-def _measurements(records: Sequence[Record]) -> bytes:
-    """One run's strength has its games' intervals. Several get the band of their seeds."""
-    if len(records) == 1:
-        return plots.strength(records[0])
+def _status(record: Record, total_steps: int) -> str:
+    """The time left follows from the speed in the later half of the rows."""
+    if not total_steps:
+        end = "finished" if record.summary.get("finished") else "stopped"
+        return f"The run {end} at step {record.summary.get('steps', record.steps):,}."
+    steps, seconds = record.curve("seconds")
+    status = (
+        f"At {time.strftime('%H:%M:%S')} it had taken {record.steps:,} of {total_steps:,} steps"
+    )
+    if len(steps) < 2 or steps[-1] == steps[half := (len(steps) - 1) // 2]:
+        return f"{status}. The time left is not yet known."
+    left = (
+        max(total_steps - steps[-1], 0) * (seconds[-1] - seconds[half]) / (steps[-1] - steps[half])
+    )
+    size, unit = (
+        (3600, "hours") if left > 7200 else (60, "minutes") if left > 120 else (1, "seconds")
+    )
+    return f"{status}, with about {left / size:.0f} {unit} left."
+
+
+def _compared(records: Sequence[Record]) -> bytes:
+    """What several leagues have measured, with the band of their seeds."""
     metrics = dict([*measured(groups := by_settings(records)).items()][:_MOST_MEASURED])
     results = {label: last_values(group, metrics) for label, group in groups.items()}
     return comparison.picture(results, groups, metrics) if any(results.values()) else b""
 
 
-def _league(record: Record) -> tuple[str, dict[str, bytes], Standings]:
-    if record.league:
-        picture = league_plots.population(record.league)
-        pictures = {"Payoff heat map, and the mixture over time": picture}
-        return record.name, pictures, standings(record.league)
-    assert record.population
-    steps = record.rows[-1]["steps"] if record.rows else 0
-    pictures = {
-        "Payoff heat map, and ratings over time": neural_plots.population(record.population),
-        "Family tree": neural_plots.family_tree(record.population, steps),
+def _league(record: Record, is_alone: bool) -> dict[str, Any]:
+    stored = record.league or record.population
+    assert stored
+    parts: dict[str, Any] = {
+        "of": "" if is_alone else f" in {record.name}",
+        "payoffs": league_charts.payoffs(stored),
+        "opponents": league_charts.opponents(stored),
+        "standings": standings(stored, record.summary.get("fixed_players")),
     }
-    return record.name, pictures, standings(record.population, record.summary.get("fixed_players"))
+    if isinstance(stored, StoredLeague):
+        return parts | {"over_time": league_charts.strategies(stored)}
+    tree = league_charts.family_tree(stored, record.steps)
+    return parts | {"over_time": league_charts.ratings(stored), "tree": tree}
 
 
-def _shares(records: Sequence[Record]) -> bytes:
-    groups = {label: [r.shares for r in group] for label, group in by_settings(records).items()}
-    return milestones.shares(groups) if groups else b""
+@functools.cache
+def _plotly() -> str:
+    from plotly.offline import get_plotlyjs
 
-
-def overview(records: Sequence[Record]) -> bytes:
-    """The main plot: milestones or exploitability if all the runs have them, and else the score."""
-    if all(record.shares for record in records):
-        return _shares(records)
-    if not all(record.league for record in records):
-        return plots.overview(records)
-    names = ("iterations", "updates", "nash_conv")
-    curves = {
-        label: [{name: record.curve(name)[1].tolist() for name in names} for record in group]
-        for label, group in by_settings(records).items()
-    }
-    return league_plots.exploitability({"Exploitability of the population's equilibrium": curves})
+    return get_plotlyjs()
 
 
 def render(template: str, **content: Any) -> str:
     """Fills in a template of this folder. Text is escaped."""
+    return _environment().get_template(template).render(content)
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -135,7 +157,7 @@ def render(template: str, **content: Any) -> str:
     environment.filters |= {"base64": _base64, "png": _picture, "cell": tables.number}
     environment.filters |= {"figures": tables.figures, "heading": tables.title}
     environment.filters |= {"over_seeds": tables.cell, "caption": tables.caption}
-    return environment.get_template(template).render(content)
+    return environment
 
 
 def _base64(data: bytes) -> str:

@@ -4,7 +4,7 @@ import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,14 @@ type Curve = Mapping[str, Sequence[float]]
 """The `iterations`, `updates` and `nash_conv` of one run on a matrix game."""
 
 
+class Replay(NamedTuple):
+    """A game as a clip, or as positions."""
+
+    title: str
+    clip: bytes | None
+    positions: list[dict[str, str]]
+
+
 @dataclasses.dataclass(frozen=True)
 class Record:
     """One run, finished or not. `shares` are of the episodes that reach each milestone."""
@@ -28,10 +36,13 @@ class Record:
     rows: list[metrics.Row]
     summary: dict[str, Any]
     shares: dict[str, float]
-    clip: bytes | None
-    positions: list[dict[str, str]]
+    replays: list[Replay]
     league: league_files.StoredLeague | None
     population: league_files.SampledLeague | None
+
+    @property
+    def steps(self) -> int:
+        return int(self.rows[-1]["steps"]) if self.rows else 0
 
     def curve(self, metric: str) -> tuple[np.ndarray, np.ndarray]:
         """The steps at which a metric was logged, and its values."""
@@ -113,15 +124,15 @@ def _read(path: Path, name: str) -> Record:
     parts = {k: x for k, x in about.get("parts", {}).items() if is_of_python and _is_setting(k)}
     lines = [] if is_of_python else flagfile.read(path / "flags.cfg")
     flags = (flag.removeprefix("--").partition("=") for _, flag in lines)
-    summary, clip = _json(path / "summary.json"), path / "clip.mp4"
+    summary, name = _json(path / "summary.json"), name.encode(errors="replace").decode()
+    replays = [_replay(place, name) for place in (path, *replay_folders(path))]
     return Record(
-        name=name.encode(errors="replace").decode(),
+        name=name,
         flags=parts or {flag: value for flag, _, value in flags},
         rows=metrics.read(path / "metrics.jsonl"),
         summary=summary,
         shares=_shares(path, summary),
-        clip=clip.read_bytes() if clip.exists() else None,
-        positions=_positions(path / "game.json"),
+        replays=[replay for replay in replays if replay.clip or replay.positions],
         league=league_files.load(path),
         population=league_files.load_sampled(path),
     )
@@ -142,10 +153,19 @@ def _shares(path: Path, summary: dict[str, Any]) -> dict[str, float]:
     return {name: rate for name, rate in rates.items() if isinstance(rate, int | float)}
 
 
-def _positions(path: Path) -> list[dict[str, str]]:
-    found = _json(path).get("positions")
+def replay_folders(run: Path) -> list[Path]:
+    """Those that `report.py --replay` has made."""
+    return sorted(file.parent for file in run.glob("replays/*/replay.json"))
+
+
+def _replay(path: Path, run: str) -> Replay:
+    found, clip = _json(path / "game.json").get("positions"), path / "clip.mp4"
     shown = (each for each in found if isinstance(each, dict)) if isinstance(found, list) else ()
-    return [{name: str(value) for name, value in each.items()} for each in shown]
+    return Replay(
+        str(_json(path / "replay.json").get("title", f"A game of {run}")),
+        clip.read_bytes() if clip.exists() else None,
+        [{name: str(value) for name, value in each.items()} for each in shown],
+    )
 
 
 def _json(path: Path) -> dict[str, Any]:

@@ -27,6 +27,7 @@ class StoredLeague(NamedTuple):
         policies: `[N, S]`.
         history: `[iterations, S]`, the strategy that the equilibrium came to.
         labels: S of them: the rows, and in an asymmetric game then the columns.
+        opponents: `[L, N]`, the chance that each learner meets each player. Old runs have none.
     """
 
     payoffs: np.ndarray
@@ -38,13 +39,14 @@ class StoredLeague(NamedTuple):
     policies: np.ndarray
     history: np.ndarray
     labels: tuple[str, ...]
+    opponents: np.ndarray | None = None
 
 
 class SampledLeague(NamedTuple):
     """N neural players, learners first, whose payoffs come from games.
 
     Attributes:
-        payoffs: `[N, N]`; the fields down to `mixture` are those of `StoredLeague`.
+        payoffs: `[N, N]`; `opponents` and the fields down to `mixture` are those of `StoredLeague`.
         games: `[N, N]`, how many a cell rests on, after decay.
         orders: `[K, 4]`, the run's steps, a player, a source of its parameters or −1 for new
             ones, and that source's weight.
@@ -58,6 +60,7 @@ class SampledLeague(NamedTuple):
     mixture: np.ndarray
     games: np.ndarray
     orders: np.ndarray
+    opponents: np.ndarray | None = None
 
     @property
     def born(self) -> np.ndarray:
@@ -70,7 +73,9 @@ class SampledLeague(NamedTuple):
 def save(folder: Path, stored: StoredLeague | SampledLeague) -> None:
     fields = stored._asdict()
     labels = {"labels": fields.pop("labels")} if "labels" in fields else {}
-    arrays = {name: np.ascontiguousarray(array) for name, array in fields.items()}
+    arrays = {
+        name: np.ascontiguousarray(array) for name, array in fields.items() if array is not None
+    }
     content = safetensors.numpy.save(arrays, {"scrimmage": json.dumps({"format": FORMAT} | labels)})
     files.write(folder / (NAME if labels else SAMPLED_NAME), content)
 
@@ -107,6 +112,7 @@ def _load(path: Path, kind: Any) -> Any:
         arrays = safetensors.numpy.load(data := path.read_bytes())
         header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
         files.check_format(path, about := json.loads(header["__metadata__"]["scrimmage"]), FORMAT)
+        arrays = kind._field_defaults | arrays
         return kind(*(tuple(about[f]) if f == "labels" else arrays[f] for f in kind._fields))
     except (safetensors.SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
         raise UserError(f"{path} is damaged: {error!r}") from None

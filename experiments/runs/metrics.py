@@ -1,7 +1,6 @@
-"""`metrics.jsonl`, one JSON object a line, and its optional copy for TensorBoard."""
+"""`metrics.jsonl`, one JSON object a line."""
 
 import json
-import time
 from pathlib import Path
 from typing import Any
 
@@ -56,9 +55,8 @@ def read(path: Path) -> list[Row]:
 class MetricsLog:
     """Appends rows, after dropping those that are newer than the checkpoint at `steps`."""
 
-    def __init__(self, folder: Path, steps: int, tensorboard: bool) -> None:
+    def __init__(self, folder: Path, steps: int) -> None:
         self._path = folder / "metrics.jsonl"
-        self._board = _TensorBoard(folder / "tensorboard", steps) if tensorboard else None
         kept = [row for row in read(self._path) if row["steps"] <= steps]
         files.write(self._path, "".join(json.dumps(row) + "\n" for row in kept))
 
@@ -71,41 +69,7 @@ class MetricsLog:
             with self._path.open("a") as file:
                 file.truncate(size)
             raise
-        if self._board:
-            self._board.append(row)
 
     def sync(self) -> None:
         """Makes the rows as durable as the checkpoint that follows them."""
         files.sync(self._path)
-
-    def close(self) -> None:
-        if self._board:
-            self._board.close()
-
-
-class _TensorBoard:
-    def __init__(self, folder: Path, steps: int) -> None:
-        try:
-            from tensorboard.compat.proto import event_pb2
-            from tensorboard.summary.writer.event_file_writer import EventFileWriter
-        except ImportError:
-            raise UserError(
-                '--tensorboard needs an extra: in the checkout, `pip install ".[tensorboard]"` '
-                "or `uv run --extra tensorboard`."
-            ) from None
-        self._event = event_pb2.Event
-        self._writer = EventFileWriter(str(folder))
-        # Tells TensorBoard to forget what an earlier process logged past its last checkpoint.
-        self._add(steps + 1, session_log={"status": event_pb2.SessionLog.START})
-
-    def append(self, row: Row) -> None:
-        names = (name for name in row if name not in ("steps", "by_seed"))
-        values = [{"tag": name, "simple_value": row[name]} for name in names]
-        self._add(row["steps"], summary={"value": values})
-
-    def close(self) -> None:
-        self._writer.close()
-
-    def _add(self, step: int, **content: Any) -> None:
-        self._writer.add_event(self._event(wall_time=time.time(), step=step, **content))
-        self._writer.flush()

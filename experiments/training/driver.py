@@ -11,7 +11,8 @@ import jax
 
 from experiments.cluster import hosts
 from experiments.errors import RunError
-from experiments.runs import process
+from experiments.reports import live
+from experiments.runs import boards, process
 from experiments.runs.folder import RunFolder
 from experiments.runs.metrics import MetricsLog
 from experiments.runs.stopping import Stop
@@ -38,6 +39,7 @@ def run[State](
     checkpoint_seconds: float = 30.0,
     cached_players: int = 32,
     tensorboard: bool = False,
+    wandb: bool = False,
     progress: bool = True,
 ) -> State:
     """Steps a trainer until `total_steps` have been taken in all, and returns the last state.
@@ -46,9 +48,9 @@ def run[State](
         trainer: Any of the trainers.
         state: From its `init`, or from an earlier call.
         total_steps: Agent steps, counting those that the state or the checkpoint has taken.
-        workdir: A run folder, whose checkpoint is resumed unless `state` is further. Ctrl-C and
-            SIGTERM then save before they raise `KeyboardInterrupt`. Without one, nothing is
-            written.
+        workdir: A run folder with a live report, whose checkpoint is resumed unless `state` is
+            further. Ctrl-C and SIGTERM then save before they raise `KeyboardInterrupt`. Without
+            one, nothing is written.
         resume_anyway: Whether that checkpoint is resumed though the key or a part has changed.
         callbacks: Each is called with every row of metrics.
         measure: Gives costly figures for a state, which join the row and the summary.
@@ -57,6 +59,7 @@ def run[State](
         checkpoint_seconds: The time between checkpoints.
         cached_players: How many frozen players of a league with a `workdir` stay in memory.
         tensorboard: Whether the folder also gets TensorBoard's files.
+        wandb: Whether the metrics and the flags are also logged to Weights & Biases.
         progress: Whether to show a progress bar on standard error.
 
     Raises:
@@ -74,9 +77,12 @@ def run[State](
             outputs = outputs_of(trainer, workdir, cached_players)
             state, notes = outputs.resume(state)
             if hosts.leads():
-                log = MetricsLog(workdir.path, trainer.steps(state), tensorboard)
-                stack.callback(log.close)
-                callbacks.insert(0, log.append)
+                steps, folder = trainer.steps(state), outputs.folder
+                for kind in [boards.TensorBoard] * tensorboard + [boards.WandB] * wandb:
+                    callbacks.insert(0, stack.enter_context(kind(folder, steps)).append)
+                log = MetricsLog(folder.path, steps)
+                report = stack.enter_context(live.LiveReport(folder.path, total_steps, progress))
+                callbacks[:0] = log.append, lambda _: report.refresh()
             stack.enter_context(stop)
         done = Progress(trainer, state, int(total_steps), notes, progress and hosts.leads())
         stack.callback(done.bar.close)

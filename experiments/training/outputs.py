@@ -124,6 +124,7 @@ class _LeagueOutputs(Outputs):
         stored = league_files.SampledLeague(
             payoffs=state.league.table.payoffs(),
             **state.league.players._asdict(),
+            opponents=state.league.opponents,
             mixture=self.trainer.mixture(state),
             games=state.league.table.counts().sum(axis=0),
             orders=state.lineage.orders,
@@ -138,6 +139,7 @@ class _MatrixOutputs(Outputs):
         stored = league_files.StoredLeague(
             payoffs=state.league.table.payoffs(),
             **state.league.players._asdict(),
+            opponents=state.league.opponents,
             mixture=state.mixture,
             policies=oracle.distinct(state.policies),
             history=state.history[1:],

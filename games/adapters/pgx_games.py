@@ -14,6 +14,7 @@ from games.adapters.pgx_twins import twin_of
 from games.capabilities import Symmetries
 from games.contract import Action, Spec, TimeStep
 from games.outside import extras
+from games.people.boards import Board
 from games.turn_based import TurnBased, turn
 
 # Without the prefix, two of these would be the names of Atari games.
@@ -113,6 +114,9 @@ class PgxGame(TurnBased):
     def describe(self, position: State, seat: int | None) -> str | None:
         mover = int(self._seat_to_move(position))
         return pgx_notation.describe(self._env.id, position.game, mover, seat)
+
+    def board(self, position: State, seat: int) -> Board | None:
+        return pgx_notation.board(self._env.id, position.game, int(self._seat_to_move(position)))
 
     def move_names(self, position: State, seat: int, moves: Sequence[int]) -> list[str]:
         return pgx_notation.move_names(self._env.id, position.game, seat, moves)

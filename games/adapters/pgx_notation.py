@@ -15,26 +15,33 @@ _BETS = {"kuhn_poker": ("bet", "pass"), "leduc_holdem": ("call", "raise", "fold"
 _FILES = string.ascii_lowercase
 
 
-def describe(name: str, state: Any, mover: int, seat: int | None) -> str | None:
-    """A pgx state for a seat, or for a spectator. A game that is not known here gives None."""
+def board(name: str, state: Any, mover: int) -> boards.Board | None:
+    """Of a game of stones, or of chess."""
     if name in _STONES:
         stones = boards.marks(np.asarray(state.observation)[..., :2][..., :: -1 if mover else 1])
-        columns = range(1, 8) if name == "connect_four" else ""
-        rows = [""] * 6 if name == "connect_four" else ()
-        return f"{boards.grid(stones, columns, rows, name == 'hex')}\nX moved first."
+        if name == "connect_four":
+            return boards.Board(stones, range(1, 8), [""] * 6, style="drop")
+        return boards.Board(stones, slant=name == "hex")
     if name in ("chess", "gardner_chess"):
-        board = np.asarray(state._x.board if name == "chess" else state._board)
-        files = board.reshape(round(len(board) ** 0.5), -1)
+        squares = np.asarray(state._x.board if name == "chess" else state._board)
+        files = squares.reshape(round(len(squares) ** 0.5), -1)
         pieces = np.array([*".PNBRQKkqrbnp"])[(-files if mover else files[:, ::-1]).T]
-        return boards.grid(pieces, rows=range(len(files), 0, -1))
+        return boards.Board(pieces, rows=range(len(files), 0, -1), style="chess")
+    return None
+
+
+def describe(name: str, state: Any, mover: int, seat: int | None) -> str | None:
+    """A pgx state for a seat, or for a spectator. A game that is not known here gives None."""
+    if shown := board(name, state, mover):
+        return str(shown) + "\nX moved first." * (name in _STONES)
     if name in ("shogi", "animal_shogi"):
         return _shogi(name, state._x if name == "shogi" else state)
     if name == "backgammon":
-        board, dice = np.asarray(state._board), np.asarray(state._playable_dice)
-        points = boards.grid([board[:24]], range(1, 25), [""])
+        counts, dice = np.asarray(state._board), np.asarray(state._playable_dice)
+        points = boards.grid([counts[:24]], range(1, 25), [""])
         return (
-            f"{points}\nThe mover's checkers are positive, and go up. On the bar are {board[24]} "
-            f"and {board[25]}, and off {board[26]} and {board[27]}. Dice: {dice[dice >= 0] + 1}"
+            f"{points}\nThe mover's checkers are positive, and go up. On the bar are {counts[24]} "
+            f"and {counts[25]}, and off {counts[26]} and {counts[27]}. Dice: {dice[dice >= 0] + 1}"
         )
     if name in _BETS:
         return _poker(name, state, (int(state.current_player) + mover + np.arange(2)) % 2, seat)

@@ -14,12 +14,13 @@ from games.minicraft.interface import Limits
 from games.minicraft.rules import Do
 from games.minicraft.side import Side, other
 from games.ministar import picture
+from games.ministar.combat import Units
 from games.ministar.units import stats_of
 from games.strategy import Library, commands
 from games.strategy.coach import Coach, Progress
 
 _HEADS = commands.heads(len(Do), rules.DELAYS, rules.SELECTIONS, 2 * rules.SLOTS, rules.CELLS)
-_SHAPES = np.array([1, 1, 1, 1, 2, 2, 0, 1, 2])  # in pictures, for each role
+_SHAPES = [picture.BUILDING] * 5 + [picture.TRIANGLE, picture.DISC, picture.SQUARE, picture.DIAMOND]
 _WEALTH = 1000.0  # the lead in minerals' worth that makes a potential of 1
 
 
@@ -80,12 +81,36 @@ class Minicraft:
         state = side.choose(last, self._start(state.cast, key), self._advance(state, action))
         return self._show(state, ~last)
 
+    def render(self, state: State) -> np.ndarray:
+        return self.render_for(state, None)
+
+    def render_for(self, state: State, seat: int | None) -> np.ndarray:
+        """What a seat sees, or with None all of it."""
+        (units, target, seen), sides = jax.device_get((self._on_map(state.sides), state.sides))
+        shown, standing = np.ones((2, rules.SLOTS), bool), sides.buildings.any(axis=1)
+        captions = [
+            f"{rules.RACES[race]}, {x} minerals"
+            for race, x in zip(sides.race, sides.minerals, strict=True)
+        ]
+        if seat is not None:
+            shown[1 - seat], captions[1 - seat] = seen[seat], rules.RACES[sides.race[1 - seat]]
+        is_over = not standing.all() or state.steps >= rules.MAX_STEPS
+        winner = int(standing.argmax()) if standing.sum() == 1 else -1 if is_over else None
+        kinds = [kind for race in self.races for kind in rules.KINDS[race]]
+        names = [name for race in self.races for name in rules.NAMES[race]]
+        shown = shown.ravel() & units.alive
+        return picture.draw(
+            picture.Scene(
+                kinds, names, _SHAPES * len(self.races), units, target, shown, captions, winner
+            )
+        )
+
     @functools.partial(jax.jit, static_argnums=0)
-    def render(self, state: State) -> jax.Array:
-        kinds, units = battle.on_map(state.sides, self.races)
-        shaped = units._replace(kind=jnp.asarray(_SHAPES)[state.sides.units.kind.ravel()])
-        stats = stats_of(kinds, units.kind)
-        return picture.draw(stats, shaped, battle.targets(stats, units, state.sides))
+    def _on_map(self, sides: Side) -> tuple[Units, jax.Array, jax.Array]:
+        """The units, their targets, and which of the enemy's slots each side sees."""
+        kinds, units = battle.on_map(sides, self.races)
+        targets = battle.targets(stats_of(kinds, units.kind), units, sides)
+        return units, targets, jax.vmap(self.limits.shown)(sides, other(sides))
 
     def _start(self, cast: Cast, key: jax.Array) -> State:
         race_key, side_key, z_key = jax.random.split(key, 3)

@@ -76,6 +76,10 @@ _ARMIES = {
 }
 RACES = tuple(_ARMIES)
 KINDS = {race: (*_COMMON, *(UNITS[name] for name in army)) for race, army in _ARMIES.items()}
+NAMES = {
+    race: (*(thing.name.lower() for thing in Thing if thing <= Thing.WORKER), *army)
+    for race, army in _ARMIES.items()
+}
 
 _PRICES = {"terran": (40, 80, 80), "zerg": (22, 75, 35), "protoss": (85, 95, 230)}
 _TIMES = {"terran": (3, 4, 4), "zerg": (2, 4, 2), "protoss": (5, 5, 9)}

@@ -39,10 +39,13 @@ class Draft(MiniStar):
     def kinds(self) -> list[Stats]:
         return KINDS
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        return "lancer", "guard", "ranger"
+
     def first_moves(self) -> dict[str, Action]:
         """An exploiter is also tried with a whole team of each kind."""
-        names = enumerate(("lancers", "guards", "rangers"))
-        return {name: {"action": kind} for kind, name in names}
+        return {f"{name}s": {"action": kind} for kind, name in enumerate(self.names)}
 
     def init(self, key: jax.Array) -> tuple[State, TimeStep]:
         units = spawn.spawn(KINDS, self.team_size, key)

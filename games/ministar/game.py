@@ -6,15 +6,18 @@ whose MiniStar runs StarCraft II itself. This one is a simulator.
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from games.contract import Action, GameError, Spec, TimeStep
 from games.ministar import bot, combat, picture, spawn, view
 from games.ministar.batching import batch_last
 from games.ministar.combat import Units
+from games.ministar.commanding import Commander
 from games.ministar.units import RACES, UNITS, Stats, stats_of
 
 LOOPS_PER_STEP = 8
@@ -77,6 +80,10 @@ class MiniStar:
     def kinds(self) -> list[Stats]:
         return [UNITS[name] for name in RACES[self.race]]
 
+    @property
+    def names(self) -> Sequence[str]:
+        return RACES[self.race]
+
     def init(self, key: jax.Array) -> tuple[State, TimeStep]:
         return self.start(spawn.spawn(self.kinds, self.team_size, key))
 
@@ -98,9 +105,31 @@ class MiniStar:
         own, others = step.observation["own"], step.observation["others"]
         return {"action": choose(own, others, step.legal["action"])}
 
-    @functools.partial(jax.jit, static_argnums=0)
-    def render(self, state: State) -> jax.Array:
-        return picture.draw(stats_of(self.kinds, state.units.kind), state.units, state.target)
+    def render(self, state: State) -> np.ndarray:
+        scene = self.scene(state)
+        return picture.draw(scene._replace(window=picture.around(scene.units)))
+
+    def render_for(self, state: State, seat: int) -> np.ndarray:
+        return picture.draw(self.scene(state, seat))
+
+    def commander(self, seat: int) -> Commander:
+        return Commander(self, seat)
+
+    def scene(self, state: State, seat: int | None = None) -> picture.Scene:
+        """The whole map, with the units that a seat sees, or with all."""
+        units, target, steps, score = jax.device_get(state)
+        shown = np.ones(len(target), bool)
+        if seat is not None and self.sight:
+            near = np.hypot(units.x - units.x[:, None], units.y - units.y[:, None]) <= self.sight
+            shown = near[units.alive & (units.team == seat)].any(axis=0) | (units.team == seat)
+        counts = (units.alive & shown).reshape(2, -1).sum(axis=1)
+        armed = units.alive & (np.array([kind.damage for kind in self.kinds])[units.kind] > 0)
+        winner = int(score < 0) if abs(score) >= 1 else None
+        winner = -1 if winner is None and (steps >= MAX_STEPS or not armed.any()) else winner
+        captions = [f"{count} of {self.team_size} units" for count in counts]
+        return picture.Scene(
+            self.kinds, self.names, range(3), units, target, shown, captions, winner
+        )
 
     def _advance(self, state: State, action: Action) -> tuple[State, jax.Array, jax.Array]:
         stats = stats_of(self.kinds, state.units.kind)

@@ -1,13 +1,42 @@
-"""Boards and observations as text, for a person in a terminal."""
+"""Boards and observations as text, and boards as a page draws them."""
 
 import string
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 _MARKS = np.array([".", "X", "O", *string.ascii_lowercase])
+
+
+class Board(NamedTuple):
+    """A position. A square is named by its column and row, and a move's name has its squares.
+
+    Attributes:
+        cells: `[H, W]` short strings, with a dot where a square is empty.
+        style: `stones` or `drop` for X and O as discs, `chess`, or `letters`.
+    """
+
+    cells: Any
+    columns: Sequence[Any] = ""
+    rows: Sequence[Any] = ()
+    slant: int = 0
+    style: str = "stones"
+
+    def __str__(self) -> str:
+        return grid(*self[:4])
+
+    def for_page(self) -> dict[str, Any]:
+        cells = np.asarray(self.cells, str)
+        columns = self.columns or string.ascii_lowercase[: cells.shape[1]]
+        squares = [[f"{x}{y}" for x in columns] for y in self.rows or range(1, len(cells) + 1)]
+        return {
+            "cells": cells.tolist(),
+            "squares": squares,
+            "slant": int(self.slant),
+            "style": self.style,
+        }
 
 
 def grid(cells: Any, columns: Sequence[Any] = "", rows: Sequence[Any] = (), slant: int = 0) -> str:

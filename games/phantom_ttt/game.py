@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from games.contract import Action, Array, Spec, TimeStep
+from games.people.boards import Board
 from games.turn_based import TurnBased, turn
 
 SQUARES = np.arange(9)
@@ -65,11 +66,14 @@ class PhantomTicTacToe(TurnBased):
     def first_step_of(self, state: State) -> TimeStep:
         return self._time_step(state, None, False)
 
-    def describe(self, position: State, seat: int | None) -> str:
-        marks = np.select([*np.asarray(position.stones)], ["x", "o"], ".")
+    def board(self, position: State, seat: int | None) -> Board:
+        marks = np.select([*np.asarray(position.stones)], ["X", "O"], ".")
         if seat is not None:
             marks[~np.isin(SQUARES, position.tries[seat])] = "."
-        return "\n".join(map(" ".join, marks[_GRID]))
+        return Board(marks[_GRID], rows=(3, 2, 1))
+
+    def describe(self, position: State, seat: int | None) -> str:
+        return "\n".join(map(" ".join, self.board(position, seat).cells)).lower()
 
     def move_names(self, position: State, seat: int, moves: list[int]) -> list[str]:
         return [f"{'abc'[move % 3]}{3 - move // 3}" for move in moves]

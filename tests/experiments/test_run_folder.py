@@ -216,5 +216,5 @@ def test_tensorboard_gets_the_metrics(tmp_path):
 
 
 def test_a_missing_extra_gives_its_install_command(tmp_path, fails, monkeypatch):
-    monkeypatch.setitem(sys.modules, "tensorboard.compat.proto", None)
+    monkeypatch.setitem(sys.modules, "tensorboard.summary.writer.event_file_writer", None)
     assert ".[tensorboard]" in fails(reinforce, *TINY, f"--workdir={tmp_path}", "--tensorboard")

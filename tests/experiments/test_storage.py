@@ -226,7 +226,7 @@ def test_metrics_cut_at_any_byte_resume_without_torn_or_double_rows(checkpoint, 
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "metrics.jsonl"
         path.write_text(whole[:cut])
-        log = metrics.MetricsLog(path.parent, checkpoint, tensorboard=False)
+        log = metrics.MetricsLog(path.parent, checkpoint)
         for line in lines[checkpoint:]:
             log.append(json.loads(line))
         assert path.read_text() == whole
