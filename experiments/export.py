@@ -41,6 +41,7 @@ class Config(Options):
         "", "The agent: a run or agent folder, RUN/population, or a shipped name.", common=True
     )
     torso: str = option("", "The module:factory of the agent's torso, if that is your own.")
+    onnx: bool = option(True, "Whether an ONNX model is written too, where that is possible.")
     workdir: str = option(
         "", "The folder for the programs; empty means runs/AGENT-export.", common=True
     )
@@ -54,13 +55,10 @@ def run(config: Config) -> script.Summary:
     path = Path(config.workdir or f"runs/{Path(config.agent).name}-export").expanduser()
     contents = _programs(agent) | {_LOADER.name: _LOADER.read_bytes()}
     about = {"format": FORMAT, "agent": Path(config.agent).name, "jax": jax.__version__}
-    try:
-        contents[_ONNX], about["onnx"] = onnx_export.convert(agent), _ONNX
-    except (GameError, onnx_export.NotConverted) as error:
-        torso = agent.architecture.torso
-        script.note(f"There is no ONNX model of this agent, whose torso is {torso}. {error}")
-        if (path / _ONNX).exists():
-            raise UserError(f"{path / _ONNX} is of an earlier export. Change --workdir.") from None
+    if config.onnx and (model := _onnx(agent)):
+        contents[_ONNX], about["onnx"] = model, _ONNX
+    elif (path / _ONNX).exists():
+        raise UserError(f"{path / _ONNX} would be left from another export. Change --workdir.")
     about["spec"] = spec_to_json(agent.spec)
     ownership.write(path, "export", contents | {"export.json": files.as_json(about)})
     written = [str(path / name) for name in contents]
@@ -91,6 +89,14 @@ def open_spiel_bot(
         seed: Of its random numbers.
     """
     return _open_spiel_players().Bot(agent, game, player, simulations, seed)
+
+
+def _onnx(agent: Agent) -> bytes:
+    try:
+        return onnx_export.convert(agent)
+    except (GameError, onnx_export.NotConverted) as error:
+        script.note(f"The torso {agent.architecture.torso} gets no ONNX model. {error}")
+        return b""
 
 
 def _open_spiel_players() -> Any:

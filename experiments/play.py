@@ -181,9 +181,7 @@ class _Table:
             self.opponent,
         )
         rival = mind.member(rival, int(not seat), seed) if isinstance(rival, Agent) else rival
-        person = AtPage(
-            visit, f"{config.game} against {Path(config.agent).name or 'the game'}", rival
-        )
+        person = AtPage(visit, config.game, rival)
         moments = engine.moments(
             person, players.searching(self.game, rival, config.simulations), seed
         )

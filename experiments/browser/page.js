@@ -18,7 +18,7 @@ socket.onmessage = ({ data }) => {
   if (news.message) $("message").textContent = news.message;
   if (news.frame) show(news.frame);
   if ("paused" in news) $("pause").textContent = news.paused ? "Play" : "Pause";
-  if ("paused" in news && frame.mode) $("status").textContent = news.paused ? "The game is paused." : frame.status;
+  if ("paused" in news && frame.mode) $("status").textContent = news.paused ? "The game is paused." : "";
 };
 socket.onclose = ({ reason }) => {
   $("message").textContent ||= reason || "The connection has ended.";
@@ -38,7 +38,7 @@ function show(next) {
   const played = frame.last ? `Your opponent played ${frame.last.name}. ` : "";
   const score = "score" in frame ? `Your score is ${+frame.score.toFixed(2)}.` : "";
   $("facts").textContent = frame.facts ?? played + score;
-  $("status").textContent = frame.status;
+  $("status").textContent = frame.status ?? "";
   $("text").textContent = frame.text ?? "";
   $("field").className = frame.mode ?? "";
   if (frame.picture) $("field").firstChild.src = `data:image/png;base64,${frame.picture}`;
@@ -53,6 +53,8 @@ function show(next) {
 function play(choices) {
   $("message").textContent = "";
   send("Move", { turn: frame.turn, choices });
+  [frame.questions, clicked, $("status").textContent] = [null, [], "The game goes on."];
+  showChoices();
 }
 
 // Boards and buttons

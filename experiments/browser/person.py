@@ -98,15 +98,13 @@ class AtPage(Insider):
     def _questions(self, step: TimeStep) -> list[tuple[str, tuple[int, ...], dict[str, Any]]]:
         """One for each head of each agent that has a choice, after its place in the action."""
         game, found = self._game, list[Any]()
-        openings = game.first_moves() if has(game, "first_moves") and not step.valid[0] else {}
         for head, legal in step.legal.items():
             for agent in np.ndindex(legal.shape[2:-1]):
                 moves = np.flatnonzero(legal[place := (0, self._seat, *agent)]).tolist()
                 if len(moves) > 1 or (isinstance(game, TakesTurns) and not found):
                     names = positions.move_names(self._situation, self._seat, moves)
-                    known = {first.get(head): name for name, first in openings.items()}
                     each = [
-                        {"number": move, "name": known.get(move, name), "squares": _squares(name)}
+                        {"number": move, "name": name, "squares": _squares(name)}
                         for move, name in zip(moves, names, strict=True)
                     ]
                     label = f"{head} of unit {agent[0] + 1}" if agent else head

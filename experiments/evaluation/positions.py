@@ -19,8 +19,9 @@ def describe(situation: Situation, step: TimeStep, seat: int, reveal: bool = Fal
 
 
 def move_names(situation: Situation, seat: int, moves: Sequence[int]) -> list[str]:
-    """Of some legal moves in the first game. Without a notation they are the moves' numbers."""
+    """Of some legal moves in the first game. A game that has no names gives their numbers."""
     game = situation.game
     if isinstance(game, HasNotation) and len(game.spec.actions) == 1:
         return game.move_names(situation.position(0), seat, moves)
-    return [*map(str, moves)]
+    names = getattr(game, "action_names", None) if len(game.spec.actions) == 1 else None
+    return [str(names[move] if names else move) for move in moves]

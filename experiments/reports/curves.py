@@ -98,17 +98,19 @@ def leading(records: Sequence[Record]) -> list[Chart]:
 
 
 def details(records: Sequence[Record]) -> list[Chart]:
-    """A chart for each other metric. Where the learners log their own, it has a line for each."""
+    """A chart for each other metric that varies, with a line for each learner that logs it."""
     shown = {*_NOT_CURVES, *(each.metric for each in headlines(records))}
     shown |= {"win_rate"} if f"{strength.PREFIX}scripted" in shown else set()
     groups = dict[str, list[str]]()
     for name in _logged(records):
         if name not in shown and not name.startswith(strength.PREFIX):
             groups.setdefault(re.sub(r"^learner_\d+/", "", name), []).append(name)
-    return [
+    drawn = (
         _chart(records, stem.replace("_", " "), [x for x in names if x != stem] or names)
         for stem, names in [*groups.items()][:_MOST_METRICS]
-    ]
+        if stem != "steps" or len(names) > 1
+    )
+    return [chart for chart in drawn if len({y for line in chart.data for y in line["y"]}) > 1]
 
 
 def shares(records: Sequence[Record]) -> list[Chart]:

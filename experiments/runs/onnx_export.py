@@ -37,6 +37,7 @@ def convert(agent: Agent) -> bytes:
         given = jax.tree.unflatten(structure, leaves)
         inputs = given["observation"], given["memory"], given["legal"], given["seat"]
         (policy, memory), value = agent.policy(*inputs), agent.assess(*inputs)[0].value
+        memory = jax.tree.map(lambda x: x + 0, memory)  # an output may not be an input
         return named({"policy": policy, "value": value, "next_memory": memory}, ".")
 
     program, outputs = _plain(step, leaves)

@@ -43,6 +43,10 @@ class Draft(MiniStar):
     def names(self) -> tuple[str, ...]:
         return "lancer", "guard", "ranger"
 
+    @property
+    def action_names(self) -> list[str]:
+        return [*self.names, *super().action_names]
+
     def first_moves(self) -> dict[str, Action]:
         """An exploiter is also tried with a whole team of each kind."""
         return {f"{name}s": {"action": kind} for kind, name in enumerate(self.names)}

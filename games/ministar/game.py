@@ -84,6 +84,11 @@ class MiniStar:
     def names(self) -> Sequence[str]:
         return RACES[self.race]
 
+    @property
+    def action_names(self) -> list[str]:
+        targets = (f"target {unit + 1}" for unit in range(self.team_size))
+        return ["nothing", "stop", "north", "south", "east", "west", *targets]
+
     def init(self, key: jax.Array) -> tuple[State, TimeStep]:
         return self.start(spawn.spawn(self.kinds, self.team_size, key))
 

@@ -21,6 +21,8 @@ class RoShamBo:
 
     throws: int = 1000
 
+    action_names = ("rock", "paper", "scissors")
+
     @functools.cached_property
     def spec(self) -> Spec:
         features = jax.eval_shape(lambda: patterns.features(patterns.empty(self.throws))[0])

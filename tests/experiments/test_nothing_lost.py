@@ -39,7 +39,7 @@ def mortal():
         (reinforce, ["--sweep=width=4,8"], "report.html"),
         (reinforce, ["--sweep=width=4,8"], "summary.json"),
         (brute, [], "summary.json"),
-        (export, ["--agent=leduc_poker"], "exported_agent.py"),
+        (export, ["--agent=leduc_poker", "--noonnx"], "exported_agent.py"),
         (report, ["tests/experiments/released/14b2056/catch"], "report.html"),
     ],
 )

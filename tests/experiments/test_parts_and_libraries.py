@@ -112,7 +112,11 @@ def test_layers_that_muon_trained_in_format_2_get_adams_moments(monkeypatch, tmp
 
 
 def test_an_export_names_its_jax_and_no_path_of_this_machine(tmp_path):
-    export.run(export.Config(agent=ROOT / "experiments/pretrained/leduc_poker", workdir=tmp_path))
+    export.run(
+        export.Config(
+            agent=ROOT / "experiments/pretrained/leduc_poker", workdir=tmp_path, onnx=False
+        )
+    )
     assert json.loads((tmp_path / "export.json").read_text())["jax"] == jax.__version__
     for path in tmp_path.iterdir():
         assert not any(str(x).encode() in path.read_bytes() for x in (ROOT, tmp_path, sys.prefix))

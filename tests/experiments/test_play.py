@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import queue
+import re
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
@@ -80,12 +81,10 @@ def test_connect_four_is_played_to_its_end_after_changing_sides(serving, tab, tm
     page.get_by_text("Your opponent played").wait_for()
     assert page.locator("#board .X").count() == 1
     assert page.locator("#mind progress").count() == 5
-    while page.locator("#status", has_text="You").text_content(timeout=60_000) != "You lose.":
-        if page.evaluate("!!frame.questions"):
-            turn, square = page.evaluate("frame.turn"), page.locator("#board .legal").first
-            clicked.append(int(square.get_attribute("title")) - 1)
-            square.click()
-            page.wait_for_function(f"() => frame.turn > {turn}")
+    while page.get_by_text(re.compile("It is your move|You lose")).text_content() != "You lose.":
+        square = page.locator("#board .legal").first
+        clicked.append(int(square.get_attribute("title")) - 1)
+        square.click()
     assert summary.result(60)["outcomes"] == [-1]
     (episode,) = recorded(tmp_path)
     assert episode.action["action"][1::2].tolist() == clicked

@@ -72,6 +72,15 @@ MORE = {
     "ministar_draft": "--game=ministar_draft --opening_steps=1",
     "othello": "--game=connect_four",
     "ministar_vtrace": "--game=tests.toy_games:HighCard --team_size=0 --torso=mlp",
+    # Other tests play the games of other libraries, which are slow to compile.
+    **dict.fromkeys(
+        ["minatar_breakout", "simple_spread", "smax_2s3z"],
+        "--game=tests.toy_games:Crew --torso=mlp",
+    ),
+    **dict.fromkeys(
+        ["simple_tag", "smax_league", "magent_battle"],
+        "--game=tests.toy_games:HighCard --num_envs=12",
+    ),
     "phantom_*": "--num_envs=16 --unroll_length=4 --width=8",
     "microrts_tournament": "--agents=microrts/LightRush,microrts/WorkerRush",
     "microrts_demonstrate": "--demonstrator=microrts/WorkerRush --opponent=microrts/LightRush",

@@ -165,7 +165,7 @@ def test_its_agent_resumes_exports_starts_a_run_and_is_exploited_less(tmp_path, 
     for steps in (20_000, 150_000):
         self_play.run(dataclasses.replace(relay, total_steps=steps))
     assert isinstance(runs.load_agent(tmp_path / "relay"), agents.Population)
-    export.run(export.Config(agent=relay.workdir, workdir=tmp_path / "export"))
+    export.run(export.Config(agent=relay.workdir, workdir=tmp_path / "export", onnx=False))
     more = {"init_from": relay.workdir, "workdir": tmp_path / "plain", "evaluation_share": 0}
     self_play.run(self_play.Config(**flags | more, method="self_play", total_steps=150_000))
     assert "opening_steps" not in json.loads((tmp_path / "plain/agent/agent.json").read_text())

@@ -116,7 +116,7 @@ def test_an_exported_agent_plays_the_same_without_scrimmage(tmp_path):
     agent_files.save(tmp_path / "mixed", mixed, GameSettings("kuhn_poker"), 0)
     names = [tmp_path / "mixed", RELEASED / "kuhn", "ministar_zerg"]
     folders = [
-        export.run(export.Config(agent=name, workdir=tmp_path / str(i)))["workdir"]
+        export.run(export.Config(agent=name, workdir=tmp_path / str(i), onnx=False))["workdir"]
         for i, name in enumerate(names)
     ]
     lines = subprocess.check_output([sys.executable, "-c", ELSEWHERE, *folders], cwd=tmp_path)
@@ -127,4 +127,35 @@ def test_an_exported_agent_plays_the_same_without_scrimmage(tmp_path):
         for head, size in agent.spec.actions.items():
             np.testing.assert_allclose(chances[head], expected[head], atol=1e-5)
             assert len(action[head]) == 3
-            assert {*action[head]} <= {*range(size)}
+            assert {*np.ravel(action[head])} <= {*range(size)}
+
+
+def test_onnxruntime_follows_an_agent_through_a_game(tmp_path, capsys):
+    import onnxruntime
+
+    export.run(export.Config(agent="roshambo", workdir=tmp_path))
+    session, agent = (
+        onnxruntime.InferenceSession(tmp_path / "agent.onnx"),
+        runs.load_agent("roshambo"),
+    )
+    pool, memory = games.open_pool(games.make("roshambo"), 1, 0), agent.initial_memory(1)
+    given = {x.name: np.zeros(x.shape, np.float32) for x in session.get_inputs()}
+    given |= {"seat": np.zeros((), np.int32), "legal.action": np.ones((1, 3), bool)}
+    pool.reset()
+    for throw in range(4):
+        seen = {
+            k: x[:, 0]
+            for k, x in pool.step({"action": np.int32([[0, throw % 2]])}).observation.items()
+        }
+        given |= {f"observation.{part}": x for part, x in seen.items()}
+        found = dict(
+            zip((x.name for x in session.get_outputs()), session.run(None, given), strict=True)
+        )
+        given |= {name.removeprefix("next_"): x for name, x in found.items() if "memory" in name}
+        chances, memory = agent.policy(seen, memory)
+        np.testing.assert_allclose(found["policy.action"], chances["action"], atol=1e-5)
+    assert str(Path(export.__file__).parent).encode() not in (tmp_path / "agent.onnx").read_bytes()
+
+    summary = export.run(export.Config(agent="ice_hockey_pixels", workdir=tmp_path / "other"))
+    assert "onnx" not in summary
+    assert "The torso glimpses gets no ONNX model" in capsys.readouterr().err
