@@ -197,7 +197,12 @@ class JaxMarlGame:
         return {}
 
     def _is_late(self, state: Any) -> Any:
-        """Whether an end here is one by the time limit."""
+        """Whether an end here is one by the time limit.
+
+        MPE's few steps are its whole task. A value beyond them is never learnt, and it diverges.
+        """
+        if isinstance(self.env, library().environments.mpe.SimpleMPE):
+            return False
         clock = getattr(state, "step", getattr(state, "time", None))
         limit = getattr(self.env, "max_steps", None)
         return False if clock is None or limit is None else jnp.all(clock >= limit)

@@ -67,7 +67,7 @@ def test_unequal_sides_of_pettingzoo_get_their_own_views_and_mean_rewards():
 
 @pytest.mark.long
 @pytest.mark.parametrize("kind", ["Discrete", "Continuous"])
-def test_a_jaxmarl_team_plays_the_librarys_game_until_its_time_limit(kind):
+def test_a_jaxmarl_team_plays_the_librarys_game_to_its_end(kind):
     game = games.make(f"jaxmarl/MPE_simple_spread_v3(max_steps=3, action_type='{kind}')")
     env = jaxmarl_games.library().make("MPE_simple_spread_v3", action_type=kind)
     chosen = np.arange(3) if kind == "Discrete" else np.eye(3, 5, 1, np.float32) / 2
@@ -78,7 +78,7 @@ def test_a_jaxmarl_team_plays_the_librarys_game_until_its_time_limit(kind):
         seen, theirs, paid, *_ = reference(KEY, theirs, dict(zip(env.agents, chosen, strict=True)))
         np.testing.assert_allclose(step.observation["view"][0, 1], seen["agent_1"], atol=1e-5)
         assert step.reward[0] == pytest.approx(np.mean([*paid.values()]), abs=1e-5)
-    assert (step.truncated, step.terminated) == (True, False)
+    assert (step.truncated, step.terminated) == (False, True)
 
 
 @pytest.mark.long
