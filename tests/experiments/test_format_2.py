@@ -12,8 +12,10 @@ import pytest
 import agents
 import games
 from experiments import evaluate, reinforce, runs, self_play, training
+from experiments.data.demonstrations import store
 from experiments.flags import parsing
 from experiments.runs import checkpoints, league_files
+from experiments.runs.specs import named
 from tests.experiments.runs import contents, rows
 
 pytestmark = [pytest.mark.long, pytest.mark.usefixtures("no_reports")]
@@ -34,8 +36,8 @@ def resume(tmp_path, monkeypatch, name):
     shutil.copytree(RELEASED / name, tmp_path, dirs_exist_ok=True)
     states, run = [], training.run
 
-    def watched(*args, **named):
-        states.append(run(*args, **named))
+    def watched(*args, **options):
+        states.append(run(*args, **options))
         return states[-1]
 
     monkeypatch.setattr(training, "run", watched)
@@ -50,7 +52,7 @@ def resume(tmp_path, monkeypatch, name):
                 optimiser=optax.adam(3e-3),
             )
             return training.run(trainer, trainer.init(jax.random.key(0)), steps, workdir=tmp_path)
-        script = self_play if name in PLAYERS else reinforce
+        script = self_play if name in (*PLAYERS, "ministar") else reinforce
         flags = [f"--flagfile={tmp_path / 'flags.cfg'}", f"--total_steps={steps}"]
         flags += ["--clip_seconds=0", *["--measurements=0"] * (name in PLAYERS)]
         script.run(parsing.parse(script.Config, flags))
@@ -122,3 +124,28 @@ def test_a_run_is_extended_in_todays_format_and_keeps_its_past(tmp_path, resume,
     for path, content in contents(old / "players").items():
         if path.suffix == ".safetensors":
             assert (tmp_path / path.relative_to(old)).read_bytes() == content
+
+
+@pytest.mark.parametrize("name", ["ministar"])
+def test_a_league_with_a_head_for_each_unit_keeps_every_number(tmp_path, resume, name):
+    def sorted_values(arrays):
+        return np.sort(np.concatenate([np.ravel(x) for x in arrays]))
+
+    shutil.rmtree(tmp_path / "agent")
+    learners = resume(60).learners
+    with np.load(RELEASED / name / "checkpoints/60/arrays.npz") as stored:
+        old = [stored[x] for x in stored if x.startswith("learner") and "policy_unit" in x]
+    new = [x for path, x in named(learners, ".").items() if "policy_action" in path]
+    np.testing.assert_array_equal(sorted_values(new), sorted_values(old))
+    assert_same_agent(tmp_path / "agent", RELEASED / name / "agent")
+    agent = runs.load_agent(tmp_path)
+    seen = jax.tree.map(lambda x: np.ones((1, *x.shape)), agent.spec.observation)
+    chances = agent.policy(seen, agent.initial_memory(1))[0]["action"]
+    np.testing.assert_allclose(chances[0, 1, :3], [0.112719, 0.085583, 0.075853], atol=1e-5)
+
+
+def test_demonstrations_with_a_head_for_each_unit_become_a_teams():
+    (path,) = store.paths(folder := RELEASED / "ministar_demos")
+    episode = store.read(path, store.describe(folder).spec)
+    assert episode.action["action"][-3:].tolist() == [[6, 7], [0, 7], [0, 7]]
+    assert episode.legal["action"].shape == (23, 2, 8)

@@ -1,6 +1,5 @@
 """Teams and continuous actions, from training to stored agents."""
 
-import dataclasses
 
 import jax
 import numpy as np
@@ -10,7 +9,6 @@ import safetensors.numpy
 import agents
 import games
 from experiments import demonstrate, evaluate, evaluation, imitate, reinforce, runs
-from experiments.runs.migrations import units
 from tests.experiments.runs import rows, train
 
 AIM, CREW = "tests.toy_games:Aim", "tests.toy_games:Crew"
@@ -73,27 +71,6 @@ def test_statistics_are_stored_and_an_agent_with_eleven_values_keeps_them(tmp_pa
     game, agent = games.make("Pendulum-v1"), runs.load_agent(tmp_path)
     assert (dict(agent.spec.actions), [*game.spec.bounds]) == ({"action_0": 11}, ["action"])
     assert -2000 < evaluation.play(game, agent, episodes=1)["mean_return"] < 0
-
-
-def test_an_agent_with_a_head_for_each_unit_decides_as_it_did():
-    game, key = games.make("ministar", team_size=2), jax.random.key(0)
-    heads = dict.fromkeys(["unit_00", "unit_01"], game.spec.actions["action"])
-    old = dataclasses.replace(game.spec, actions=heads, agents=0)
-    assert units.upgraded_spec(old) == game.spec
-    seen, found = jax.jit(game.init)(key)[1].observation, []
-    for spec in (old, game.spec):
-        network = agents.make_network(spec, agents.Architecture(torso="team", width=8))
-        agent = agents.Agent.of(spec, network, network.init(key))
-        found.append(agent.policy(seen, agent.initial_memory(2))[0])
-    np.testing.assert_allclose(np.stack([*found[0].values()], 1), found[1]["action"], rtol=1e-5)
-
-
-def test_stored_arrays_of_units_are_joined():
-    old = {f"legal/unit_0{i}": np.full((5, 3), i) for i in (0, 1)}
-    old |= {f"action/unit_0{i}": np.full(4, i) for i in (0, 1)}
-    new = units.upgraded(old, ("legal/action", "action/action"))
-    assert new["legal/action"].tolist() == [[[0] * 3, [1] * 3]] * 5
-    assert new["action/action"].tolist() == [[0, 1]] * 4
 
 
 def test_a_seat_can_be_scored_alone(fails):
