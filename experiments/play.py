@@ -90,8 +90,8 @@ def run(config: Config) -> script.Summary:
     config, game, (opponent,) = players.gather([config.agent or "random"], _for_two(config))
     settings = GameSettings.of(vars(config))
     is_typed = isinstance(game, TakesTurns | HasNotation) and not isinstance(game, HasControls)
-    if game.spec.bounds and not isinstance(game, HasControls):
-        raise UserError(f"{config.game} has continuous actions and no controls. Try --bins=11.")
+    if game.spec.bounds:
+        raise UserError(f"{config.game} has continuous actions. --bins=11 makes them buttons.")
     if config.share and not config.browser:
         raise UserError("--share needs --browser.")
     searching = players.searching(game, opponent, config.simulations)

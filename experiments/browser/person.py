@@ -131,7 +131,7 @@ class AtPage(Insider):
     def _view(self, step: TimeStep) -> dict[str, Any]:
         """A turn-based game's picture might show a hidden hand."""
         situation, game, seat = self._situation, self._game, self._seat
-        if has(game, "board") and (board := game.board(situation.position(0), seat)):
+        if has(game, "board_for") and (board := game.board_for(situation.position(0), seat)):
             return {"board": board.for_page()}
         if has(game, "render_for"):
             return {"picture": game.render_for(situation.position(0), seat)}

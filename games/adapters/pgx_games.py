@@ -115,7 +115,7 @@ class PgxGame(TurnBased):
         mover = int(self._seat_to_move(position))
         return pgx_notation.describe(self._env.id, position.game, mover, seat)
 
-    def board(self, position: State, seat: int) -> Board | None:
+    def board_for(self, position: State, seat: int) -> Board | None:
         return pgx_notation.board(self._env.id, position.game, int(self._seat_to_move(position)))
 
     def move_names(self, position: State, seat: int, moves: Sequence[int]) -> list[str]:

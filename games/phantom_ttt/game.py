@@ -66,14 +66,14 @@ class PhantomTicTacToe(TurnBased):
     def first_step_of(self, state: State) -> TimeStep:
         return self._time_step(state, None, False)
 
-    def board(self, position: State, seat: int | None) -> Board:
+    def board_for(self, position: State, seat: int | None) -> Board:
         marks = np.select([*np.asarray(position.stones)], ["X", "O"], ".")
         if seat is not None:
             marks[~np.isin(SQUARES, position.tries[seat])] = "."
         return Board(marks[_GRID], rows=(3, 2, 1))
 
     def describe(self, position: State, seat: int | None) -> str:
-        return "\n".join(map(" ".join, self.board(position, seat).cells)).lower()
+        return "\n".join(map(" ".join, self.board_for(position, seat).cells)).lower()
 
     def move_names(self, position: State, seat: int, moves: list[int]) -> list[str]:
         return [f"{'abc'[move % 3]}{3 - move // 3}" for move in moves]

@@ -153,7 +153,7 @@ def pull(active, rewards, win, log_rho):
         "rewards": {name: rewards[i] * last for i, name in enumerate(parts)},
     }
     legal = dict.fromkeys(heads, jnp.ones((2, 1, 2), bool))
-    steps = STEPS._make([{"coaching": coaching}, win * last, last, zeros > 0, legal, last, zeros])
+    steps = type(STEPS)({"coaching": coaching}, win * last, last, zeros > 0, legal, last, zeros)
     mu = {head: 0.5 / jnp.exp(log_rho[i]) for i, head in enumerate(heads)}
     behaviour = {head: jnp.log(jnp.array([[[p, 1 - p]]])) for head, p in mu.items()}
     action = dict.fromkeys(heads, jnp.zeros((1, 1), int))

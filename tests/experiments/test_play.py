@@ -91,7 +91,7 @@ def test_connect_four_is_played_to_its_end_after_changing_sides(serving, tab, tm
 
 
 def test_two_visitors_get_two_games_that_outlast_bad_moves(serving):
-    link, summary = serving(**HIGH_CARD, episodes=1)
+    link, summary = serving(**HIGH_CARD, episodes=1, seed=0)
     with socket(link) as first, socket(link) as second:
         turn, other = (heard(each, "questions")["turn"] for each in (first, second))
         for message, wrong in [
