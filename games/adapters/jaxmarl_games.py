@@ -24,6 +24,7 @@ from games.errors import naming, suggest
 from games.outside import extras, factories
 
 PREFIX = "jaxmarl/"
+_COOPERATIVE = ("hanabi", "overcooked")  # random play may earn nothing that would show it
 
 
 def library() -> Any:
@@ -64,7 +65,8 @@ def adapt(env: Any, name: str, options: Options) -> "JaxMarlGame":
             sides = [agents[: env.num_allies], agents[env.num_allies :]]
             game: JaxMarlGame = Smax(env, [*filter(None, sides)], options.bins)
         else:
-            cooperate = functools.partial(grouping.share_rewards, apart, if_unpaid=True)
+            is_known = any(each in type(env).__module__ for each in _COOPERATIVE)
+            cooperate = functools.partial(grouping.share_rewards, apart, if_unpaid=is_known)
             game = dataclasses.replace(
                 apart, sides=grouping.sides(agents, options.teams, cooperate)
             )
@@ -163,7 +165,12 @@ class JaxMarlGame:
         return {agent: named[str(agent)] for agent in self.env.agents if str(agent) in named}
 
     def _views(self, seen: Any) -> dict[Any, Any]:
-        return {agent: floats(x) for agent, x in self._by_agent(seen).items()}
+        """One environment has a dict of parts, each with a row for each agent."""
+        views = self._by_agent(seen) or {
+            agent: {part: x[i] for part, x in seen.items()}
+            for i, agent in enumerate(self.env.agents)
+        }
+        return {agent: floats(x) for agent, x in views.items()}
 
     def _shown(self, seen: Any) -> dict[str, Any]:
         players = len(self.sides)

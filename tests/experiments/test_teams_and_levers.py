@@ -1,6 +1,5 @@
 """Teams and continuous actions, from training to stored agents."""
 
-
 import jax
 import numpy as np
 import pytest
