@@ -24,7 +24,8 @@ class LiveReport(contextlib.ExitStack):
 
     def __init__(self, folder: Path, total_steps: int, inline: bool) -> None:
         super().__init__()
-        self._folder, self._inline = folder, inline and "ipykernel" in sys.modules
+        shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+        self._folder, self._inline = folder, inline and hasattr(shell, "kernel")
         self._name, self._news, self._has_failed = secrets.token_hex(8), None, False
         self._total_steps = total_steps
         self._write(total_steps)
@@ -35,20 +36,19 @@ class LiveReport(contextlib.ExitStack):
     def refresh(self) -> None:
         """If it is time."""
         if (start := time.monotonic()) >= self._due:
-            text = self._write(self._total_steps)
-            if text and self._inline and start > self._began + _INLINE_SECONDS:
-                self._show(text)
+            self._write(self._total_steps, self._inline and start > self._began + _INLINE_SECONDS)
             self._due = start + max((time.monotonic() - start) / _SHARE, _LEAST_SECONDS)
 
-    def _write(self, total_steps: int) -> str:
+    def _write(self, total_steps: int, inline: bool = False) -> None:
         try:
             text = page.about(records.read([self._folder]), total_steps)
             files.write(self._folder / "report.html", text)
+            if inline:
+                self._show(text)
         except Exception as error:
             if not self._has_failed:
                 print(f"The report is not current: {error}", file=sys.stderr)
-            self._has_failed, text = True, ""
-        return text
+            self._has_failed = True
 
     def _show(self, text: str) -> None:
         """The page is sent once, and then only its news. Both go when the run ends."""

@@ -52,3 +52,8 @@ def records_of(timeline, length, players):
             np.bool(flags),
         )
         yield Record(TimeStep(None, reward, last, last & False, {}, moved, 0 * reward), first, None)
+
+
+def report_of(folder):
+    """The page's content, without the charting library."""
+    return (folder / "report.html").read_text().partition("</main>")[0]

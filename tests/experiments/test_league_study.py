@@ -70,7 +70,7 @@ def test_a_report_of_several_runs_draws_their_strength_and_exploitability(studie
         "champion against random in training",
     ]
     report.run(report.Config(runs=paths, workdir=tmp_path))
-    assert "Strength against fixed opponents" in (tmp_path / "report.html").read_text()
+    assert "Each measurement over the seeds" in (tmp_path / "report.html").read_text()
 
 
 @pytest.mark.parametrize(

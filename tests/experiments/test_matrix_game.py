@@ -14,7 +14,7 @@ from experiments.flags.schemes import METHODS, SchemeFlags, make_scheme
 from experiments.runs import league_files
 from experiments.training.exact_oracle import ExactOracle, best_reply
 from games import matrix
-from tests.experiments.runs import contents, rows
+from tests.experiments.runs import contents, report_of, rows
 
 pytestmark = pytest.mark.long
 
@@ -117,8 +117,8 @@ def test_the_report_shows_the_league_and_keeps_labels_as_text(tmp_path, capsys):
     output = capsys.readouterr()
     assert "Converted win rates" in output.err
     assert json.loads(output.out.splitlines()[-1])["nash_conv"] < 0.2
-    page = (tmp_path / "a/report.html").read_text()
-    assert page.count("data:image/png") == 2
+    page = report_of(tmp_path / "a")
+    assert page.count("The exact NashConv of the population.</figcaption>") == 1
     for text in ("Nash average", "Elo", "Converted win rates", "&lt;script&gt;Cup"):
         assert text in page
     assert "<script>" not in page
@@ -126,7 +126,7 @@ def test_the_report_shows_the_league_and_keeps_labels_as_text(tmp_path, capsys):
     run(tmp_path / "b", f"--payoff={path}", "--iterations=1", "--seed=1")
     both = report.Config(runs=[tmp_path / "a", tmp_path / "b"], workdir=tmp_path)
     assert list(report.run(both)["runs"]) == ["a", "b"]
-    assert (tmp_path / "report.html").read_text().count("data:image/png") == 3
+    assert report_of(tmp_path).count("<h2>Payoffs in ") == 2
 
 
 def test_the_papers_ablations_switch_what_their_names_say():

@@ -244,7 +244,8 @@ def test_a_league_is_consistent_at_its_own_size(name, tmp_path):
     config = parsed(name).resolved()
     untaught = dataclasses.replace(config, init_from="", z_from=(), teacher_weight=0)
     assert leagues.make_trainer(untaught, tmp_path)[0].num_envs == config.num_envs
-    assert parsing.parse(self_play.Config, flagfile.dumps(config).split()) == config
+    (tmp_path / "again.cfg").write_text(flagfile.dumps(config))
+    assert parsing.parse(self_play.Config, [f"--flagfile={tmp_path / 'again.cfg'}"]) == config
 
 
 @pytest.mark.parametrize("name", named("league_study"))

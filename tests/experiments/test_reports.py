@@ -89,7 +89,7 @@ def test_a_notebook_gets_the_page_once_and_then_its_news(tmp_path, tab, monkeypa
         return types.SimpleNamespace(update=lambda new: own.append(new.data))
 
     monkeypatch.setattr("IPython.display.display", display)
-    monkeypatch.setitem(sys.modules, "ipykernel", None)
+    monkeypatch.setattr("IPython.get_ipython", lambda: types.SimpleNamespace(kernel=None))
     with live.LiveReport(folder_with(tmp_path, []), 100, inline=True) as following:
         for count in (2, 3):
             folder_with(tmp_path, scores(range(count)))

@@ -13,7 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from experiments import reinforce, runs
 from experiments.flags import folders, parsing
 from experiments.runs import checkpoints, files
-from tests.experiments.runs import TINY, contents, rows, train, weights
+from tests.experiments.runs import TINY, contents, report_of, rows, train, weights
 
 pytestmark = [pytest.mark.long, pytest.mark.all_cores]
 
@@ -40,9 +40,9 @@ def test_a_run_leaves_its_files_and_prints_its_summary_last(tmp_path, monkeypatc
     assert 300 <= summary["steps"] < 332
     assert "100%" in captured.err
     assert len(checkpoints.steps(folder / "checkpoints")) == 2
-    page = (folder / "report.html").read_text()
+    page = report_of(folder)
     assert "data:video/mp4" in page
-    assert "data:image/png" in page
+    assert "Is it getting better?" in page
     assert "://" not in page
 
 

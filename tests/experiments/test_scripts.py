@@ -16,7 +16,7 @@ from experiments import benchmark, evaluate, report
 from experiments.benchmarks import comparisons, loss_speed
 from experiments.evaluation import scores
 from experiments.reports import records
-from tests.experiments.runs import records_of, train
+from tests.experiments.runs import records_of, report_of, train
 from tests.toy_games import HighCard
 
 pytestmark = pytest.mark.long
@@ -117,7 +117,7 @@ def test_a_report_groups_seeds_and_keeps_names_as_text(tmp_path, fails):
     runs = sorted(tmp_path.iterdir())
     assert list(records.by_settings(records.read(runs))) == ["<script>$\\x$", "ppo (2 runs)"]
     report.run(report.Config(runs=runs, workdir=tmp_path, plot=tmp_path / "plot.png"))
-    page = (tmp_path / "report.html").read_text()
+    page = report_of(tmp_path)
     assert "&lt;script&gt;" in page
     assert "<script>" not in page
     assert "<b>" not in page

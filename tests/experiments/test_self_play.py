@@ -322,7 +322,7 @@ def test_each_measurement_has_games_of_its_own_also_after_a_resume(
 def test_the_report_shows_the_league(finished, tmp_path):
     report.run(report.Config(runs=[finished], workdir=tmp_path))
     page = (tmp_path / "report.html").read_text()
-    for part in ("Payoff heat map, and ratings over time", "Family tree", "95% interval"):
+    for part in ("payoff against each column", "Who trains against", "Family tree", "95% interval"):
         assert part in page
     assert json.loads((finished / "summary.json").read_text())["finished"]
 
