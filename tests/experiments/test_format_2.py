@@ -15,7 +15,7 @@ from experiments import evaluate, reinforce, runs, self_play, training
 from experiments.data.demonstrations import store
 from experiments.flags import parsing
 from experiments.runs import checkpoints, league_files
-from experiments.runs.specs import named
+from experiments.runs.migrations import units
 from tests.experiments.runs import contents, rows
 
 pytestmark = [pytest.mark.long, pytest.mark.usefixtures("no_reports")]
@@ -128,15 +128,11 @@ def test_a_run_is_extended_in_todays_format_and_keeps_its_past(tmp_path, resume,
 
 @pytest.mark.parametrize("name", ["ministar"])
 def test_a_league_with_a_head_for_each_unit_keeps_every_number(tmp_path, resume, name):
-    def sorted_values(arrays):
-        return np.sort(np.concatenate([np.ravel(x) for x in arrays]))
-
     shutil.rmtree(tmp_path / "agent")
-    learners = resume(60).learners
+    found = values_in(resume(60))
     with np.load(RELEASED / name / "checkpoints/60/arrays.npz") as stored:
-        old = [stored[x] for x in stored if x.startswith("learner") and "policy_unit" in x]
-    new = [x for path, x in named(learners, ".").items() if "policy_action" in path]
-    np.testing.assert_array_equal(sorted_values(new), sorted_values(old))
+        learnt = [x for x in stored if x.startswith("learner") and x.split(".")[-1] != "updates"]
+        assert [x for x in learnt if stored[x].tobytes() not in found] == []
     assert_same_agent(tmp_path / "agent", RELEASED / name / "agent")
     agent = runs.load_agent(tmp_path)
     seen = jax.tree.map(lambda x: np.ones((1, *x.shape)), agent.spec.observation)
@@ -149,3 +145,10 @@ def test_demonstrations_with_a_head_for_each_unit_become_a_teams():
     episode = store.read(path, store.describe(folder).spec)
     assert episode.action["action"][-3:].tolist() == [[6, 7], [0, 7], [0, 7]]
     assert episode.legal["action"].shape == (23, 2, 8)
+
+
+def test_the_output_layers_of_units_are_joined_as_a_teams_is_split():
+    kernels = np.arange(24).reshape(2, 4, 3)
+    old = {f"mu.policy_unit_0{unit}.kernel": kernel for unit, kernel in enumerate(kernels)}
+    (new,) = units.upgraded(old, ["mu.policy_action.kernel"]).values()
+    np.testing.assert_array_equal((np.ones(4) @ new).reshape(2, 3), np.ones(4) @ kernels)

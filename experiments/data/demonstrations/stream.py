@@ -119,5 +119,5 @@ class Stream:
             previous = {head: np.append(-1, action) for head, action in episode.action.items()}
             observation = wrappers.with_previous(observation, previous, heads)
         none = self._spec.blank_action(1)  # for the last row, which is masked
-        label = {head: np.concatenate([x, none[head]]) for head, x in episode.label.items()}
+        label = {head: np.concatenate([x, none[head] - 1]) for head, x in episode.label.items()}
         return observation, legal, np.arange(rows) > 0, label
