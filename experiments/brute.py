@@ -47,9 +47,9 @@ def run(config: Config) -> script.Summary:
     """Returns the results of the best sequence in fresh games, and the return that it expected."""
     folder.check_results(config.workdir, "brute")
     game = config.make_game()
-    game.spec.require_plain("The Brute")
     if game.spec.players > 1:
         raise UserError(f"The Brute needs a game for one, and {config.game} has two seats.")
+    game.spec.require_plain("The Brute")
     root, steps, start = History(), 0, time.monotonic()
     learner = Brute(root, game.spec.actions, config.exploration, config.seed)
     endless = config.total_steps * config.num_envs

@@ -68,7 +68,8 @@ def _own_cores(request):
 
 @pytest.fixture
 def no_reports(monkeypatch):
-    """For runs whose page nobody reads: drawing it takes about a second."""
+    """For runs whose page nobody reads."""
+    monkeypatch.setattr("experiments.reports.live.LiveReport._write", lambda *_: None)
     monkeypatch.setattr("experiments.reports.page.write", lambda *_: None)
 
 

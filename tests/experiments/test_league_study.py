@@ -64,7 +64,7 @@ def test_the_same_command_repeats_nothing(studied):
 def test_a_report_of_several_runs_draws_their_strength_and_exploitability(studied, tmp_path):
     paths = sorted(studied[0].glob("*-0"))
     assert [np.isfinite(runs.load_metrics(x)["exploitability"]).sum() for x in paths] == [1, 1]
-    titles = [axes.get_title() for axes in page._measurements(records.read(paths)).figure.axes]
+    titles = [axes.get_title() for axes in page._compared(records.read(paths)).figure.axes]
     assert titles[1::2] == [
         "champion's exploitability in training",
         "champion against random in training",

@@ -170,7 +170,10 @@ def test_an_extension_that_fails_at_its_start_changes_nothing(run, fails, monkey
     monkeypatch.setattr("agents.acting.Actor.play", lambda *_: 1 / 0)
     before = contents(run)
     assert "ZeroDivisionError" in fails(reinforce, *TINY, f"--workdir={run}", "--total_steps=900")
-    assert contents(run) == before
+    assert [path.name for path, x in contents(run).items() if before.get(path) != x] == [
+        "report.html"
+    ]
+    assert "The run finished at step" in report_of(run)  # under the name of this copy
 
 
 def test_a_reward_of_nan_is_named_with_its_game_and_steps(tmp_path, fails):
