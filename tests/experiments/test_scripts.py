@@ -65,7 +65,7 @@ def test_evaluation_gives_the_mean_its_interval_and_a_video(tmp_path):
     assert low < -0.6 < high
     assert high - low == pytest.approx(2 * 1.96 * 0.8 / 1000**0.5, rel=0.1)
     with av.open(tmp_path / "a.mp4") as video:
-        assert len(list(video.decode())) == 7
+        assert len(list(video.decode())) == 7 + 5  # the end stays for a second
 
 
 def test_evaluation_does_not_favour_short_episodes():

@@ -23,11 +23,15 @@ def scored(workdir, game):
 @pytest.mark.long
 @pytest.mark.parametrize(
     ("game", "flags"),
-    [(AIM, {"normalise": True}), (AIM, {"algorithm": "impala"}), (CREW, {"lstm": 4})],
+    [
+        (AIM, {"normalise": True}),
+        (AIM, {"algorithm": "impala", "total_steps": 60_000}),
+        (CREW, {"lstm": 4}),
+    ],
     ids=str,
 )
 def test_they_are_learnt_from_rewards(tmp_path, game, flags):
-    flags = SMALL | flags | {"total_steps": 12_000}
+    flags = SMALL | {"total_steps": 12_000} | flags
     reinforce.run(reinforce.Config(workdir=tmp_path, game=game, **flags))
     found = scored(tmp_path, game)
     assert found["mean_return"] > 0.85  # random play: 0.5 for the crew, and below 0 for the lever

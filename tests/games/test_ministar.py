@@ -176,7 +176,7 @@ def _compiled(race):
     @jax.jit
     def advance(state, step, by_bot, others, key):
         bot = jax.vmap(game.scripted)(step)
-        action = jax.tree.map(functools.partial(jnp.where, by_bot), bot, others)
+        action = jax.tree.map(functools.partial(jnp.where, by_bot[:, None]), bot, others)
         return step_batch(game, state, step.last, action, key)
 
     draw = jax.jit(jax.vmap(functools.partial(spawn.spawn, game.kinds, 3)))
@@ -283,11 +283,12 @@ def test_a_win_pays_one_more_than_the_lead_and_a_timeout_nothing():
         assert sum(rewards) == total
 
 
-def test_the_picture_shows_each_team_in_its_colour():
-    game = MiniStar("terran", 1)
-    picture = np.asarray(game.render(game.start(units_at(game, [0, 0], [8, 24]))[0]), int)
-    blue, red = picture[(32 - 9) * 14, [8 * 14, 24 * 14]]
-    assert (blue.argmax(), red.argmax()) == (2, 0)
+def test_the_picture_shows_each_team_in_its_colour_and_hides_what_is_out_of_sight():
+    for sight, expected in ((0, [2, 0]), (9, [2, 2])):  # the ground is bluish
+        game = MiniStar("terran", 1, sight)
+        state = game.start(units_at(game, [0, 0], [8, 24]))[0]
+        places = (game.scene(state).place(unit).astype(int) for unit in (0, 1))
+        assert [game.render_for(state, 0)[y, x].argmax() for x, y in places] == expected
 
 
 @pytest.mark.parametrize(
