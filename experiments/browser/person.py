@@ -135,7 +135,7 @@ class AtPage(Insider):
             return {"board": board.for_page()}
         if has(game, "render_for"):
             return {"picture": game.render_for(situation.position(0), seat)}
-        if not isinstance(game, TakesTurns) or hides_nothing(game):
+        if not isinstance(game, TakesTurns) or hides_nothing(self._game):
             picture = situation.pool.render()
             if picture is not None:
                 return {"picture": picture}
