@@ -184,6 +184,8 @@ class _PettingZooPool(environment_pool.EnvironmentPool):
             agent for agent in env.agents if not (terminated.get(agent) or truncated.get(agent))
         ]
         cut = any(truncated.get(agent) and not terminated.get(agent) for agent in seats)
+        # MPE's few steps are its whole task, and values that bootstrap past them can diverge.
+        cut &= not type(getattr(env, "unwrapped", env)).__module__.startswith("mpe2.")
         moves = self._moves(env, live, seen, infos)
         mover = next((self._teams.places[agent][0] for agent in moves), -1)
         views = {x: seats[x].observe(seen[x]) for x in seats if seen.get(x) is not None}

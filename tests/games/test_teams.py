@@ -62,7 +62,7 @@ def test_unequal_sides_of_pettingzoo_get_their_own_views_and_mean_rewards():
             assert step.reward[0] == pytest.approx([paid["adversary_0"], paid["agent_0"]])
             np.testing.assert_allclose(step.observation["view_0"][0, 0, 2], seen["adversary_2"])
             np.testing.assert_allclose(step.observation["view_1"][0, 1, 0], seen["agent_0"])
-    assert step.truncated.all()
+    assert (step.terminated & ~step.truncated).all()
 
 
 @pytest.mark.long
