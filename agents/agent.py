@@ -142,7 +142,7 @@ class Agent:
 
     def _step(self, observation: Any, legal: Any) -> tuple[Any, Action]:
         """The inputs as the spec has them, or a `ValueError` that says what it expects."""
-        spec = self.spec
+        spec, anything = self.spec, self.spec.all_legal()
         if legal is not None and not isinstance(legal, Mapping):
             legal = {next(iter(spec.actions)): legal}
         try:
@@ -152,7 +152,7 @@ class Agent:
             batch = len(jax.tree.leaves(seen)[0])
             masks = {head: _array(mask, bool) for head, mask in (legal or {}).items()}
             shapes = [(batch, *like.shape) for like in jax.tree.leaves(spec.observation)]
-            shapes += [(batch, *spec.all_legal()[head].shape) for head in masks]
+            shapes += [(batch, *anything[head].shape) for head in masks]
             chex.assert_shape([*jax.tree.leaves(seen), *masks.values()], shapes)
         except (AssertionError, KeyError, TypeError, ValueError) as error:
             shapes = jax.tree.map(lambda like: str(list(like.shape)), spec.observation)
@@ -160,12 +160,8 @@ class Agent:
                 f"This agent takes a batch of observations of shape {shapes}, and legal actions "
                 f"for the heads {dict(spec.actions)}. {error}"
             ) from None
-        anything = {
-            h: jnp.broadcast_to(x, (batch, *x.shape))
-            for h, x in spec.all_legal().items()
-            if h not in masks
-        }
-        return seen, masks | anything
+        rest = {head: x.shape for head, x in anything.items() if head not in masks}
+        return seen, masks | {head: jnp.ones((batch, *shape), bool) for head, shape in rest.items()}
 
 
 def _chances(logits: Any) -> Any:

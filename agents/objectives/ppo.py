@@ -7,7 +7,7 @@ import jax.numpy as jnp
 
 import losses
 from agents.networks.network import Output
-from agents.objectives.base import Metrics, PolicyAndValue, acting_logits
+from agents.objectives.base import Metrics, PolicyAndValue, acting_logits, joint
 from agents.policy import log_probs_by_agent
 from agents.unroll import Unroll
 from games.options import option
@@ -45,8 +45,8 @@ class PPO(PolicyAndValue):
         )
         log_pi_a = log_probs_by_agent(acting_logits(output), unroll.action, unroll.legal)
         log_mu_a = log_probs_by_agent(unroll.logits, unroll.action, unroll.legal)
-        each = [jnp.moveaxis(log_pi_a[head] - log_mu_a[head], 2, 0) for head in log_pi_a]
-        log_rho = jnp.concatenate(each) if self.per_head else jnp.stack(each).sum(axis=0)
+        each = {head: jnp.moveaxis(log_pi_a[head] - log_mu_a[head], 2, 0) for head in log_pi_a}
+        log_rho = jnp.concatenate([*each.values()]) if self.per_head else joint(each)
 
         centred = advantages - masked_mean(advantages, mask)
         standardised = centred / (jnp.sqrt(masked_mean(centred**2, mask)) + 1e-8)

@@ -75,7 +75,7 @@ function clickSquare(square, moves) {
 function showBoard({ cells, squares, style, slant }, moves) {
   const next = new Set(begun(moves).map((move) => move.squares[clicked.length]));
   const cell = (mark, r, c) => {
-    const [square, isStone] = [squares[r][c], style === "stones" || style === "drop"];
+    const [square, isStone] = [squares[r][c], style !== "chess"];
     const isTop = style !== "drop" || (mark !== "." && (cells[r - 1]?.[c] ?? ".") === ".");
     const marks = {
       [mark]: isStone && mark !== ".",
@@ -85,7 +85,7 @@ function showBoard({ cells, squares, style, slant }, moves) {
       last: isTop && frame.last?.squares.includes(square),
     };
     const className = Object.keys(marks).filter((name) => marks[name]).join(" ");
-    const text = isStone || mark === "." ? "" : style === "chess" ? GLYPHS[mark] : mark;
+    const text = isStone || mark === "." ? "" : GLYPHS[mark];
     return make("button", { className, title: square, onclick: () => moves.length && clickSquare(square, moves) }, text);
   };
   const rows = cells.map((row, r) => make("div", {}, ...row.map((mark, c) => cell(mark, r, c))));

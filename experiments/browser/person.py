@@ -100,12 +100,12 @@ class AtPage(Insider):
         game, found = self._game, list[Any]()
         for head, legal in step.legal.items():
             for agent in np.ndindex(legal.shape[2:-1]):
-                moves = np.flatnonzero(legal[place := (0, self._seat, *agent)]).tolist()
-                if len(moves) > 1 or (isinstance(game, TakesTurns) and not found):
-                    names = positions.move_names(self._situation, self._seat, moves)
+                place = (0, self._seat, *agent)
+                if legal[place].sum() > 1 or (isinstance(game, TakesTurns) and not found):
+                    moves = positions.legal_moves(self._situation, self._seat, legal[place])
                     each = [
                         {"number": move, "name": name, "squares": _squares(name)}
-                        for move, name in zip(moves, names, strict=True)
+                        for move, name in moves.items()
                     ]
                     label = f"{head} of unit {agent[0] + 1}" if agent else head
                     found.append((head, place, {"label": label, "moves": each}))
@@ -149,9 +149,8 @@ class AtPage(Insider):
         if self._mind:
             self._mind.follow(step, None if other == self._seat else other)
         if other != self._seat and takes_turns and hides_nothing(self._game):
-            moves = np.flatnonzero(next(iter(step.legal.values()))[0, other]).tolist()
-            names = positions.move_names(self._situation, other, moves)
-            self._theirs = dict(zip(moves, names, strict=True))
+            legal = next(iter(step.legal.values()))[0, other]
+            self._theirs = positions.legal_moves(self._situation, other, legal)
 
 
 def _squares(move: str) -> list[str]:

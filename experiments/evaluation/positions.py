@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import jax
+import numpy as np
 
 from games import TimeStep
 from games.capabilities import HasNotation
@@ -25,3 +26,9 @@ def move_names(situation: Situation, seat: int, moves: Sequence[int]) -> list[st
         return game.move_names(situation.position(0), seat, moves)
     names = getattr(game, "action_names", None) if len(game.spec.actions) == 1 else None
     return [str(names[move] if names else move) for move in moves]
+
+
+def legal_moves(situation: Situation, seat: int, legal: np.ndarray) -> dict[int, str]:
+    """The name of each move that one head's `[A]` mask allows."""
+    moves = np.flatnonzero(legal).tolist()
+    return dict(zip(moves, move_names(situation, seat, moves), strict=True))

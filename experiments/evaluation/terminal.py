@@ -49,8 +49,7 @@ class Terminal(Insider):
         return action
 
     def _named(self, seat: int, legal: np.ndarray) -> dict[int, str]:
-        moves = np.flatnonzero(legal[0, seat]).tolist()
-        return dict(zip(moves, positions.move_names(self._situation, seat, moves), strict=True))
+        return positions.legal_moves(self._situation, seat, legal[0, seat])
 
     def _show(self, step: TimeStep, reveal: bool) -> None:
         game = self._situation.game

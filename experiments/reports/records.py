@@ -125,7 +125,7 @@ def _read(path: Path, name: str) -> Record:
     lines = [] if is_of_python else flagfile.read(path / "flags.cfg")
     flags = (flag.removeprefix("--").partition("=") for _, flag in lines)
     summary, name = _json(path / "summary.json"), name.encode(errors="replace").decode()
-    replays = [_replay(place, name) for place in (path, *replay_folders(path))]
+    replays = [_replay(place, name) for place in (path, *_replay_folders(path))]
     return Record(
         name=name,
         flags=parts or {flag: value for flag, _, value in flags},
@@ -153,7 +153,7 @@ def _shares(path: Path, summary: dict[str, Any]) -> dict[str, float]:
     return {name: rate for name, rate in rates.items() if isinstance(rate, int | float)}
 
 
-def replay_folders(run: Path) -> list[Path]:
+def _replay_folders(run: Path) -> list[Path]:
     """Those that `report.py --replay` has made."""
     return sorted(file.parent for file in run.glob("replays/*/replay.json"))
 

@@ -15,7 +15,7 @@ class Board(NamedTuple):
 
     Attributes:
         cells: `[H, W]` short strings, with a dot where a square is empty.
-        style: `stones` or `drop` for X and O as discs, `chess`, or `letters`.
+        style: `stones` or `drop` for X and O as discs, or `chess`.
     """
 
     cells: Any

@@ -122,13 +122,13 @@ def read(path: Path, spec: Spec) -> Episode:
     """One episode. Raises `Damaged` unless it is whole and fits the spec."""
     arrays = units.upgraded_episode(read_arrays(path), spec)
     length, *facts = _facts(arrays)
-    action, label, legal = {}, {}, {}
+    action, label, legal, anything = {}, {}, {}, spec.all_legal()
     for head, like in spec.blank_action(length).items():
         label[head] = action[head] = _choices(arrays, "action", head, spec, like.shape)
         if f"label/{head}" in arrays:
             label[head] = _choices(arrays, "label", head, spec, like.shape)
         if f"legal/{head}" in arrays:
-            shape = spec.all_legal()[head].shape
+            shape = anything[head].shape
             legal[head] = numbers(arrays, f"legal/{head}", length + 1, *shape).astype(bool)
             if head not in spec.bounds and not _allows(legal[head][:-1], label[head]):
                 raise Damaged(f"it demonstrates an illegal {head}")
