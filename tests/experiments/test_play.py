@@ -74,7 +74,9 @@ def frames(page, count):
 
 @pytest.mark.long
 def test_connect_four_is_played_to_its_end_after_changing_sides(serving, tab, tmp_path):
-    link, summary = serving(agent="connect_four", browser=True, episodes=1, workdir=tmp_path)
+    link, summary = serving(
+        agent="connect_four", browser=True, episodes=1, workdir=tmp_path, seed=0
+    )
     page, clicked = tab(link), []
     page.get_by_text("It is your move.").wait_for()
     page.select_option("#seat", "1")
@@ -176,7 +178,9 @@ def test_units_that_are_ordered_to_attack_beat_units_that_hold_fire():
 @pytest.mark.long
 @needs_n64
 def test_a_person_fights_an_agent_and_can_be_imitated(serving, tab, tmp_path, fails):
-    link, summary = serving(agent="n64_fighter", workdir=(demos := tmp_path / "demos"), rating=7)
+    link, summary = serving(
+        agent="n64_fighter", workdir=(demos := tmp_path / "demos"), rating=7, seed=0
+    )
     (page := tab(link)).get_by_text("The arrows move").wait_for()
     page.keyboard.down("ArrowLeft")
     frames(page, 6)
@@ -189,6 +193,8 @@ def test_a_person_fights_an_agent_and_can_be_imitated(serving, tab, tmp_path, fa
     assert (episode.terminated, episode.rating) == (False, 7)
     assert [key for key, _ in itertools.groupby(episode.action["horizontal"])][-2:] == [1, 0]
     assert {*episode.action["button"]} == {0, 2}
+    own_x, left = episode.observation[:, 10], np.flatnonzero(episode.action["horizontal"] == 1)
+    assert own_x[left + 1].min() < own_x[left[0]]  # later, the agent may knock it back
     assert episode.observation[0, -2:].tolist() == [0, 1]
 
     small = {"width": 8, "batch_size": 1, "held_out": 0, "episodes": 0, "clip_seconds": 0}
@@ -219,13 +225,16 @@ def test_a_person_makes_a_starting_state(serving, tab, tmp_path, capsys):
     game.write_text('extends = "n64_fighter_2p"\nstate = "mine.state"\nstart.write.restart = 0')
     link, summary = serving(n64_setup, game=game)
     (page := tab(link)).get_by_text("F5 saves").wait_for()
+    page.keyboard.down("ArrowRight")
+    for _ in range(18):
+        page.wait_for_function("(old) => frame !== old", arg=page.evaluate_handle("frame"))
     for key in ("F5", "F5", "Escape"):
         page.keyboard.press(key)
     x = summary.result(60)["fields"]["x"][0]
     assert f"x={x:.6g}" in capsys.readouterr().err
     assert (tmp_path / "mine.state.1").exists()
     with contextlib.closing(games.open_pool(games.make(str(game)), 1, 0)) as pool:
-        assert pool.reset().observation.any()
+        assert pool.reset().observation[0, 0, 12] > 0  # it is still moving to the right
 
 
 @pytest.mark.long
