@@ -54,7 +54,7 @@ def updated(params: Any, unroll: Any) -> Any:
     if unroll.steps.reward is not None:  # imitation reads none
         seen["rewards"] = unroll.steps.reward[1:]
     old = params[KEY]
-    new = {name: _merged(old[name], seen[name], unroll.mask) for name in old.keys() & seen.keys()}
+    new = {name: _merged(old[name], seen[name], unroll.mask) for name in old if name in seen}
     return params | {KEY: old | new}
 
 

@@ -1,7 +1,8 @@
 """The processes of one run, joined by `jax.distributed`. Alone, a process skips all of this.
 
 All hosts run the same program, and must reach each exchange in the same order. So only one thread
-at a time may start work that spans devices.
+at a time may start work that spans devices, and nothing may be traced in the order of a set: hosts
+whose compiled programs differ in the least wait for each other for ever.
 """
 
 import contextlib

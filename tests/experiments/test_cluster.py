@@ -76,7 +76,7 @@ for script, flags in json.loads(sys.argv[1]):
 """
 
 
-def start(folder, jobs, devices, *more):
+def start(folder, jobs, devices, *more, hash_seed=1):
     """`jobs` has each folder's job."""
     plan = [
         (JOBS[job][0].__name__, [*JOBS[job][1], f"--workdir={folder / name}"])
@@ -84,7 +84,9 @@ def start(folder, jobs, devices, *more):
     ]
     return subprocess.Popen(
         [sys.executable, "-c", PROGRAM, json.dumps(plan), *more],
-        env=os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)},
+        env=os.environ
+        | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)}
+        | {"PYTHONHASHSEED": str(hash_seed)},
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
@@ -104,7 +106,8 @@ def finish(process, jobs):
 def on_two_hosts(folder, jobs):
     with socket.create_server(("127.0.0.1", 0)) as server:
         flags = [f"--coordinator=127.0.0.1:{server.getsockname()[1]}", "--num_processes=2"]
-    both = [start(folder, jobs, 1, *flags, f"--process_id={index}") for index in (0, 1)]
+    # With these hash seeds the hosts order their sets differently, which must not matter.
+    both = [start(folder, jobs, 1, *flags, f"--process_id={i}", hash_seed=1 + 3 * i) for i in (0, 1)]
     try:
         return [finish(process, jobs) for process in both]
     finally:
