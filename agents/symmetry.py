@@ -19,6 +19,10 @@ def reflect(unroll: Unroll, symmetries: Symmetries, key: jax.Array) -> Unroll:
         flat = x.reshape(*x.shape[:2], cells.shape[1], -1)
         return seen | {"board": flat[:, columns, cells].reshape(x.shape)}
 
+    def moved(action: jax.Array) -> jax.Array:
+        """A label of −1 stays."""
+        return jnp.where(action < 0, action, (moves == action[..., None]).argmax(axis=-1))
+
     seen = unroll.steps.observation
     legal, logits = jax.tree.map(
         lambda x: x[:, columns, moves], (unroll.steps.legal, unroll.logits)
@@ -28,6 +32,6 @@ def reflect(unroll: Unroll, symmetries: Symmetries, key: jax.Array) -> Unroll:
             observation=tuple(map(board, seen)) if isinstance(seen, tuple) else board(seen),
             legal=legal,
         ),
-        action=jax.tree.map(lambda a: (moves == a[..., None]).argmax(axis=-1), unroll.action),
+        action=jax.tree.map(moved, unroll.action),
         logits=logits,
     )

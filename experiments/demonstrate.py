@@ -3,6 +3,7 @@
 python experiments/demonstrate.py --game=obtain_diamond --episodes=500 --noise=0.05
 python experiments/demonstrate.py --game=ice_hockey --search_width=16 --episodes=5
 python experiments/demonstrate.py --source=MineRL/MineRLObtainDiamond-v0 --workdir=runs/minerl
+python experiments/demonstrate.py --game=chess --source=games.pgn.zst --workdir=runs/chess_games
 """
 
 import dataclasses
@@ -14,7 +15,7 @@ import numpy as np
 from tqdm import tqdm
 
 from agents import Agent
-from experiments.data.demonstrations import recording, search, sources, store
+from experiments.data.demonstrations import recording, records, search, sources, store
 from experiments.errors import UserError
 from experiments.evaluation import matches, scores
 from experiments.evaluation.players import is_scripted, resolved
@@ -35,7 +36,7 @@ __all__ = ["Config", "main", "run"]
 
 _FOR_RECORDING = (
     *(flag for flag in registry.OPTIONS if flag != "observation"),
-    *("game", "demonstrator", "opponent", "episodes", "noise", "search_width", "ratings"),
+    *("demonstrator", "opponent", "episodes", "noise", "search_width", "ratings"),
 )
 
 
@@ -84,7 +85,12 @@ class Config(StoredGameFlags):
         4, "The most rounds that search tries while no future scores.", low=1, high=1000
     )
     source: str = option(
-        "", "The folder to import, of MineRL-v0, of Crafter or of this script.", common=True
+        "",
+        "What to import: PGN or SGF of --game, or a folder of MineRL-v0, Crafter or this script.",
+        common=True,
+    )
+    max_games: int = option(
+        records.MAX_GAMES, "The most games of PGN or SGF to read.", low=1, high=records.MAX_GAMES
     )
     treechop_logs: int = option(
         0, "The number of logs after which MineRL's Treechop is cut; 0 keeps all.", low=0
@@ -105,12 +111,14 @@ class Config(StoredGameFlags):
     )
 
 
-type _Maker = Callable[[set[str], Subsampling, store.Skipped], Iterator[tuple[str, Episode]]]
-"""From the names of the files that a set has, the episodes that it lacks, with their names."""
+type _Maker = Callable[[set[str], Subsampling, store.Skipped], Iterator[tuple[str, list[Episode]]]]
+"""From the names of the files that a set has, those that it lacks, with their episodes."""
 
 
 def run(config: Config) -> script.Summary:
     """Completes the set, and returns its size and scores. `frames` are all that were played."""
+    if config.source and config.game:
+        return _import_games(config)
     description, usual, total, make = _importer(config) if config.source else _recorder(config)
     _, run_folder = folders.prepare(config, "demonstrate", description.settings.game, "demos")
     folder, skipped = run_folder.path, store.Skipped()
@@ -123,10 +131,9 @@ def run(config: Config) -> script.Summary:
     with run_folder.opened():
         store.write_description(folder, description._replace(spec=spec))
         names = {path.name for path in store.paths(folder)}
-        episodes = make(names, subsampling, skipped)
-        for name, episode in tqdm(episodes, initial=len(names), total=total, unit="episode"):
-            rating = episode.rating if config.rating is None else config.rating
-            store.write(folder / store.EPISODES / name, episode._replace(rating=rating))
+        made = make(names, subsampling, skipped)
+        for name, episodes in tqdm(made, initial=len(names), total=total, unit="episode"):
+            _write(config, folder / store.EPISODES / name, episodes)
         run_folder.describe()
         summary = {"game": description.settings.game, "source": description.source}
         summary |= _totals(folder, spec, skipped) | {"workdir": str(folder)}
@@ -136,10 +143,58 @@ def run(config: Config) -> script.Summary:
     return summary
 
 
-def _importer(config: Config) -> tuple[store.Description, Subsampling, int, _Maker]:
-    for flag in _FOR_RECORDING:
+def _write(config: Config, path: Path, episodes: list[Episode]) -> None:
+    if config.rating is not None:
+        episodes = [episode._replace(rating=config.rating) for episode in episodes]
+    store.write(path, *episodes)
+
+
+def _refuse(config: Config, flags: Sequence[str], reason: str) -> None:
+    for flag in flags:
         if getattr(config, flag) not in (getattr(Config, flag), 0):
-            raise UserError(f"--{flag} is for recording, and has no effect with --source.")
+            raise UserError(f"--{flag} {reason}.")
+
+
+def _import_games(config: Config) -> script.Summary:
+    """An import that was stopped starts again, and writes the same files."""
+    others = (*_FOR_RECORDING, *vars(Subsampling()), "observation", "treechop_logs")
+    _refuse(config, others, "has no effect on PGN or SGF")
+    game = config.make_game()
+    importer = records.Importer(Path(config.source).expanduser(), game, config.max_games)
+    _, run_folder = folders.prepare(config, "demonstrate", config.game, "demos")
+    run_folder = run_folder.with_parts({"the files of --source": importer.fingerprint})
+    with run_folder.opened():
+        if ((folder := run_folder.path) / "summary.json").exists() and not config.resume_anyway:
+            return run_folder.summary() | {"workdir": str(folder)}
+        for path in (folder / "summary.json", *folder.glob(f"{store.EPISODES}/games_*.npz")):
+            path.unlink(missing_ok=True)
+        settings = GameSettings.of(vars(config))
+        store.write_description(
+            folder, store.Description(settings, game.spec, importer.format.name)
+        )
+        with tqdm(unit="game") as bar:
+            for index, episodes in enumerate(importer.batches()):
+                _write(config, folder / store.EPISODES / f"games_{index:06}.npz", episodes)
+                bar.update(importer.games - bar.n)
+        reasons = ", ".join(f"{count:,} for {why}" for why, count in importer.left_out.items())
+        if not importer.games:
+            raise UserError(
+                f"Found no game of {config.game} to import. Left out: {reasons or 'none'}."
+            )
+        if reasons:
+            script.note(f"Left out: {reasons}.")
+        if importer.has_more:
+            script.note(f"The source goes on after --max_games={config.max_games}.")
+        run_folder.describe()
+        summary = {"game": config.game, "source": importer.format.name, "games": importer.games}
+        summary |= {"left_out": dict(importer.left_out), "has_more": importer.has_more}
+        summary |= _totals(folder, game.spec, store.Skipped()) | {"workdir": str(folder)}
+        files.write_json(folder / "summary.json", summary)
+    return summary
+
+
+def _importer(config: Config) -> tuple[store.Description, Subsampling, int, _Maker]:
+    _refuse(config, _FOR_RECORDING, "is for recording, and has no effect with --source")
     source = sources.find(
         Path(config.source).expanduser(), config.observation, config.treechop_logs
     )
@@ -149,7 +204,7 @@ def _importer(config: Config) -> tuple[store.Description, Subsampling, int, _Mak
 
     def make(
         names: set[str], subsampling: Subsampling, skipped: store.Skipped
-    ) -> Iterator[tuple[str, Episode]]:
+    ) -> Iterator[tuple[str, list[Episode]]]:
         for name in sorted(source.places.keys() - names):
             try:
                 yield name, source.read(source.places[name], subsampling)
@@ -197,12 +252,13 @@ def _recorder(
 
     def make(
         names: set[str], subsampling: Subsampling, _: store.Skipped
-    ) -> Iterator[tuple[str, Episode]]:
+    ) -> Iterator[tuple[str, list[Episode]]]:
         missing = sorted({f"{index:06}.npz" for index in range(config.episodes)} - names)
         # Hashed, so that these are neither the games of an evaluation nor those already recorded.
         seed = matches.seed_for(config.seed, len(names), 1)
         if missing:
-            yield from zip(missing, map(subsampling, play(len(missing), seed)), strict=True)
+            episodes = ([subsampling(episode)] for episode in play(len(missing), seed))
+            yield from zip(missing, episodes, strict=True)
 
     who = "search" if config.search_width else "agent" if isinstance(player, Agent) else name
     return (
@@ -229,7 +285,7 @@ def _totals(folder: Path, spec: Spec, skipped: store.Skipped) -> script.Summary:
     facts = []
     for path in store.paths(folder):
         try:
-            facts.append(store.read_facts(path))
+            facts += store.read_facts(path)
         except Damaged as error:
             skipped.add(path, error)
     if not facts:

@@ -11,9 +11,12 @@ import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from agents import Agent
+from experiments.data.demonstrations.records import Importer
 from experiments.errors import RunError, UserError
-from experiments.evaluation import NashConv, conditioning, matches, tournament
+from experiments.evaluation import NashConv, conditioning, matches, prediction, tournament
 from experiments.evaluation.exact import is_listable
 from experiments.evaluation.leagues import compare
 from experiments.evaluation.players import Contestant
@@ -68,6 +71,12 @@ class Config(ExploiterFlags, StoredGameFlags):
         "The number of random first moves; unset means some, where games would repeat.",
         low=0,
     )
+    openings: str = option(
+        "", "The PGN or SGF whose games give the first --opening_moves, in place of chance."
+    )
+    demonstrations: tuple[str, ...] = option(
+        (), "The sets of demonstrations whose actions --agent also predicts."
+    )
     seat: int | None = option(None, "The seat of --agent, from 0; unset means each in turn.", low=0)
     episodes: int = option(
         50, "The number of episodes for each pair.", common=True, low=1, high=1_000_000
@@ -94,7 +103,7 @@ def run(config: Config) -> script.Summary:
     names = players.expanded(config.agents) or [config.agent, *players.expanded(config.opponents)]
     names += [config.opponent or config.league or "random"] * (len(names) == 1)
     config, game, sides = players.gather(names, config)
-    sides = _searching(config, game, sides)
+    stored, sides = sides[0], _searching(config, game, sides)
     if config.greedy:
         sides = [dataclasses.replace(p, epsilon=0.0) if isinstance(p, Agent) else p for p in sides]
     for flag in ("opponent", "opponents", "agents", "league", "exploiter_steps"):
@@ -116,8 +125,10 @@ def run(config: Config) -> script.Summary:
             raise UserError(f"--video needs pictures, and {config.game} draws none.")
 
     summary: script.Summary = {"game": config.game, "sticky_actions": config.sticky_actions}
-    limits = {"max_steps": config.max_episode_steps, "opening_moves": config.opening_moves}
     seats = [] if config.seat is None else [config.seat]
+    limits = {"max_steps": config.max_episode_steps, "opening_moves": _openings(config, game)}
+    if config.demonstrations:
+        summary["prediction"] = prediction.of_agent(stored, config.demonstrations)
     with matches.Engine(game, config.episodes, seats=seats, **limits) as engine:  # type: ignore[arg-type]
         if config.agents or config.opponents:
             matches.try_out(game, sides)
@@ -146,6 +157,13 @@ def run(config: Config) -> script.Summary:
     return summary
 
 
+def _openings(config: Config, game: Game) -> np.ndarray | int | None:
+    if not config.openings or not config.opening_moves:
+        return config.opening_moves
+    count = -(-config.episodes // (2 if config.seat is None else 1))
+    return Importer(Path(config.openings).expanduser(), game).openings(config.opening_moves, count)
+
+
 def _searching(config: Config, game: Game, sides: list[Contestant]) -> list[Contestant]:
     counts = [config.simulations] + [config.opponent_simulations] * (len(sides) - 1)
     if config.agents:
@@ -159,6 +177,10 @@ def _check(config: Config) -> None:
     if config.video and not config.video.lower().endswith(".mp4"):
         raise UserError(f"--video must name an .mp4 file, not {config.video}.")
     config._check_exploiter()
+    if config.openings and not config.opening_moves:
+        raise UserError("--openings needs --opening_moves, the number of moves to take from it.")
+    if config.openings and (config.league or config.z_from):
+        raise UserError("--openings goes with neither --league nor --z_from.")
     if config.exploiter_steps and (config.greedy or config.simulations):
         flag = "--greedy" if config.greedy else "--simulations"
         raise UserError(f"An exploiter trains against the agent's policy; leave out {flag}.")
@@ -176,7 +198,7 @@ def _check(config: Config) -> None:
         raise UserError("--opponents takes the place of --opponent, and does not go with --z_from.")
     if not config.agents:
         return
-    pairs = ("agent", "opponent", "opponents", "opponent_simulations")
+    pairs = ("agent", "opponent", "opponents", "opponent_simulations", "demonstrations")
     for flag in (*pairs, "exploiter_steps", "z_from"):
         if getattr(config, flag):
             raise UserError(f"--{flag} has no place in a tournament of --agents.")

@@ -12,7 +12,7 @@ from pathlib import Path
 import jax
 import optax
 
-from agents import Agent
+from agents import Agent, Imitation
 from experiments import training
 from experiments.cluster import hosts
 from experiments.data.demonstrations.selection import OUTCOMES, Demonstrations, load_demonstrations
@@ -26,6 +26,7 @@ from experiments.flags.options import option, redefault
 from experiments.reports import clips, page
 from experiments.runs import agent_files
 from games import Spec, registry, wrappers
+from games.capabilities import HasSymmetries, Symmetries
 from games.contract import Game
 
 __all__ = ["Config", "main", "run"]
@@ -70,6 +71,16 @@ class Config(LocalOptions, NetworkFlags):
         8, "The number of steps of each episode in an update.", low=1, high=10_000
     )
     previous_action: bool = option(False, "Whether the network also sees its previous action.")
+    value_weight: float | None = option(
+        None,
+        "The weight of half the squared error of the value against the outcome; unset means 1 for "
+        "games from PGN or SGF, and else 0.",
+        low=0,
+    )
+    augment: bool | None = option(
+        None,
+        "Whether boards are also learnt turned and mirrored; unset means for PGN and SGF.",
+    )
     measurements: int = option(
         10, "The number of measurements on the held-out episodes.", low=1, free=True
     )
@@ -123,7 +134,12 @@ def _trainer(config: Config, data: Demonstrations, path: Path) -> training.Imita
         raise UserError("The critic of --init_from sees an opponent, and demonstrations have none.")
     previous = config.previous_action or bool(stored and wrappers.added(stored.spec, data.spec)[1])
     spec: Spec = wrappers.spec_with_previous(data.spec) if previous else data.spec
+    if config.torso == "auto" and not stored and not previous:
+        own = registry.find(data.description.settings.game).torso
+        config = dataclasses.replace(config, torso=own or "auto")
     parts = network_parts(config, spec, stored)
+    weight = float(data.has_turns_alone) if config.value_weight is None else config.value_weight
+    parts |= {"objective": Imitation(value_weight=weight), "symmetries": _symmetries(config, data)}
     trainer = training.Imitate(
         data, **parts, batch_size=size, unroll_length=length, previous_action=previous
     )
@@ -132,16 +148,30 @@ def _trainer(config: Config, data: Demonstrations, path: Path) -> training.Imita
     return trainer
 
 
-def _game(config: Config, data: Demonstrations, agent: Agent) -> Game | None:
+def _symmetries(config: Config, data: Demonstrations) -> Symmetries | None:
+    if not (data.has_turns_alone if config.augment is None else config.augment):
+        return None
+    if isinstance(game := _made(config, data), HasSymmetries):
+        return game.symmetries
+    if config.augment:
+        raise UserError("--augment needs a board with symmetries, and this game has none.")
+    return None
+
+
+def _made(config: Config, data: Demonstrations) -> Game | None:
     """None for Minecraft, and for a game that is code which only the set names."""
     settings = data.description.settings
     if not config.game and (
         registry.find(settings.game) is registry.MINERL or registry.is_factory(settings.game)
     ):
         return None
-    settings = settings._replace(game=config.game or settings.game)
-    game = agent_files.game_for(settings.make(config), agent.spec)
-    agent_files.check_fits(agent, game.spec, "of these demonstrations")
+    return settings._replace(game=config.game or settings.game).make(config)
+
+
+def _game(config: Config, data: Demonstrations, agent: Agent) -> Game | None:
+    if game := _made(config, data):
+        game = agent_files.game_for(game, agent.spec)
+        agent_files.check_fits(agent, game.spec, "of these demonstrations")
     return game
 
 

@@ -21,7 +21,7 @@ from experiments.flags.options import Options, option
 from experiments.runs import folder
 from experiments.runs.specs import difference
 from games import Spec, registry
-from games.episodes import Damaged
+from games.episodes import Damaged, Episode
 from games.microrts import build_order as microrts
 from games.minicraft import build_order as minicraft
 from games.minicraft import rules
@@ -96,14 +96,17 @@ def _readers(source: Path) -> list[tuple[Path, Callable[[Path], list[Played]]]]:
 
 
 def _demonstrated(spec: Spec, path: Path) -> list[Played]:
-    episode = store.read(path, spec)
+    return [_played(spec, episode) for episode in store.read(path, spec)]
+
+
+def _played(spec: Spec, episode: Episode) -> Played:
     if orders.are_orders(spec.actions):
         race, z = "", microrts.in_words(strategies.final(episode))
     else:
         race = rules.RACES[strategies.races(episode)[0]]
         z = minicraft.in_words(strategies.final(episode))
     result = next((name for x, name in _RESULTS.items() if x == episode.outcome), "unknown")
-    return [Played(race, result, None if math.isnan(episode.rating) else episode.rating, z)]
+    return Played(race, result, None if math.isnan(episode.rating) else episode.rating, z)
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -99,7 +99,7 @@ class Twin(Protocol):
 
 @runtime_checkable
 class HasTwin(Protocol, metaclass=_Strict):
-    """A game that OpenSpiel's bots can play, and GTP or UCI programs if it is Go or chess."""
+    """A game that OpenSpiel's bots can play, and programs too if it is Go, Othello or chess."""
 
     @property
     def twin(self) -> Twin: ...

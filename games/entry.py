@@ -63,7 +63,7 @@ class Entry:
 
 
 class Torso(NamedTuple):
-    """A torso that suits one game. One of its last three fields says how it reads.
+    """A torso that suits one game. One of `whole`, `images` and `features` says how it reads.
 
     Attributes:
         suits: Tells whether it can read a spec's observation.
@@ -72,6 +72,8 @@ class Torso(NamedTuple):
         whole: A Linen module of some width, which reads the whole observation as it is.
         images: Such a module for each image. The other parts go through an `mlp`.
         features: A function of the flattened observation, whose result goes through an `mlp`.
+        scores_moves: Whether `whole` is also given the class of the `residual_mlp`, and returns
+            with its features a score for each action, which adds to that action's logit.
     """
 
     suits: Callable[[Any], bool]
@@ -80,3 +82,4 @@ class Torso(NamedTuple):
     whole: Any = None
     images: Any = None
     features: Callable[[Any], Any] | None = None
+    scores_moves: bool = False

@@ -19,6 +19,7 @@ from games.minicraft.entry import MINICRAFT
 from games.ministar.entry import MINISTAR
 from games.n64.entry import N64
 from games.options import declared
+from games.othello.entry import OTHELLO
 from games.outside import factories
 from games.phantom_ttt.entry import PHANTOM_TTT
 from games.roshambo.entry import ROSHAMBO
@@ -38,6 +39,7 @@ _OWN = (
     PHANTOM_TTT,
     ROSHAMBO,
     SLIME_VOLLEY,
+    OTHELLO,  # before the other games of pgx
     adapters.PGX,
 )
 ENTRIES = (*_OWN, adapters.OPEN_SPIEL, adapters.PETTINGZOO, adapters.GYMNAX, adapters.JAXMARL)

@@ -132,3 +132,22 @@ class ObtainDiamond(gymnasium.Env):
 
 def minecraft():
     return minerl.adapt(ObtainDiamond)
+
+
+def random_othello(seed):
+    """The moves of a whole random game in OpenSpiel, passes included, and Black's return."""
+    import pyspiel
+
+    state, rng = pyspiel.load_game("othello").new_initial_state(), np.random.default_rng(seed)
+    while not state.is_terminal():
+        state.apply_action(rng.choice(state.legal_actions()))
+    return state.history(), state.returns()[0]
+
+
+def othello_pgn(moves, result="*", **tags):
+    """As the WTHOR base is written: with no passes, and with names."""
+    tags = {"Event": "?", "Black": "Ada Quill", "White": "Bo Reed", "Result": result} | tags
+    squares = [f"{'ABCDEFGH'[move % 8]}{move // 8 + 1}" for move in moves if move != 64]
+    lines = [f'[{name} "{value}"]' for name, value in tags.items()]
+    lines += [f"{i // 2 + 1}. {' '.join(squares[i : i + 2])}" for i in range(0, len(squares), 2)]
+    return "\n".join(lines) + "\n\n"

@@ -16,7 +16,7 @@ from agents.networks.alphastar import core
 from agents.networks.alphastar.network import AlphaStarNetwork
 from agents.networks.alphastar.sizes import SIZES
 from agents.networks.architecture import OWN_NETWORK, Architecture, check
-from agents.networks.torsos import SMALL, Funnel, Mlp, parts_of
+from agents.networks.torsos import SMALL, Funnel, Mlp, ResidualMlp, parts_of
 from games import registry
 from games.contract import Action, Spec, TimeStep
 from games.cpu import barrier
@@ -219,9 +219,12 @@ class _Body(nn.Module):
         raw = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), sides)
         raw = tuple(views.by_agent(side, *team) for side in raw) if team else raw
         flat = jax.tree.map(_as_float, raw)
-        if isinstance(torso := self.architecture.torso, nn.Module):
+        torso, scores = self.architecture.torso, None
+        if isinstance(torso, nn.Module):
             x = _features(torso.copy(name="torso"), flat, first.size * math.prod(team))
-        elif torso in registry.TORSOS and (own := registry.torso(torso)).whole:
+        elif torso in registry.TORSOS and (own := registry.torso(torso)).scores_moves:
+            x, scores = own.whole(self.architecture.width or own.width, ResidualMlp)(raw[0])
+        elif torso in registry.TORSOS and own.whole:
             x = own.whole(self.architecture.width or own.width)(raw[0])
         else:
             x = self._encode(jax.tree.leaves(flat), _AGENTS_WIDTH if team else 0)
@@ -233,6 +236,8 @@ class _Body(nn.Module):
             both = jnp.concatenate([x, Funnel(256, name="inventory")(inventory)], axis=-1)
             inputs |= dict.fromkeys(crafting, both)
         logits = {head: self._policy(head, inputs[head]) for head in inputs}
+        if scores is not None:
+            logits = {head: y + scores.reshape(y.shape) for head, y in logits.items()}
         x = self._pooled(x, sides[0].get(views.STATE)) if team else x
         return (logits, nn.Dense(1, kernel_init=SMALL, name="value")(x)[..., 0]), memory
 

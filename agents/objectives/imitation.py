@@ -16,9 +16,17 @@ from losses.masking import masked_mean
 class Imitation:
     """The cross-entropy of the unroll's actions, summed over heads and over a team's agents.
 
-    A discrete action of −1 is left out. The value learns nothing, as in Scheller et al.: the
-    demonstrator's returns are not the agent's.
+    A discrete action of −1 is left out.
+
+    Attributes:
+        value_weight: The weight of half the squared error between the value and the unroll's,
+            which in demonstrations is the outcome. With 0 the value learns nothing, as in Scheller
+            et al.: the demonstrator's returns are not the agent's.
     """
+
+    value_weight: float = 0.0
+
+    reads_last_step = False
 
     def __call__(
         self, output: Output, unroll: Unroll, reference: Output | None
@@ -36,4 +44,10 @@ class Imitation:
                 right = 1.0 * (jnp.where(legal[head], policy, -jnp.inf).argmax(-1) == labels[head])
             counted = unroll.by_agent(unroll.mask) & used[head]
             metrics[f"accuracy_{head}"] = masked_mean(right, counted)
-        return unroll.over_heads(losses.imitation_loss, logits, labels, used=used), metrics
+        loss = unroll.over_heads(losses.imitation_loss, logits, labels, used=used)
+        if not self.value_weight:
+            return loss, metrics
+        is_known = unroll.mask & ~jnp.isnan(outcome := unroll.value[:-1])
+        value_loss = losses.value_loss(output.value[:-1], outcome, mask=is_known)
+        metrics |= {"policy_loss": loss, "value_loss": value_loss}
+        return loss + self.value_weight * value_loss, metrics

@@ -18,7 +18,7 @@ from games import conformance
 from games.contract import Action
 from games.microrts.game import MatchPool, MicroRTS
 from games.microrts.match import SEATS, Match
-from games.microrts.rules import DIRECTIONS, MAX_TICKS, Do, Order
+from games.microrts.rules import DIRECTIONS, Do, Order, max_ticks
 from games.outside import extras
 
 GAMES = 16
@@ -53,12 +53,12 @@ def record(steps: int, seed: int, count: int = GAMES) -> Recording:
                 match = pool.position(index)
                 budget = max(match.sides[seat].budget, 0)
                 for head, unit in zip(sorted(action), match.sides[seat].asked, strict=False):
-                    order = game.orders[seat][action[head][index, seat]]
+                    order = game.orders[match.path][seat][action[head][index, seat]]
                     cell = (match.tick, index, unit.x + order.dx, unit.y + order.dy)
                     if not order.do or order.cost > budget or (order.claims and cell in claimed):
                         action[head][index, seat] = 0
                         continue
-                    budget, place = budget - order.cost, unit.y * int(game.board.size[0]) + unit.x
+                    budget, place = budget - order.cost, unit.y * game.frame.width + unit.x
                     claimed.update([cell] * order.claims)
                     vectors[match.tick, index, seat].append([place, *_vector(order)])
             step = pool.step(action)
@@ -92,9 +92,17 @@ def client_ticks(recording: Recording) -> Iterator[Any]:
         for tick in range(max(match.tick for match in recording.ends))
     ]
     rewards = [engine.java("ai.rewardfunction.WinLossRewardFunction")()] * 2  # its least
-    maps, players = [str(recording.game.path)] * len(seats), jpype.JInt[:](len(seats))
+    maps, players = [str(recording.ends[0].path)] * len(seats), jpype.JInt[:](len(seats))
     client = engine.java("tests.JNIGridnetVecClient")(
-        len(seats), 0, MAX_TICKS, rewards, "", maps, [], engine.table, False
+        len(seats),
+        0,
+        max_ticks(recording.game.frame.width),
+        rewards,
+        "",
+        maps,
+        [],
+        engine.table,
+        False,
     )
     yield client
     shown = client.reset(players)

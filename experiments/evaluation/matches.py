@@ -81,6 +81,7 @@ class Engine(contextlib.ExitStack):
     Args:
         at_once: The number of games in play. By default it suits the game and the device.
         seats: Those that the agent takes in turn; by default all. The opponent has the others.
+        opening_moves: How many are random, or a book of `[K, moves]`.
 
     Attributes:
         render: Once `moments` has begun, draws its first game.
@@ -95,7 +96,7 @@ class Engine(contextlib.ExitStack):
         max_steps: int = MAX_EPISODE_STEPS,
         at_once: int = 0,
         seats: Sequence[int] = (),
-        opening_moves: int | None = None,
+        opening_moves: int | np.ndarray | None = None,
     ) -> None:
         super().__init__()
         self._game, self._episodes, self._max_steps = game, episodes, max_steps
@@ -116,9 +117,8 @@ class Engine(contextlib.ExitStack):
         """If it only repeats one game in each seat, it is played again from varied openings."""
         sides = [resolved(side, self._game) for side in (agent, opponent)]
         for moves in (self._opening_moves, VARIED):
-            results = self.start(
-                sides[0], sides[1], seed, progress=progress, varied=moves == VARIED
-            )
+            varied = moves is VARIED
+            results = self.start(sides[0], sides[1], seed, progress=progress, varied=varied)
             queue = (results := jax.device_get(results)).queue
             if not queue.repeats or moves is not None or not is_open(self._game):
                 break
@@ -195,7 +195,7 @@ class Engine(contextlib.ExitStack):
         seed: int,
         noise: float,
         episodes: int,
-        random_moves: int | None,
+        opening_moves: int | np.ndarray | None,
     ) -> Generator[tuple[Moment, Queue, Queue]]:
         variant, game = self._variant(*contestants)
         # Many episodes of a JAX game, such as hands of poker, go faster in a larger batch.
@@ -203,7 +203,7 @@ class Engine(contextlib.ExitStack):
         queue = self._queue(game, episodes, max(MAX_GAMES_AT_ONCE, many))
         seats, count, rng = queue.seats, game.spec.players, np.random.default_rng([seed, 1])
         pool = self._open(variant, game, len(seats), seed)
-        openings = Openings.of(game, contestants, queue, random_moves, seed)
+        openings = Openings.of(game, contestants, queue, opening_moves, seed)
         places = (np.arange(count) - seats[:, None]) % count  # 0 is the agent's
         with contextlib.ExitStack() as cleanup, explained("The game crashed"):
             moves, counts = [list[int]() for _ in seats], queue.unfinished

@@ -1,4 +1,4 @@
-"""Random first moves, without which deterministic players would repeat one game.
+"""First moves, random or from a book, without which deterministic players would repeat one game.
 
 Each opening is played from every seat, so that its luck cancels.
 """
@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from agents import Agent
@@ -34,6 +35,7 @@ class Openings(NamedTuple):
         choices: `[N]`, the logarithm of the number of ways in which they could have been made.
         seed: Of the moves.
         shared: So many episodes in a row have the same opening, which gives it to every seat.
+        book: `[K, moves]`. If given, these are played in turn, and nothing is random.
     """
 
     moves: Array
@@ -42,18 +44,21 @@ class Openings(NamedTuple):
     choices: Array
     seed: Array
     shared: Array
+    book: Array = None
 
     @classmethod
     def of(
-        cls, game: Game, sides: Sequence[Contestant], queue: Any, moves: int | None, seed: int
+        cls, game: Game, sides: Sequence[Contestant], queue: Any, moves: Any, seed: int
     ) -> "Openings | None":
         """Unless the number of `moves` is given, only a turn-based game that hides nothing has any.
 
         With an outside bot, each side's first move is random. Between deterministic players, or
         with `VARIED`, rounds of moves are random until there are ten times as many such openings
-        as episodes.
+        as episodes. `moves` may also be a book.
         """
-        players, variety = game.spec.players, 0.0
+        players, variety, book = game.spec.players, 0.0, None
+        if np.ndim(moves):
+            book, moves = moves, moves.shape[1]
         if moves not in (None, 0, VARIED) and not isinstance(game, TakesTurns):
             raise UserError(f"Random openings need turns, and {registry.name_of(game)} has none.")
         if moves in (None, VARIED):
@@ -61,14 +66,19 @@ class Openings(NamedTuple):
             moves = players * any(isinstance(side, OutsideBot) for side in sides) * is_open(game)
             variety = math.log(10 * queue.episodes) * (is_varied and is_open(game))
         zeros = np.zeros(len(queue.seats), np.float32)
-        found = cls(moves, variety, zeros, zeros, np.uint32(seed), len(queue.waiting))
+        found = cls(moves, variety, zeros, zeros, np.uint32(seed), len(queue.waiting), book)
         if moves or variety:
             game.spec.require_plain("A random opening")
         return found if moves or variety else None
 
     @jax.jit
     def drawn(self, step: TimeStep, episode: Array) -> Action:
-        """The random moves of the games, which play these `[N]` episodes."""
+        """The moves of the games, which play these `[N]` episodes."""
+        if self.book is not None:
+            move = self.book.at[episode // self.shared, jnp.int32(self.taken) - 1].get(mode="clip")
+            return jax.tree.map(
+                lambda x: move[:, None] * x[jnp.arange(len(x)), :, move], step.legal
+            )
 
         def draw(legal: Action, opening: Array, move: Array) -> Action:
             key = jax.random.fold_in(jax.random.key(self.seed), opening)

@@ -1,5 +1,6 @@
-"""Programs that play Go by GTP, or chess by UCI. One process plays all the games of a match."""
+"""Programs that play Go or Othello by GTP, or chess by UCI. One process plays a whole match."""
 
+import abc
 import contextlib
 import re
 from collections.abc import Iterator
@@ -20,9 +21,10 @@ _LIMITS = ("depth", "nodes", "movetime")
 
 def player(name: str, game: Game) -> OutsideBot:
     """From `gtp:COMMAND`, or `uci:COMMAND` with any `;option=value` after it."""
-    kind, played = (_Gtp, "go") if name.startswith("gtp:") else (_Uci, "chess")
+    kinds: dict = {"go": _Go, "othello": _Othello} if name.startswith("gtp:") else {"chess": _Uci}
     spiel = twin_of(game, name).spiel
-    if spiel.get_type().short_name != played:
+    if not (kind := kinds.get(spiel.get_type().short_name)):
+        played = " or ".join(kinds)
         raise UserError(f"{name} plays {played}, and the game is {registry.name_of(game)}.")
     command, *settings = map(str.strip, name.partition(":")[2].rstrip("; ").split(";"))
 
@@ -37,6 +39,56 @@ def player(name: str, game: Game) -> OutsideBot:
 
 
 class _Gtp(Mover):
+    """The program is told the whole game before each move, since games are played side by side."""
+
+    _program: Dialogue
+
+    def choose(self, state: Any, allowed: list[int], episode: object) -> int:
+        return self._program.within(MOVE_SECONDS, lambda: self._move(state, allowed))
+
+    @abc.abstractmethod
+    def _move(self, state: Any, allowed: list[int]) -> int: ...
+
+    def _generate(self, moves: list[str], command: str) -> str:
+        for line in ("clear_board", *(f"play {move}" for move in moves)):
+            self._ask(line)
+        return self._ask(command).lower()
+
+    def _offered(self, *commands: str) -> set[str]:
+        return {x for x in commands if self._tell(f"known_command {x}").endswith("true")}
+
+    def _tell(self, command: str) -> str:
+        self._program.send(command)
+        return self._program.expect("=", "?")
+
+    def _ask(self, command: str) -> str:
+        if (answer := self._tell(command)).startswith("?"):
+            raise self._program.error(f"refused {command!r}: {answer[1:].strip()}")
+        return answer[1:].strip()
+
+
+class _Othello(_Gtp):
+    """As in Quarry's extension of GTP, a pass is neither told nor asked for."""
+
+    def __init__(self, program: Dialogue, rules: dict[str, Any], settings: list[str]) -> None:
+        self._program = program
+        game = ["set_game Othello"] * len(self._offered("set_game"))
+        for command in (*game, *settings, "boardsize 8"):
+            self._ask(command)
+
+    def _move(self, state: Any, allowed: list[int]) -> int:
+        legal = {state.action_to_string(action): action for action in allowed}
+        if "pass" in legal:
+            return legal["pass"]
+        named = (
+            (x.player, state.action_to_string(x.player, x.action)) for x in state.full_history()
+        )
+        moves = [f"{'BW'[player]} {square}" for player, square in named if square != "pass"]
+        answer = self._generate(moves, f"genmove {'BW'[state.current_player()]}")
+        return _known(self._program, answer, legal | {"resign": RESIGN})
+
+
+class _Go(_Gtp):
     """Our boards are scored by area as they stand, so a program has to capture dead stones."""
 
     def __init__(self, program: Dialogue, rules: dict[str, Any], settings: list[str]) -> None:
@@ -44,13 +96,10 @@ class _Gtp(Mover):
         if rules["handicap"]:
             raise UserError("A GTP program can only play Go without a handicap.")
         extras = ("kgs-rules", "kgs-genmove_cleanup", "restricted_genmove", "final_status_list")
-        self._knows = {x for x in extras if self._tell(f"known_command {x}").endswith("true")}
+        self._knows = self._offered(*extras)
         ours = [f"boardsize {rules['board_size']}", f"komi {rules['komi']}"]
         for command in (*settings, *["kgs-rules chinese"] * ("kgs-rules" in self._knows), *ours):
             self._ask(command)
-
-    def choose(self, state: Any, allowed: list[int], episode: object) -> int:
-        return self._program.within(MOVE_SECONDS, lambda: self._move(state, allowed))
 
     def _move(self, state: Any, allowed: list[int]) -> int:
         moves = [state.action_to_string(each.player, each.action) for each in state.full_history()]
@@ -58,9 +107,7 @@ class _Gtp(Mover):
         colour = "BW"[state.current_player()]
 
         def generate(command: str, *vertices: str) -> str:
-            for line in ("clear_board", *(f"play {move}" for move in moves)):
-                self._ask(line)
-            return self._ask(" ".join([command, colour, *vertices])).lower()
+            return self._generate(moves, " ".join([command, colour, *vertices]))
 
         answer = generate("genmove")
         if answer == "pass" and "kgs-genmove_cleanup" in self._knows:
@@ -77,15 +124,6 @@ class _Gtp(Mover):
             points = (x for x in legal if legal[x] in allowed and x != "pass")
             answer = generate("restricted_genmove", *points)
         return _known(self._program, answer, legal | {"resign": RESIGN})
-
-    def _tell(self, command: str) -> str:
-        self._program.send(command)
-        return self._program.expect("=", "?")
-
-    def _ask(self, command: str) -> str:
-        if (answer := self._tell(command)).startswith("?"):
-            raise self._program.error(f"refused {command!r}: {answer[1:].strip()}")
-        return answer[1:].strip()
 
 
 class _Uci(Mover):

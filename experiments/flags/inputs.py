@@ -68,6 +68,8 @@ def _stored(flag: str, name: str) -> Fingerprint:
     path, key = Path(name).expanduser(), f"--{flag}={name}"
     if flag in ("demonstrations", "z_from") and (episodes := store.paths(path)):
         return {key: store.digest(episodes)}
+    if flag == "openings" and path.exists():
+        return {key: fingerprint.digest(path.stat().st_size, path.stat().st_mtime_ns)}
     if flag == "game" and (rules := registry.find(name).contents(name)):
         return {key: fingerprint.digest(rules)}
     if flag in _PLAYERS:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import agents
 from agents.networks.alphastar.sizes import SIZES
 from agents.networks.architecture import CRITICS
+from agents.turn_taking import is_memoryless
 from experiments.errors import UserError
 from experiments.flags import script
 from experiments.flags.algorithms import ALGORITHMS, only, taking
@@ -56,10 +57,10 @@ class LearningFlags(_Objectives, NetworkFlags):
         0, "The most random moves that open an episode of a turn-based game.", low=0, high=1000
     )
     teacher_from: str = option(
-        "", "The stored agent that teaches; empty means --init_from.", only=taking("entropy_weight")
+        "", "The stored agent that teaches; empty means --init_from.", only=taking("value_weight")
     )
     teacher_weight: float = option(
-        0.0, "The weight of the KL to the teacher.", low=0, only=taking("entropy_weight")
+        0.0, "The weight of the KL to the teacher.", low=0, only=taking("value_weight")
     )
     opening_weight: float = option(
         0.0, "The weight of a further such KL on early actions.", low=0, only=only("alphastar")
@@ -114,11 +115,6 @@ class LearningFlags(_Objectives, NetworkFlags):
         clones = config.policy_cloning_weight or config.value_cloning_weight
         if clones and not config.replay_ratio:
             raise UserError("CLEAR's cloning weights act on replayed play; set --replay_ratio.")
-        if config.teacher_weight and config.replay_ratio:
-            raise UserError(
-                "A teacher follows fresh play only. With --replay_ratio, use "
-                "--policy_cloning_weight in place of --teacher_weight."
-            )
         return config
 
     def objective(self) -> agents.Objective:
@@ -167,6 +163,11 @@ def learning_parts(
         if isinstance(objective, agents.StatefulObjective):
             raise UserError("--target_period needs an objective that has no state of its own.")
         objective = agents.TargetNetwork(objective=objective, period=period)
+    if config.teacher_weight and config.replay_ratio and not is_memoryless(network):
+        raise UserError(
+            "A teacher with a memory follows fresh play only. With --replay_ratio, use "
+            "--policy_cloning_weight in place of --teacher_weight."
+        )
     if config.teacher_weight:
         is_needed = config.teacher_from and not (path and folder.has_begun(path))
         objective = agents.TeacherKL(

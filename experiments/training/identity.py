@@ -40,7 +40,8 @@ def of_data(trainer: Any) -> Fingerprint:
     """What no flag and no name tells: what is in the demonstrations, or in a user's JAX game."""
     if isinstance(trainer, Imitate):
         data = trainer.demonstrations
-        return {"the demonstrations' content": store.digest([*data.training, *data.held_out])}
+        paths = dict.fromkeys(place.path for place in (*data.training, *data.held_out))
+        return {"the demonstrations' content": store.digest(paths)}
     game = getattr(trainer, "game", None)
     is_own = isinstance(game, JaxGame) and registry.is_factory(registry.name_of(game))
     return fingerprint.of({"the game": game}) if is_own else {}

@@ -3,19 +3,22 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
-import numpy as np
 
-from agents import Agent, Imitation, LearnerState, Network, Objective, Unroll, forward
-from agents.networks.network import Memory, Params
+from agents import Agent, Imitation, LearnerState, Objective, symmetry
+from agents.networks.network import Memory
+from agents.turn_taking import is_memoryless
 from experiments.cluster.devices import Devices
 from experiments.data import Demonstrations, load_demonstrations
+from experiments.data.demonstrations.store import Place
 from experiments.data.demonstrations.stream import Cursor, Stream
+from experiments.errors import UserError
+from experiments.evaluation import prediction
 from experiments.training.trainer import Metrics, NetworkTrainer, settled
 from games import wrappers
+from games.capabilities import Symmetries
 
 
 class State(NamedTuple):
@@ -46,6 +49,9 @@ class Imitate(NetworkTrainer[State]):
         batch_size: The number of episodes that are read side by side.
         unroll_length: The steps of each in one `step`.
         previous_action: Whether the network's observation also has its previous action.
+        symmetries: If given, each column of a batch is learnt under a random one. The board as it
+            was recorded is twice as likely as any other, so that conventions such as the side on
+            which to open are learnt too.
     """
 
     demonstrations: Any
@@ -54,11 +60,15 @@ class Imitate(NetworkTrainer[State]):
     batch_size: int = 64
     unroll_length: int = 8
     previous_action: bool = False
+    symmetries: Symmetries | None = None
 
     def __post_init__(self) -> None:
         self._check_positive("batch_size", "unroll_length")
         if not isinstance(self.demonstrations, Demonstrations):
             object.__setattr__(self, "demonstrations", load_demonstrations(self.demonstrations))
+        self.demonstrations.check_suits(self.network, self.previous_action)
+        if self.symmetries and (self.previous_action or not is_memoryless(self.network)):
+            raise UserError("Symmetries need a network with no LSTM and no previous action.")
 
     def init(self, key: jax.Array) -> State:
         """A new network, and a new order of the episodes."""
@@ -72,10 +82,14 @@ class Imitate(NetworkTrainer[State]):
         """One gradient step on the next batch."""
         cursor, unroll = self._stream(state.seed).read(state.cursor, state.memory)
         steps, memory = state.steps + int(unroll.mask.sum()), state.memory
+        if self.symmetries:
+            key = jax.random.fold_in(jax.random.key(state.seed), state.steps % 2**32)
+            symmetries = jax.tree.map(lambda x: x[[0, *range(len(x))]], self.symmetries)
+            unroll = symmetry.reflect(unroll, symmetries, key)
         learner = self._learner.begin(self.devices.replicate(state.learner), 1.0 * state.steps)
         unroll, (rate, logged) = self.devices.split(unroll, 1), self._rate(state.steps)
         if jax.tree.leaves(memory):
-            memory = _memory_after(self._learner.network, learner.params, unroll)
+            memory = prediction.memory_after(self._learner.network, learner.params, unroll)
         learner, metrics = self._learner.step(learner, unroll, rate)
         state = State(learner, cursor, memory, state.seed, steps)
         return state, settled({"steps": steps} | self.results(state) | metrics | logged)
@@ -93,23 +107,12 @@ class Imitate(NetworkTrainer[State]):
         """The cross-entropy and each head's accuracy, over all the held-out episodes."""
         if not self.demonstrations.held_out:
             return {}
-        stream, size, batches = self._reader([*self.demonstrations.held_out]), self.batch_size, []
-        cursor, memory = stream.start(size), self.network.initial_memory(size)
-        bounds = self.demonstrations.spec.bounds
-        while not stream.finished(cursor):
-            cursor, unroll = stream.read(cursor, memory)
-            figures, memory = _accuracy(self._learner.network, state.learner.params, unroll)
-            counts = {
-                f"accuracy_{h}": (unroll.mask.T & ((a >= 0) | (h in bounds)).T).sum()
-                for h, a in unroll.action.items()
-            }
-            batches.append((settled(figures), counts | {"loss": unroll.mask.sum()}))
-        values, weights = jax.tree.map(lambda *each: np.array(each), *batches)
-        return {
-            f"held_out_{name}": np.average(values[name], weights=weights[name])
-            for name in values
-            if weights[name].any()
-        }
+        objective = self.objective if isinstance(self.objective, Imitation) else Imitation()
+        stream, network = self._reader([*self.demonstrations.held_out]), self._learner.network
+        found = prediction.measure(
+            network, state.learner.params, stream, self.batch_size, objective
+        )
+        return {f"held_out_{name}": x for name, x in found.items()}
 
     @functools.cached_property
     def devices(self) -> Devices:
@@ -122,18 +125,6 @@ class Imitate(NetworkTrainer[State]):
             functools.partial(self._reader, [*self.demonstrations.training])
         )
 
-    def _reader(self, paths: list[Path], seed: int | None = None) -> Stream:
+    def _reader(self, places: list[Place], seed: int | None = None) -> Stream:
         spec, length = self.demonstrations.spec, self.unroll_length
-        return Stream(paths, spec, length=length, previous_action=self.previous_action, seed=seed)
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _accuracy(network: Network, params: Params, unroll: Unroll) -> tuple[Metrics, Memory]:
-    loss, metrics = Imitation()(forward(network, params, unroll)[0], unroll, None)
-    return metrics | {"loss": loss}, _memory_after(network, params, unroll)
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _memory_after(network: Network, params: Params, unroll: Unroll) -> Memory:
-    """Before the unroll's last step, on which the next one starts."""
-    return forward(network, params, unroll, last_step=False)[1]
+        return Stream(places, spec, length=length, previous_action=self.previous_action, seed=seed)

@@ -121,6 +121,13 @@ class PgxGame(TurnBased):
     def move_names(self, position: State, seat: int, moves: Sequence[int]) -> list[str]:
         return pgx_notation.move_names(self._env.id, position.game, seat, moves)
 
+    def from_fen(self, fen: str) -> tuple[State, TimeStep]:
+        """In chess, the start from a set-up position. White keeps the first seat."""
+        from pgx.experimental import chess
+
+        state = State(chess.from_fen(fen), jnp.int32(0), jnp.full(1, -1, jnp.int32))
+        return state, self._time_step(state)
+
     def _start(self, game: Any) -> tuple[State, TimeStep]:
         # A checkpoint cannot hold an empty array, so there is one place to spare.
         state = State(game, game.current_player, jnp.full(self._remembered + 1, -1, jnp.int32))

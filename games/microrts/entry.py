@@ -11,7 +11,15 @@ DEFAULT_MAP = "basesWorkers8x8"
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Options:
-    map: str = option("", f"The name of one of the engine's maps; empty means {DEFAULT_MAP}.")
+    map: str = option(
+        "", f"The engine's map, or several with commas between; empty means {DEFAULT_MAP}."
+    )
+    map_side: int = option(
+        0,
+        "The side of the largest map that a new agent can play; 0 means that of --map.",
+        low=0,
+        high=128,
+    )
     fog: bool = option(False, "Whether a player sees only what its units see.")
     microrts_path: str = option(
         "", "The folder with the MicroRTS engine; if it is empty, one is fetched.", local=True
@@ -22,7 +30,9 @@ def _make(name: str, options: Options) -> Game:
     from games.microrts import engine, game
 
     started, opponent = engine.start(options.microrts_path), name.partition("/")[2]
-    return game.MicroRTS(started, options.map or DEFAULT_MAP, options.fog, opponent)
+    return game.MicroRTS(
+        started, options.map or DEFAULT_MAP, options.fog, opponent, options.map_side
+    )
 
 
 MICRORTS = Entry(

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from games.microrts import snapshot
 from games.microrts.bots import Bot
 from games.microrts.engine import Engine
-from games.microrts.rules import MAX_TICKS, TYPES, Do, Kind, Order
+from games.microrts.rules import TYPES, Do, Kind, Order, max_ticks
 from games.microrts.snapshot import Snapshot, Unit
 from games.microrts.watchdog import Watchdog
 
@@ -42,6 +42,7 @@ class Match:
     """A player gives `heads` orders at a time. With more idle units, a tick takes several steps.
 
     Attributes:
+        path: Of the map.
         state: The engine's `GameState`.
         bots: By seat, those that play inside the match. They are asked on every tick.
         started: For each seat, the production that it has ordered and the caller has not taken.
@@ -50,7 +51,7 @@ class Match:
 
     def __init__(self, engine: Engine, path: Path, fog: bool, heads: int, dog: Watchdog) -> None:
         self._engine, self._fog, self._heads, self._dog = engine, fog, heads, dog
-        self.state, self.bots = engine.new_state(path), dict[int, Bot]()
+        self.path, self.state, self.bots = path, engine.new_state(path), dict[int, Bot]()
         self.tick, self.ended, self.broken = 0, False, False
         self.started: list[list[Unit]] = [[], []]
         self._held: list[dict[int, Order]] = [{}, {}]
@@ -58,6 +59,7 @@ class Match:
         self._advice: dict[int, dict[int, Order]] = {}
         self._thinking = ""
         self._look()
+        self._max_ticks = max_ticks(self._seen[0].width)
 
     @property
     def winner(self) -> int:
@@ -137,7 +139,7 @@ class Match:
                 self._thinking = self.bots[seat].name if seat in self.bots else ""
                 self.state.issueSafe(action)
         self._thinking, self.tick = "", self.tick + 1
-        self.ended = self.state.cycle() or self.tick >= MAX_TICKS
+        self.ended = self.state.cycle() or self.tick >= self._max_ticks
 
     def _think(self, bot: Bot, seat: int) -> Any:
         self._thinking = bot.name

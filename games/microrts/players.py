@@ -65,7 +65,10 @@ class _Seated:
     ) -> None:
         self._who, self._game, self._situation = who, game, situation
         self._seats, self._rng = seats.tolist(), np.random.default_rng(seed)
-        self._choices = [{order: i for i, order in enumerate(each)} for each in game.orders]
+        self._choices = {
+            path: [{order: choice for choice, order in enumerate(own)} for own in both]
+            for path, both in game.orders.items()
+        }
         self._bots, self.ratings = dict[int, Bot](), np.full((len(seats), 2), np.nan)
 
     def __call__(self, step: TimeStep) -> Action:
@@ -81,6 +84,6 @@ class _Seated:
                     self._bots[index], self.ratings[index] = bot, ratings.get(name, np.nan)
             advice = match.advice(self._bots[index], seat) if ratings is not None else ()
             for head, order in zip(sorted(action), advice, strict=False):
-                choice = self._choices[seat].get(order, 0)
+                choice = self._choices[match.path][seat].get(order, 0)
                 action[head][index, seat] = choice * step.legal[head][index, seat, choice]
         return action

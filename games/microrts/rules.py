@@ -4,8 +4,12 @@ import enum
 import itertools
 from typing import NamedTuple
 
-MAX_TICKS = 3000
-"""A game that lasts so long is a draw."""
+_TICKS = {8: 3000, 16: 4000, 24: 5000, 32: 6000, 64: 8000}
+
+
+def max_ticks(width: int) -> int:
+    """After so many, the competitions call a game on a map of this width a draw."""
+    return next((ticks for most, ticks in _TICKS.items() if width <= most), 12_000)
 
 
 class Kind(enum.IntEnum):

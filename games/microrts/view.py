@@ -1,14 +1,14 @@
 """What one player sees and may order, in the form of `strategy.orders`. It is computed in JAX."""
 
-import dataclasses
 import functools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from games.microrts.rules import DIRECTIONS, MAX_TICKS, ORDERS, TYPES, Do, Kind, UnitType
+from games.microrts.rules import DIRECTIONS, ORDERS, TYPES, Do, Kind, UnitType
 from games.microrts.snapshot import Snapshot
 from games.strategy import orders
 
@@ -30,39 +30,55 @@ _FAR = 16  # the longest walk that is measured
 _WORTH = 20.0  # the lead in resources' worth that makes a potential of 1
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class Board:
-    """A map as each seat sees it: mirrored so that it starts in the top left, and padded.
+class Frame(NamedTuple):
+    """The sizes of an observation and an action. Any map that fits into them can be played.
 
     Attributes:
-        walls: `[2, H, W]`.
+        entities: The length of the list of entities. Further units show on the map alone.
+        heads: The most units that take orders in one step.
+    """
+
+    height: int
+    width: int
+    entities: int
+    heads: int
+
+    @classmethod
+    def around(cls, starts: Sequence[Snapshot], side: int = 0) -> "Frame":
+        """The smallest that holds these maps, and a square of this side."""
+        sizes = np.max([(side, side), *(_walls(start).shape for start in starts)], axis=0)
+        height, width = (sizes + -sizes % 8).tolist()
+        # Bots on 16 × 16 have up to 23 units between them, and seldom more than 4 idle ones.
+        side = max(height, width)
+        return cls(height, width, min(8 + 2 * side, 192), int(np.clip(side // 4, 4, 16)))
+
+
+class Board(NamedTuple):
+    """A map as each seat sees it: mirrored so that it starts in the top left, and walled in.
+
+    Attributes:
+        walls: `[2, H, W]`, with the frame's height and width.
         signs: `[2, 2]`, for each seat, −1 where x or y is mirrored.
         size: The map's own width and height.
     """
 
-    walls: np.ndarray
-    signs: np.ndarray
-    size: np.ndarray
+    walls: Any
+    signs: Any
+    size: Any
 
     @classmethod
-    def of(cls, start: Snapshot) -> "Board":
-        walls = np.array([*start.terrain]).reshape(-1, start.width) == "1"
-        size, signs = np.array(walls.shape[::-1]), np.ones((2, 2), int)
+    def of(cls, start: Snapshot, frame: Frame) -> "Board":
+        size, signs = np.array((walls := _walls(start)).shape[::-1]), np.ones((2, 2), int)
         for seat in range(2):
             places = np.array([(u.x, u.y) for u in start.units if u.owner == seat]).reshape(-1, 2)
             signs[seat, (2 * places + 1 - size).sum(axis=0) > 0] = -1
-        padding = [(0, -length % 8) for length in walls.shape]
+        padding = [(0, frame.height - size[1]), (0, frame.width - size[0])]
         each = [np.pad(walls[::y, ::x], padding, constant_values=True) for x, y in signs]
         return cls(np.stack(each), signs, size)
 
-    @functools.cached_property
-    def entities(self) -> int:
-        """The length of the list of entities. Further units show on the map alone."""
-        return int(np.clip(self.walls[0].size * 3 // 8, 24, 192))
 
-    @functools.cached_property
-    def heads(self) -> int:
-        return min(self.entities // 6, 16)
+def _walls(start: Snapshot) -> np.ndarray:
+    return np.array([*start.terrain]).reshape(-1, start.width) == "1"
 
 
 class Facts(NamedTuple):
@@ -75,20 +91,22 @@ class Facts(NamedTuple):
     enemy_stock: Any
 
 
-def observe(board: Board, units: Any, facts: Facts) -> tuple[dict[str, Any], dict, jax.Array]:
+def observe(
+    frame: Frame, board: Board, units: Any, facts: Facts
+) -> tuple[dict[str, Any], dict, jax.Array]:
     """The observation without z, the legal orders and the potential.
 
     `units` is a `Unit` of arrays, with those that are asked first.
     """
     units = _mirrored(board, units, facts.seat)
-    walls, present = jnp.asarray(board.walls)[facts.seat], units.hp > 0
+    walls, present = board.walls[facts.seat], units.hp > 0
     own, enemy = present & (units.owner == facts.seat), present & (units.owner == 1 - facts.seat)
     grid = _grid(walls, units, own, enemy)
     walks = _walks(jnp.stack([grid[name] for name in ("enemy", "resource", "base")]), grid["free"])
     layers = jnp.stack([*grid.values(), *(walks / _FAR)], axis=-1, dtype=jnp.float16)
 
-    listed, ours, theirs = jax.tree.map(lambda x: x[: board.entities], (units, own, enemy))
-    legal, targets = _offers(board, grid, units, facts)
+    listed, ours, theirs = jax.tree.map(lambda x: x[: frame.entities], (units, own, enemy))
+    legal, targets = _offers(frame.heads, grid, units, facts)
     observation = {
         "entities": _entities(board, listed, ours, theirs, walks, facts.asked),
         "cells": jnp.int16(listed.y * walls.shape[1] + listed.x),
@@ -101,11 +119,11 @@ def observe(board: Board, units: Any, facts: Facts) -> tuple[dict[str, Any], dic
     making = jnp.asarray(_TYPES.cost)[units.made] * (units.do == Do.PRODUCE)
     worth = cost * units.hp / hp + units.resources / 2
     lead = (own * (worth + making) - enemy * worth).sum() + facts.budget - facts.enemy_stock
-    return observation, dict(zip(orders.names(board.heads), legal, strict=True)), lead / _WORTH
+    return observation, dict(zip(orders.names(frame.heads), legal, strict=True)), lead / _WORTH
 
 
 def _mirrored(board: Board, units: Any, seat: jax.Array) -> Any:
-    (x, y), (width, height) = jnp.asarray(board.signs)[seat], board.size
+    (x, y), (width, height) = board.signs[seat], board.size
     return units._replace(
         x=jnp.where(x < 0, width - 1 - units.x, units.x) * (units.hp > 0),
         y=jnp.where(y < 0, height - 1 - units.y, units.y) * (units.hp > 0),
@@ -151,9 +169,9 @@ def _neighbours(layers: jax.Array, outside: int) -> list[jax.Array]:
     return [wide[:, 1 + y : 1 + y + height, 1 + x : 1 + x + width] for x, y in DIRECTIONS]
 
 
-def _offers(board: Board, grid: dict, units: Any, facts: Facts) -> tuple[jax.Array, jax.Array]:
+def _offers(heads: int, grid: dict, units: Any, facts: Facts) -> tuple[jax.Array, jax.Array]:
     """`[K, A]`: the legal orders, and the cell of each."""
-    units, (height, width) = jax.tree.map(lambda x: x[: board.heads], units), grid["free"].shape
+    units, (height, width) = jax.tree.map(lambda x: x[:heads], units), grid["free"].shape
     x, y = units.x[:, None] + _DX, units.y[:, None] + _DY
     inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
     cells, carries = (y * width + x) * inside, units.resources[:, None] > 0
@@ -161,7 +179,7 @@ def _offers(board: Board, grid: dict, units: Any, facts: Facts) -> tuple[jax.Arr
     suits = jnp.stack([grid[name].ravel() > 0 for name in needs])[_DO, cells]
     suits &= jnp.where(carries, _DO != Do.HARVEST, _DO != Do.RETURN)
     suits &= inside & jnp.asarray(_ABLE)[units.kind] & (jnp.maximum(facts.budget, 0) >= _COSTS)
-    return suits & (np.arange(board.heads) < facts.asked)[:, None] | (_DO == Do.WAIT), cells
+    return suits & (np.arange(heads) < facts.asked)[:, None] | (_DO == Do.WAIT), cells
 
 
 def _entities(
@@ -201,6 +219,6 @@ def _scalars(units: Any, own: jax.Array, enemy: jax.Array, facts: Facts) -> dict
         "resources": jnp.hstack(
             [stocks >= np.array([1, 2, 3, 5, 6, 7, 10]), stocks.clip(0, 50) / 10]
         ),
-        "clock": jnp.hstack([clock, facts.tick / MAX_TICKS, facts.seat]),
+        "clock": jnp.hstack([clock, facts.tick / 3000, facts.seat]),
     }
     return {name: jnp.float16(part) for name, part in scalars.items()}

@@ -2,9 +2,11 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import re
 from pathlib import Path
+from typing import Any, TextIO
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _OPENERS: dict = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
@@ -22,3 +24,12 @@ def read_text(path: Path, max_bytes: int, kind: str, error: type[Exception]) -> 
     if not encoding or "\0" in (text := data.decode(encoding, "replace")):
         raise error(f"{path} is not a text file.")
     return re.sub("[\ufeff\u200b\x1a]", "", text)  # invisible marks that editors leave
+
+
+def stream(file: Any) -> TextIO:
+    """The text of a binary file that may not fit in memory, in the encoding of its beginning."""
+    import chardet
+
+    file = io.BufferedReader(file)
+    encoding = chardet.detect(file.peek(), include_encodings=_ENCODINGS)["encoding"]
+    return io.TextIOWrapper(file, encoding or "utf-8", "replace")

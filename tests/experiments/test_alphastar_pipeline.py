@@ -38,7 +38,7 @@ def test_demonstrations_are_rated_and_give_their_z(demos):
 
 def test_imitation_is_told_the_z_of_its_own_episode_or_a_part_of_it(demos):
     path = store.paths(demos)[0]
-    episode = store.read(path, SPEC)
+    (episode,) = store.read(path, SPEC)
     stream = Stream([path], SPEC, length=1, seed=0)
     _, unroll = stream.read(stream.start(100), ())
     told, own = unroll.steps.observation["z"]["order"][0], strategies.final(episode)["order"]
@@ -67,7 +67,10 @@ def test_the_shipped_agent_follows_its_z(demos):
         (reinforce, ["--algorithm=alphastar", "--opening_weight=1"], "set --teacher_weight"),
         (
             reinforce,
-            ["--algorithm=impala", "--teacher_weight=1", "--init_from=a", "--replay_ratio=1"],
+            [
+                *("--game=minicraft", "--init_from=minicraft_supervised"),
+                *("--algorithm=impala", "--teacher_weight=1", "--replay_ratio=1"),
+            ],
             "fresh play only",
         ),
         (

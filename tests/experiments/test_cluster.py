@@ -107,7 +107,9 @@ def on_two_hosts(folder, jobs):
     with socket.create_server(("127.0.0.1", 0)) as server:
         flags = [f"--coordinator=127.0.0.1:{server.getsockname()[1]}", "--num_processes=2"]
     # With these hash seeds the hosts order their sets differently, which must not matter.
-    both = [start(folder, jobs, 1, *flags, f"--process_id={i}", hash_seed=1 + 3 * i) for i in (0, 1)]
+    both = [
+        start(folder, jobs, 1, *flags, f"--process_id={i}", hash_seed=1 + 3 * i) for i in (0, 1)
+    ]
     try:
         return [finish(process, jobs) for process in both]
     finally:

@@ -1,5 +1,6 @@
 """`demonstrate.py`, the stored format, and reading it back."""
 
+import itertools
 import json
 import shutil
 import tracemalloc
@@ -17,7 +18,7 @@ from experiments.data.demonstrations.stream import Stream
 from experiments.flags import parsing
 from experiments.runs.specs import GameSettings
 from games import Spec
-from games.episodes import Episode
+from games.episodes import Damaged, Episode
 from tests.experiments.runs import contents
 from tests.recordings import write_crafter, write_minerl
 
@@ -27,25 +28,32 @@ def record(workdir, *argv):
 
 
 def episodes(folder):
-    return [store.read(path, store.describe(folder).spec) for path in store.paths(folder)]
+    return [
+        x for path in store.paths(folder) for x in store.read(path, store.describe(folder).spec)
+    ]
 
 
-def write_set(folder, lengths, size=2, **facts):
+def write_set(folder, lengths, size=2, per_file=1, **facts):
     """Each observation starts with its episode and its row, and each action is the row's parity."""
     spec = Spec(observation=jax.ShapeDtypeStruct((size,), np.float32), actions={"action": 2})
     store.write_description(folder, store.Description(GameSettings("catch"), spec, "scripted"))
+    made = []
     for index, length in enumerate(lengths):
         seen, action = np.zeros((length + 1, size), "f4"), {"action": np.arange(length) % 2}
         seen[:, 0], seen[:, 1] = index, np.arange(length + 1)
         episode = Episode(seen, action, action, np.zeros(length), {}, True, 0.0, length)
         own = {name: values[index] for name, values in facts.items()}
-        store.write(folder / "episodes" / f"{index}.npz", episode._replace(**own))
-    return store.paths(folder), spec
+        made.append(episode._replace(**own))
+    places = []
+    for index, some in enumerate(itertools.batched(made, per_file)):
+        store.write(path := folder / "episodes" / f"{index}.npz", *some)
+        places += [store.Place(path, number) for number in range(len(some))]
+    return places, spec
 
 
-@given(st.lists(st.integers(1, 9), min_size=1, max_size=6), st.integers(1, 4), st.integers(1, 7))
-def test_a_pass_gives_every_transition_once(tmp_path_factory, lengths, columns, length):
-    paths, spec = write_set(tmp_path_factory.mktemp("set"), lengths)
+@given(st.lists(st.integers(1, 9), min_size=1, max_size=6), *[st.integers(1, n) for n in (4, 7, 3)])
+def test_a_pass_gives_every_transition_once(tmp_path_factory, lengths, columns, length, per_file):
+    paths, spec = write_set(tmp_path_factory.mktemp("set"), lengths, per_file=per_file)
     stream = Stream(paths, spec, length=length, previous_action=True)
     cursor, found = stream.start(columns), []
     while not stream.finished(cursor):
@@ -65,6 +73,23 @@ def test_each_epoch_has_every_episode_in_a_new_order(tmp_path):
     first, second = unroll.steps.observation[::2, 0, 0].reshape(2, 8).tolist()
     assert sorted(first) == sorted(second) == list(range(8))
     assert first != second
+
+
+def test_the_episodes_of_several_files_are_mixed_and_each_file_is_read_once(tmp_path, monkeypatch):
+    places, spec = write_set(tmp_path, [1] * 400, per_file=10)
+    stream, read, reads = Stream(places, spec, length=799, seed=0), store.read, []
+    monkeypatch.setattr(store, "read", lambda path, spec: reads.append(path) or read(path, spec))
+    order = stream.read(stream.start(1), ())[1].steps.observation[1:-2:2, 0, 0]
+    assert np.mean(order[1:] // 10 == order[:-1] // 10) < 0.3
+    assert len({*reads}) == len(reads) >= 39
+
+
+@pytest.mark.parametrize("change", [{"lengths": [3, 2]}, {"lengths": [7, -1]}, {"outcome": [1.0]}])
+def test_a_file_whose_episodes_do_not_add_up_is_damaged(tmp_path, change):
+    ((path, _), _), spec = write_set(tmp_path, [3, 3], per_file=2)
+    np.savez(path, **dict(np.load(path)) | change)
+    with pytest.raises(Damaged, match=next(iter(change))):
+        store.read(path, spec)
 
 
 def test_columns_start_all_over_a_small_set(tmp_path):
@@ -102,18 +127,18 @@ def test_filters(tmp_path, flags, kept):
     facts = {"rating": [1500, np.nan, 2000, 900], "outcome": [0, 1, 0, -1], "score": [0, 1, 2, 3]}
     write_set(tmp_path, [2] * 4, **facts)
     data = load_demonstrations(tmp_path, held_out=0, **flags)
-    assert "".join(sorted(path.stem for path in data.training)) == kept
+    assert "".join(sorted(path.stem for path, _ in data.training)) == kept
 
 
 def test_damaged_episodes_are_named_counted_and_left_out(tmp_path, capsys):
-    paths, _ = write_set(tmp_path, [3] * 6)
+    paths = [place.path for place in write_set(tmp_path, [3] * 6)[0]]
     paths[0].write_bytes(paths[0].read_bytes()[:100])
     np.savez(paths[1], **dict(np.load(paths[1])) | {"observation": np.zeros((4, 3))})
     np.savez(paths[2], **dict(np.load(paths[2])) | {"legal/action": np.zeros((4, 2), bool)})
     (tmp_path / "episodes" / "._0.npz").write_text("from macOS")
     data = load_demonstrations(tmp_path)
     assert list(data.counts.values()) == [2, 1, 0, 3]
-    assert {*data.training, *data.held_out} == {*paths[3:]}
+    assert {path for path, _ in (*data.training, *data.held_out)} == {*paths[3:]}
     messages = capsys.readouterr().err
     assert all(f"Skipped {path}" in messages for path in paths[:3])
 
@@ -222,5 +247,5 @@ def test_a_later_format_and_unlike_sets_are_refused(tmp_path, fails):
     assert "cannot be mixed" in fails(imitate, f"--demonstrations={tmp_path}/a,{tmp_path}/b")
     assert "nothing to imitate" in fails(imitate, f"--demonstrations={tmp_path}/a", "--min_score=1")
     path = tmp_path / "a" / "demonstrations.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 2}))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": store.FORMAT + 1}))
     assert "upgrade" in fails(imitate, f"--demonstrations={tmp_path}/a")

@@ -142,7 +142,7 @@ def test_a_league_with_a_head_for_each_unit_keeps_every_number(tmp_path, resume,
 
 def test_demonstrations_with_a_head_for_each_unit_become_a_teams():
     (path,) = store.paths(folder := RELEASED / "ministar_demos")
-    episode = store.read(path, store.describe(folder).spec)
+    (episode,) = store.read(path, store.describe(folder).spec)
     assert episode.action["action"][-3:].tolist() == [[6, 7], [0, 7], [0, 7]]
     assert episode.legal["action"].shape == (23, 2, 8)
 

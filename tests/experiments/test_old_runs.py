@@ -78,7 +78,7 @@ def test_an_old_agent_plays():
 def test_an_old_set_of_demonstrations_is_read_whole_and_extended(tmp_path):
     folder = shutil.copytree(STORED / "catch_demos", tmp_path / "set")
     data = load_demonstrations(folder, min_rating=1200, outcome="win", held_out=0)
-    episodes = [store.read(path, data.description.spec) for path in data.training]
+    episodes = [store.read(path, data.description.spec)[number] for path, number in data.training]
     assert [(each.action["step_multiplier"] + 1).sum() for each in episodes] == [6, 6, 6]
     flags = [f"--flagfile={folder / 'flags.cfg'}", f"--workdir={folder}", "--episodes=4"]
     assert demonstrate.run(parsing.parse(demonstrate.Config, flags))["episodes"] == 4

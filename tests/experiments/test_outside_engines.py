@@ -22,6 +22,7 @@ from experiments.errors import UserError
 from experiments.evaluation import matches, outside_bots, programs
 from games.adapters import pgx_games, pgx_notation, pgx_twins
 from games.situation import Situation
+from tests.recordings import random_othello
 
 pytestmark = pytest.mark.long
 
@@ -65,6 +66,18 @@ def test_a_twin_has_the_komi_and_the_size_of_the_game(fake, log):
     for name in ("go_9x9", "hex"):
         spiels = pgx_twins.twin_of(pgx.make(name)).spiel, pgx_twins.TWINS[name].spiel
         assert spiels[0].get_parameters() == spiels[1].get_parameters()
+
+
+def test_a_program_for_othello_is_neither_told_nor_asked_for_a_pass(fake, log):
+    moves = next(m for m, _ in map(random_othello, range(99)) if 64 in m[:-2])
+    states = [(game := make("pgx_othello")).twin.spiel.new_initial_state()]
+    for move in moves[: moves.index(64) + 1]:
+        states.append(states[-1].child(move))
+    answer = states[-1].legal_actions()[0]
+    name = f"gtp:{fake} {states[-1].action_to_string(answer).upper()}"
+    assert ask(name, game, *states[-2:]) == [64, answer]
+    told = log.read_text()
+    assert (told.count("genmove"), told.count("play "), "pass" in told) == (1, len(states) - 2, 0)
 
 
 @pytest.mark.parametrize("library", ["open_spiel", "pgx"])

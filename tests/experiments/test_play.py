@@ -64,7 +64,9 @@ def say(connection, kind, **content):
 
 
 def recorded(folder):
-    return [store.read(path, store.describe(folder).spec) for path in store.paths(folder)]
+    return [
+        x for path in store.paths(folder) for x in store.read(path, store.describe(folder).spec)
+    ]
 
 
 def frames(page, count):

@@ -6,6 +6,7 @@ It trains on what the flagfiles before it have made.
 import dataclasses
 import fnmatch
 import functools
+import gzip
 import importlib
 import pickle
 import re
@@ -31,7 +32,7 @@ from experiments.training import game_trainer, trainer
 from games import JaxGame, matrix
 from tests.conftest import cut_atari_short, needs_n64
 from tests.experiments.runs import rows
-from tests.recordings import write_minerl
+from tests.recordings import othello_pgn, random_othello, write_minerl
 
 pytestmark = pytest.mark.long
 
@@ -52,12 +53,13 @@ TINY = {
     "reinforce": "--total_steps=16 --num_envs=2 --unroll_length=2 --minibatches=1 --actors=1 "
     "--clip_seconds=0",
 }
+OTHELLO = ("othello", "othello_short", "othello_scratch")
 # Those of all the patterns that fit are added.
 MORE = {
     "ministar_*": "--game=ministar_terran --team_size=1 --num_envs=12",
     "ministar_no_*": "--game=tests.toy_games:HighCard --team_size=0",
     **dict.fromkeys(
-        ["connect_four*", "othello"],
+        ["connect_four*", *OTHELLO],
         "--num_envs=4 --width=8 --simulations=2 --replay_capacity=8 --opening_moves=1",
     ),
     # A move is learnt from once the player's next turn has come, so a match needs two rounds.
@@ -70,7 +72,13 @@ MORE = {
     "slime_[elv]*": "--num_envs=4 --pairings=2 --width=8",
     "draft_*": "--team_size=1 --num_envs=12",
     "ministar_draft": "--game=ministar_draft --opening_steps=1",
-    "othello": "--game=connect_four",
+    **dict.fromkeys(OTHELLO, "--game=connect_four --init_from="),
+    "othello_import*": "--episodes=100",
+    "othello_supervised": "--width=8",
+    **dict.fromkeys(
+        ["othello_grhino", "othello_score"],
+        "--agent=runs/othello_supervised --simulations=0 --opponent=random",
+    ),
     "ministar_vtrace": "--game=tests.toy_games:HighCard --team_size=0 --torso=mlp",
     # Other tests play the games of other libraries, which are slow to compile.
     **dict.fromkeys(
@@ -83,8 +91,13 @@ MORE = {
     ),
     "phantom_*": "--num_envs=16 --unroll_length=4 --width=8",
     "microrts_tournament": "--agents=microrts/LightRush,microrts/WorkerRush",
-    "microrts_demonstrate": "--demonstrator=microrts/WorkerRush --opponent=microrts/LightRush",
-    "microrts_[lms]*": "--num_envs=3 --pairings=3",
+    "microrts*demonstrate": "--demonstrator=microrts/WorkerRush --opponent=microrts/LightRush",
+    "microrts_16x16_[dl]*": "--map=",
+    **dict.fromkeys(
+        ["microrts_l*", "microrts_main", "microrts_s*", "microrts_16x16_league"],
+        "--num_envs=3 --pairings=3",
+    ),
+    "microrts_16x16_imitate": "--demonstrations=runs/microrts_demos --min_rating=0",
     "microrts_short": "--opening_weight=0.02",  # so that it shares the main stage's program
     "minicraft_demonstrate": "--game=minicraft_mixed --episodes=24 --max_actions=9",
     "minicraft_imitate": "--total_steps=0 --epochs=2",
@@ -211,6 +224,8 @@ def ran(tmp_path_factory):
         Path("download.pkl").write_bytes(pickle.dumps({"AlphaStar": matrix.disc(6)}))
         for index in range(3):
             write_minerl(Path("minerl") / f"v3_player-{index}")
+        for name in ("wthor_1977_2022.pgn.gz", "wthor_2023.pgn.gz"):
+            Path(name).write_bytes(gzip.compress(othello_pgn(random_othello(0)[0]).encode()))
         demonstrate.run(demonstrate.Config(source="minerl", workdir="runs/minerl"))
         yield ran
 
@@ -228,6 +243,10 @@ def test_it_runs(ran, name):
     summary, folder = ran(name), Path(recipe(name).workdir)
     if "demonstrate" in name:
         assert summary["episodes"] == len([*folder.glob("episodes/*.npz")]) > 0
+    elif "import" in name:
+        assert (summary["games"], summary["episodes"]) == (1, 2)
+    elif name in ("othello_grhino", "othello_score"):
+        assert summary["prediction"]["episodes"] == 2 * summary["episodes"] == 2
     elif "tournament" in name:
         assert (folder / "tournament.html").exists()
         assert summary["elo"][0] < summary["elo"][1]

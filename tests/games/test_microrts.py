@@ -18,10 +18,13 @@ import pytest
 import games
 from experiments import evaluation
 from experiments.benchmarks import microrts_speed
+from experiments.runs import agent_files
 from games import GameError, conformance
 from games.microrts import archive, snapshot
 from games.microrts.bots import Bot
-from games.microrts.rules import Do, Kind
+from games.microrts.match import Match
+from games.microrts.rules import Do, Kind, Order
+from games.microrts.view import Frame
 from games.strategy import orders
 
 pytestmark = [pytest.mark.long, pytest.mark.all_cores]
@@ -66,7 +69,7 @@ def test_the_legal_orders_are_those_that_the_engine_allows(name):
         for step in played(pool, 120):
             match = pool.position(0)
             for seat, side in enumerate(match.sides):
-                if len(side.asked) == game.board.heads or any(u.left == 0 for u in side.others):
+                if len(side.asked) == game.frame.heads or any(u.left == 0 for u in side.others):
                     continue  # the tick may take several steps, and the engine has no orders yet
                 for head, unit in zip(sorted(step.legal), side.asked, strict=False):
                     in_java = match.state.getUnit(unit.id)
@@ -75,7 +78,10 @@ def test_the_legal_orders_are_those_that_the_engine_allows(name):
                         for action in in_java.getUnitActions(match.state)
                         if action.getType() and match.state.isUnitActionAllowed(in_java, action)
                     }
-                    ours = [game.orders[seat][i] for i in np.flatnonzero(step.legal[head][0, seat])]
+                    ours = [
+                        game.orders[match.path][seat][i]
+                        for i in np.flatnonzero(step.legal[head][0, seat])
+                    ]
                     offered = (game.engine.unit_action(each, unit.x, unit.y) for each in ours[1:])
                     assert {*map(game.engine.json, offered)} == allowed
                     kinds |= {order.do for order in ours}
@@ -122,7 +128,9 @@ def test_an_order_that_conflicts_with_an_earlier_one_becomes_a_wait():
         for head, unit in zip(sorted(action), match.sides[0].asked, strict=False):
             made = Kind.WORKER if unit.kind == Kind.BASE else Kind.BARRACKS  # 1 + 5 of 5 resources
             legal = np.flatnonzero(step.legal[head][0, 0])
-            action[head][0, 0] = next(i for i in legal if game.orders[0][i].made == made)
+            action[head][0, 0] = next(
+                i for i in legal if game.orders[match.path][0][i].made == made
+            )
         own = [
             {name: x[:1, 0] for name, x in each.items()}
             for each in (step.observation["masks"], step.legal, action)
@@ -144,7 +152,8 @@ def test_fog_hides_the_opponent_and_its_resources():
 def test_a_map_of_any_shape_is_padded_with_walls_and_drawn():
     game = make("microrts", map="melee14x12Mixed18")
     assert game.spec.observation["map"].shape[:2] == (16, 16)
-    assert game.board.walls.sum(axis=(1, 2)).tolist() == [16 * 16 - 14 * 12] * 2
+    (board,) = game.boards.values()
+    assert board.walls.sum(axis=(1, 2)).tolist() == [16 * 16 - 14 * 12] * 2
     with opened(game) as pool:
         pool.reset()
         picture = pool.render()
@@ -152,6 +161,47 @@ def test_a_map_of_any_shape_is_padded_with_walls_and_drawn():
     assert {(0x2F, 0x6F, 0xB7), (0xC8, 0x45, 0x2F)} <= {
         *map(tuple, picture.reshape(-1, 3).tolist())
     }
+
+
+@pytest.mark.parametrize(("side", "ticks"), [(8, 3000), (12, 4000), (16, 4000), (24, 5000)])
+def test_a_draw_comes_at_the_competitions_limit(side, ticks):
+    engine = make("microrts").engine
+    match = Match(engine, engine.find_map(f"basesWorkers{side}x{side}"), False, 4, None)
+    while not match.ended:
+        match.step([[Order()] * 4] * 2)
+    assert (match.state.getTime(), match.winner) == (ticks, -1)
+
+
+def test_a_large_army_gets_all_its_orders_in_one_tick():
+    game = make("microrts", map="EightBasesWorkers16x16")
+    with opened(game) as pool:
+        step, match, steps = pool.reset(), pool.position(0), 0
+        workers = [unit for unit in units_of(game, match.state) if unit.kind == Kind.WORKER]
+        while match.tick == 0:
+            # Each unit takes its first legal order other than waiting.
+            action = {head: (x & (np.arange(65) > 0)).argmax(-1) for head, x in step.legal.items()}
+            step, steps = pool.step(action), steps + 1
+    after = {unit.id: unit for unit in units_of(game, match.state)}
+    moved = [abs(after[u.id].x - u.x) + abs(after[u.id].y - u.y) for u in workers]
+    assert (moved, steps, game.frame.heads) == ([1] * 16, 4, 4)
+    assert sum(unit.do == Do.PRODUCE for unit in after.values()) == 2 * 5  # all that they can pay
+
+
+def test_each_episode_draws_a_map_and_an_agent_plays_any_that_fits():
+    game = make("microrts", map="basesWorkers8x8, basesWorkers12x12")
+    with contextlib.closing(games.open_pool(game, 8, 0)) as pool:
+        walls = pool.reset().observation["map"][..., 10].sum(axis=(2, 3))
+        names = [pool.position(index).path.stem for index in range(8)]
+    assert {(name, *each) for name, each in zip(names, walls.tolist(), strict=True)} == {
+        ("basesWorkers8x8", 256 - 64, 256 - 64),
+        ("basesWorkers12x12", 256 - 144, 256 - 144),
+    }
+    assert make("microrts", map_side=16).spec == game.spec
+    assert agent_files.game_for(make("microrts"), game.spec).spec == game.spec
+    released = dataclasses.replace(game, fitted=Frame(16, 16, entities=96, heads=16)).spec
+    assert agent_files.game_for(game, released).spec == released
+    with pytest.raises(GameError, match="up to 8 × 8 cells"):
+        agent_files.game_for(game, make("microrts").spec)
 
 
 @pytest.mark.parametrize(("winner", "loser"), [("Coac", "WorkerRush"), ("WorkerRush", "LightRush")])

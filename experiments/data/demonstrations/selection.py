@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
-from experiments.data.demonstrations import store
+from agents import Network
+from agents.turn_taking import is_memoryless
+from experiments.data.demonstrations import records, store
 from experiments.errors import UserError
 from games import Spec
 from games.episodes import Damaged
@@ -17,7 +19,7 @@ OUTCOMES = {"": (), "win": (1,), "draw": (0,), "loss": (-1,), "win_or_draw": (0,
 
 
 class Demonstrations(NamedTuple):
-    """The episodes' files, each with its number of steps.
+    """The places of the episodes, each with its number of steps.
 
     Attributes:
         description: Of the first set.
@@ -27,14 +29,27 @@ class Demonstrations(NamedTuple):
     """
 
     description: store.Description
-    training: dict[Path, int]
-    held_out: dict[Path, int]
+    training: dict[store.Place, int]
+    held_out: dict[store.Place, int]
     counts: dict[str, int]
 
     @property
     def spec(self) -> Spec:
         """The game's, for `agents.make_network`."""
         return self.description.spec
+
+    @property
+    def has_turns_alone(self) -> bool:
+        """Whether they were imported from games' records, with no step on which a seat waits."""
+        return self.description.source in records.SOURCES
+
+    def check_suits(self, network: Network, previous_action: bool) -> None:
+        """In play, a network that follows a game is also shown the steps on which it waits."""
+        if self.has_turns_alone and (previous_action or not is_memoryless(network)):
+            raise UserError(
+                "Games from PGN or SGF need a network that sees each position alone: with no LSTM, "
+                "and without its previous action."
+            )
 
     @property
     def fingerprint(self) -> str:
@@ -72,26 +87,33 @@ def load_demonstrations(
     sets = [Path(name).expanduser() for name in names]
     description = _common_description(sets)
     paths = {path.resolve(): None for folder in sets for path in store.paths(folder)}
-    kept, skipped = {}, store.Skipped()
-    for path in tqdm(paths, unit="episode", delay=2):
+    kept, skipped, unwanted = dict[store.Place, int](), store.Skipped(), 0
+    for path in tqdm(paths, unit="file", delay=2):
         try:
-            if wanted(store.read_facts(path)):
-                kept[path] = len(store.read(path, description.spec).reward)
+            facts = store.read_facts(path)
+            own = {store.Place(path, i): x.steps for i, x in enumerate(facts) if wanted(x)}
+            if own:
+                store.read(path, description.spec)
+            kept |= own
+            unwanted += len(facts) - len(own)
         except Damaged as error:
             skipped.add(path, error)
-    unwanted = len(paths) - len(kept) - len(skipped)
     if not kept:
         raise UserError(
-            f"There is nothing to imitate. Of {len(paths)} episodes, {len(skipped)} are "
-            f"damaged, and {unwanted} are empty or fail --min_score, --min_rating or --outcome."
+            f"There is nothing to imitate. Of {len(paths)} files, {len(skipped)} are damaged, "
+            f"and {unwanted} episodes are empty or fail --min_score, --min_rating or --outcome."
         )
-    # The split depends on names alone, so all seeds and later runs hold out the same ones.
-    order = sorted(kept, key=lambda path: hashlib.sha256(bytes(Path(path.name))).digest())
+    order = sorted(kept, key=_lot)
     split = min(math.ceil(held_out * len(order) - 1e-9), len(order) - 1)
     unseen, training = ({p: kept[p] for p in part} for part in (order[:split], order[split:]))
     counts = {"training_episodes": len(training), "held_out_episodes": len(unseen)}
     counts |= {"filtered_episodes": unwanted, "skipped_episodes": len(skipped)}
     return Demonstrations(description, training, unseen, counts)
+
+
+def _lot(place: store.Place) -> bytes:
+    """By names alone, so that all runs hold out the same episodes, and both seats of a game."""
+    return hashlib.sha256(bytes(Path(place._replace(number=place.number // 2).name))).digest()
 
 
 def _common_description(folders: list[Path]) -> store.Description:

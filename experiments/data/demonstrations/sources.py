@@ -1,6 +1,5 @@
 """Finds the episodes in a folder of MineRL's, of Crafter's or of our own, and how to read them."""
 
-import functools
 import hashlib
 import re
 from collections.abc import Callable
@@ -26,19 +25,19 @@ class Source(NamedTuple):
         description: Before subsampling.
         subsampling: What is usual for them.
         places: Their files or folders, by the names that they get in the new set.
-        read: One of them, subsampled; it raises `Damaged`.
+        read: The episodes of one of them, subsampled; it raises `Damaged`.
     """
 
     description: store.Description
     subsampling: Subsampling
     places: dict[str, Path]
-    read: Callable[[Path, Subsampling], Episode]
+    read: Callable[[Path, Subsampling], list[Episode]]
 
 
 def find(root: Path, observation: str = "", treechop_logs: int = 0) -> Source:
     """Tells the kind of a folder by the files in it, or up to three folders below it."""
     if not root.is_dir():
-        advice = " Unpack the archive first." if root.is_file() else ""
+        advice = " Unpack the archive first. For PGN or SGF, name the --game." * root.is_file()
         raise UserError(f"--source must be a folder, and {root} is not one.{advice}")
     if (root / store.DESCRIPTION).exists():
         description = store.describe(root)
@@ -46,14 +45,14 @@ def find(root: Path, observation: str = "", treechop_logs: int = 0) -> Source:
             description,
             Subsampling(),
             {path.name: path for path in store.paths(root)},
-            lambda path, subsample: subsample(store.read(path, description.spec)),
+            lambda path, subsample: [*map(subsample, store.read(path, description.spec))],
         )
     if folders := {path.parent for path in _below(root, recordings.ARRAYS, recordings.VIDEO)}:
         return Source(
             store.Description(GameSettings(game="minerl"), spaces.SPEC, MINERL),
             recordings.PAPER,
             _named(folders, root),
-            functools.partial(recordings.read, treechop_logs=treechop_logs),
+            lambda path, subsample: [recordings.read(path, subsample, treechop_logs)],
         )
     if paths := _below(root, "*-ach*-len*.npz"):
         settings = GameSettings(game="obtain_diamond", observation=observation)
@@ -62,11 +61,12 @@ def find(root: Path, observation: str = "", treechop_logs: int = 0) -> Source:
             store.Description(settings, spec, CRAFTER),
             Subsampling(),
             _named(paths, root),
-            lambda path, subsample: subsample(crafter.read(path, list(spec.observation))),
+            lambda path, subsample: [subsample(crafter.read(path, list(spec.observation)))],
         )
     raise UserError(
         f"Found no episodes in {root}. Expected MineRL's folders, each with {recordings.ARRAYS} "
-        f"and {recordings.VIDEO}; Crafter's TIME-achN-lenN.npz files; or a {store.DESCRIPTION}."
+        f"and {recordings.VIDEO}; Crafter's TIME-achN-lenN.npz files; or a {store.DESCRIPTION}. "
+        "For PGN or SGF, name the --game."
     )
 
 

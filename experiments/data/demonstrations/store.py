@@ -1,4 +1,4 @@
-"""A set of demonstrations on disk: `demonstrations.json`, and an .npz file for each episode."""
+"""A set of demonstrations on disk: `demonstrations.json`, and .npz files of whole episodes."""
 
 import contextlib
 import io
@@ -18,9 +18,10 @@ from experiments.runs.specs import GameSettings, difference, named, spec_from_js
 from games import Spec
 from games.episodes import MAX_BYTES, Damaged, Episode, integers, numbers, read_arrays
 
-FORMAT = 1
+FORMAT = 2
 DESCRIPTION, EPISODES = "demonstrations.json", "episodes"
 _FACTS = ("score", "outcome", "rating", "frames")
+_OF_EACH = ("terminated", *_FACTS)
 
 
 class Description(NamedTuple):
@@ -47,8 +48,19 @@ class Facts(NamedTuple):
     frames: int
 
 
+class Place(NamedTuple):
+    """Where an episode is: its file, and its number among that file's."""
+
+    path: Path
+    number: int = 0
+
+    @property
+    def name(self) -> str:
+        return f"{self.path.name}:{self.number}" if self.number else self.path.name
+
+
 class Skipped(dict[Path, str]):
-    """The damaged episodes, each of which is named once."""
+    """The damaged files, each of which is named once."""
 
     def add(self, path: Path, error: Damaged) -> None:
         self[path] = str(error)
@@ -60,7 +72,7 @@ def describe(folder: Path) -> Description:
     if not (path := folder / DESCRIPTION).is_file():
         raise UserError(
             f"There are no demonstrations in {folder}: found no {DESCRIPTION}. demonstrate.py "
-            "records them, or with --source imports those of MineRL and Crafter."
+            "records them, or imports them with --source."
         )
     content = files.read_json(path)
     files.check_format(path, content, FORMAT)
@@ -75,7 +87,7 @@ def describe(folder: Path) -> Description:
 
 
 def digest(episodes: Iterable[Path]) -> str:
-    """Of what some episodes hold. A zip file lists a checksum for each of its arrays."""
+    """Of what some files of episodes hold. A zip file lists a checksum for each of its arrays."""
 
     def checksums(path: Path) -> list[int]:
         with contextlib.suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
@@ -104,13 +116,18 @@ def paths(folder: Path) -> list[Path]:
     return sorted((folder / EPISODES).glob("[!.]*.npz"))
 
 
-def write(path: Path, episode: Episode) -> None:
+def write(path: Path, *episodes: Episode) -> None:
     """What a reader would assume is left out: labels that were played, and legal actions."""
-    arrays = named(episode._asdict(), "/")
-    for head, action in episode.action.items():
-        if np.array_equal(episode.label[head], action):
+    each = [episode._asdict() for episode in episodes]
+    if len(episodes) > 1:
+        join = {name: np.array if name in _OF_EACH else np.concatenate for name in each[0]}
+        whole = {k: jax.tree.map(lambda *x, k=k: join[k](x), *(e[k] for e in each)) for k in join}
+        each = [whole | {"lengths": np.array([len(episode.reward) for episode in episodes])}]
+    arrays = named(each[0], "/")
+    for head, action in each[0]["action"].items():
+        if np.array_equal(each[0]["label"][head], action):
             del arrays[f"label/{head}"]
-    for head in (head for head, legal in episode.legal.items() if legal.all()):
+    for head in (head for head, legal in each[0]["legal"].items() if legal.all()):
         del arrays[f"legal/{head}"]
     if sum(np.asarray(array).nbytes for array in arrays.values()) > 0.99 * MAX_BYTES:
         raise UserError(f"An episode is over {MAX_BYTES:,} bytes, the limit. Set --max_length.")
@@ -118,33 +135,42 @@ def write(path: Path, episode: Episode) -> None:
     files.write(path, buffer.getvalue())
 
 
-def read(path: Path, spec: Spec) -> Episode:
-    """One episode. Raises `Damaged` unless it is whole and fits the spec."""
+def read(path: Path, spec: Spec) -> list[Episode]:
+    """A file's episodes. Raises `Damaged` unless they are whole and fit the spec."""
     arrays = units.upgraded_episode(read_arrays(path), spec)
-    length, *facts = _facts(arrays)
+    facts = _facts(arrays)
+    ends = np.cumsum([each.steps for each in facts])
+    length, rows = int(ends[-1]), int(ends[-1]) + len(facts)
     action, label, legal, anything = {}, {}, {}, spec.all_legal()
     for head, like in spec.blank_action(length).items():
         label[head] = action[head] = _choices(arrays, "action", head, spec, like.shape)
         if f"label/{head}" in arrays:
             label[head] = _choices(arrays, "label", head, spec, like.shape)
         if f"legal/{head}" in arrays:
-            shape = anything[head].shape
-            legal[head] = numbers(arrays, f"legal/{head}", length + 1, *shape).astype(bool)
-            if head not in spec.bounds and not _allows(legal[head][:-1], label[head]):
+            legal[head] = numbers(arrays, f"legal/{head}", rows, *anything[head].shape).astype(bool)
+            offered = np.delete(legal[head], ends + np.arange(len(ends)), axis=0)
+            if head not in spec.bounds and not _allows(offered, label[head]):
                 raise Damaged(f"it demonstrates an illegal {head}")
     parts = [
-        numbers(arrays, name, length + 1, *like.shape).astype(like.dtype, copy=False)
+        numbers(arrays, name, rows, *like.shape).astype(like.dtype, copy=False)
         for name, like in named({"observation": spec.observation}, "/").items()
     ]
-    return Episode(
-        observation=jax.tree.unflatten(jax.tree.structure(spec.observation), parts),
-        action=action,
-        label=label,
-        reward=arrays["reward"].astype(np.float32),
-        legal=legal,
-        terminated=bool(numbers(arrays, "terminated")) if "terminated" in arrays else True,
-        **dict(zip(_FACTS, facts, strict=True)),  # type: ignore[arg-type]
-    )
+    reward, form = arrays["reward"].astype(np.float32), jax.tree.structure(spec.observation)
+    terminated = _of_each(arrays, "terminated", np.ones(len(facts))).tolist()
+
+    def episode(number: int, end: int, own: Facts) -> Episode:
+        steps, seen = slice(end - own.steps, end), slice(end - own.steps + number, end + number + 1)
+        return Episode(
+            observation=jax.tree.unflatten(form, [part[seen] for part in parts]),
+            action={head: x[steps] for head, x in action.items()},
+            label={head: x[steps] for head, x in label.items()},
+            reward=reward[steps],
+            legal={head: x[seen] for head, x in legal.items()},
+            terminated=bool(terminated[number]),
+            **dict(zip(_FACTS, own[1:], strict=True)),  # type: ignore[arg-type]
+        )
+
+    return [*map(episode, range(len(facts)), ends.tolist(), facts)]
 
 
 def _choices(arrays: dict[str, np.ndarray], kind: str, head: str, spec: Spec, shape: tuple) -> Any:
@@ -157,18 +183,29 @@ def _allows(legal: np.ndarray, label: np.ndarray) -> bool:
     return bool((np.take_along_axis(legal, label[..., None], axis=-1)[..., 0] | (label < 0)).all())
 
 
-def read_facts(path: Path) -> Facts:
-    """Raises `Damaged`, but does not look at the observations."""
-    return _facts(read_arrays(path, only=("reward", *_FACTS)))
+def read_facts(path: Path) -> list[Facts]:
+    """Of a file's episodes. It raises `Damaged`, but does not look at the observations."""
+    return _facts(read_arrays(path, only=("reward", "lengths", *_FACTS)))
 
 
-def _facts(arrays: dict[str, np.ndarray]) -> Facts:
+def _facts(arrays: dict[str, np.ndarray]) -> list[Facts]:
     reward = numbers(arrays, "reward", None)
+    lengths = np.array([len(reward)])
+    if "lengths" in arrays:
+        lengths = integers(arrays, "lengths", range(len(reward) + 1), None)
+        if lengths.sum() != len(reward) or not len(lengths):
+            raise Damaged(f"its lengths do not add up to its {len(reward)} rewards")
+    totals = np.array([part.sum() for part in np.split(reward, lengths.cumsum()[:-1])], float)
+    unknown = np.full(len(lengths), np.nan)
+    usual = zip(_FACTS, (totals, unknown, unknown, lengths), strict=True)
+    score, outcome, rating, frames = (_of_each(arrays, name, x).tolist() for name, x in usual)
+    return [*map(Facts, lengths.tolist(), score, outcome, rating, map(int, frames))]
 
-    def fact(name: str, default: float) -> float:
-        array = arrays.get(name, np.array(np.nan))
-        unknown = array.dtype.kind == "f" and np.isnan(array).all()
-        return default if unknown else float(numbers(arrays, name))
 
-    score, frames = fact("score", float(reward.sum())), int(fact("frames", len(reward)))
-    return Facts(len(reward), score, fact("outcome", np.nan), fact("rating", np.nan), frames)
+def _of_each(arrays: dict[str, np.ndarray], name: str, default: np.ndarray) -> np.ndarray:
+    """A number for each episode. Where it is absent or NaN, it is the default's."""
+    array = np.atleast_1d(arrays.get(name, default))
+    if array.dtype.kind != "f":
+        return numbers({name: array}, name, len(default)).astype(float)
+    numbers({name: np.where(np.isnan(array), 0, array)}, name, len(default))
+    return np.where(np.isnan(array), default, array)

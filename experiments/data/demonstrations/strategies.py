@@ -60,12 +60,12 @@ def _winning(folder: Path, spec: Spec) -> list[tuple[strategy.Z, np.ndarray]]:
     found, skipped = [], store.Skipped()
     for path in store.paths(folder):
         try:
-            if store.read_facts(path).outcome > 0:
-                episode = store.read(path, spec)
-                found.append((jax.tree.map(np.copy, final(episode)), races(episode)))
+            if any(facts.outcome > 0 for facts in store.read_facts(path)):
+                wins = (episode for episode in store.read(path, spec) if episode.outcome > 0)
+                found += [(jax.tree.map(np.copy, final(win)), races(win)) for win in wins]
         except Damaged as error:
             skipped.add(path, error)
-        if len(found) == MAX_STRATEGIES:
+        if len(found) >= MAX_STRATEGIES:
             break
     if not found:
         raise UserError(f"--z_from takes the strategies of wins, and {folder} has none.")

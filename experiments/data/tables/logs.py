@@ -2,7 +2,8 @@
 
 import re
 
-_TAG = r'\[(\w+)\s+"((?:\\.|[^"\\\n])*)"\s*\]\s*'
+from games.records.pgn import TAG
+
 _MICRORTS = re.compile(r"\w+Tournament\s+AIs\n(.*?)(?:opponent AIs\n(.*?))?maps\n", re.S)
 _MICRORTS_GAME = re.compile(r"\d+\t\d+\t(\d+)\t(\d+)\t\d+\t(-1|0|1)\t")
 
@@ -19,9 +20,9 @@ def rows(text: str) -> dict[int, list[str]]:
             if game
         }
     found, line, place = {}, 1, 0
-    for block in re.finditer(rf"(?m)^[ \t]*(?:{_TAG})+", text):
+    for block in re.finditer(rf"(?m)^[ \t]*(?:{TAG.pattern})+", text):
         line, place = line + text.count("\n", place, block.start()), block.start()
-        tags = {name: re.sub(r"\\(.)", r"\1", value) for name, value in re.findall(_TAG, block[0])}
+        tags = {name: re.sub(r"\\(.)", r"\1", value) for name, value in TAG.findall(block[0])}
         if len(seats := [name for name in tags if name in ("White", "Black")]) == 2:
             # Chess gives White's point first. Othello gives the discs in the order of its tags.
             result = tags.get("Result", "*")

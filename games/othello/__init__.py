@@ -1,0 +1,1 @@
+"""What is Othello's own. Its rules are pgx's, under the name `pgx_othello`."""
