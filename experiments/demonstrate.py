@@ -162,7 +162,7 @@ def _import_games(config: Config) -> script.Summary:
     game = config.make_game()
     importer = records.Importer(Path(config.source).expanduser(), game, config.max_games)
     _, run_folder = folders.prepare(config, "demonstrate", config.game, "demos")
-    run_folder = run_folder.with_parts({"the files of --source": importer.fingerprint})
+    run_folder = run_folder.with_parts({"the files of --source": records.digest(importer.paths)})
     with run_folder.opened():
         if ((folder := run_folder.path) / "summary.json").exists() and not config.resume_anyway:
             return run_folder.summary() | {"workdir": str(folder)}

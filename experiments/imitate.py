@@ -134,7 +134,7 @@ def _trainer(config: Config, data: Demonstrations, path: Path) -> training.Imita
         raise UserError("The critic of --init_from sees an opponent, and demonstrations have none.")
     previous = config.previous_action or bool(stored and wrappers.added(stored.spec, data.spec)[1])
     spec: Spec = wrappers.spec_with_previous(data.spec) if previous else data.spec
-    if config.torso == "auto" and not stored and not previous:
+    if config.torso == "auto" and not stored:
         own = registry.find(data.description.settings.game).torso
         config = dataclasses.replace(config, torso=own or "auto")
     parts = network_parts(config, spec, stored)

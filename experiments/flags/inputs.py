@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from experiments.data.demonstrations import store
+from experiments.data.demonstrations import records, store
 from experiments.errors import UserError
 from experiments.evaluation.players import is_outside, is_scripted
 from experiments.flags import flagfile
@@ -68,8 +68,8 @@ def _stored(flag: str, name: str) -> Fingerprint:
     path, key = Path(name).expanduser(), f"--{flag}={name}"
     if flag in ("demonstrations", "z_from") and (episodes := store.paths(path)):
         return {key: store.digest(episodes)}
-    if flag == "openings" and path.exists():
-        return {key: fingerprint.digest(path.stat().st_size, path.stat().st_mtime_ns)}
+    if flag == "openings":
+        return {key: records.digest([path, *sorted(path.rglob("*"))])}
     if flag == "game" and (rules := registry.find(name).contents(name)):
         return {key: fingerprint.digest(rules)}
     if flag in _PLAYERS:

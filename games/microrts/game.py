@@ -79,10 +79,11 @@ class MicroRTS:
     def fitted_to(self, spec: Spec) -> "MicroRTS":
         """The same maps in the frame of a stored agent, if it is one of this game."""
         seen = spec.observation if isinstance(spec.observation, dict) else {}
-        if not orders.are_orders(spec.actions) or "map" not in seen:
+        heads = {*spec.actions} & {*orders.names(len(spec.actions))}
+        if not heads or not {"map", "entities"} <= {*seen}:
             return self
         height, width, _ = seen["map"].shape
-        frame = Frame(height, width, len(seen["entities"]), len(spec.actions))
+        frame = Frame(height, width, len(seen["entities"]), len(heads))
         if np.greater((needed := Frame.around([*self._starts.values()]))[:2], frame[:2]).any():
             raise GameError(
                 f"This agent sees maps of up to {frame.width} × {frame.height} cells, and "

@@ -4,7 +4,7 @@ import enum
 import math
 from typing import NamedTuple
 
-MAX_CHARACTERS = 10_000_000
+MAX_CHARACTERS = 1_000_000
 """Of one game of PGN with its comments."""
 
 
@@ -16,7 +16,7 @@ class Flaw(enum.StrEnum):
     UNREADABLE = "unreadable"
     OTHER_GAME = "another game, variant or size of board"
     SET_UP = "a set-up that cannot be played"
-    EMPTY = "no moves"
+    EMPTY = "no move by one of the players"
     ILLEGAL = "an illegal move"
     PAST_THE_END = "moves after the end by our rules"
 

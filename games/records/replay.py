@@ -15,19 +15,20 @@ from games.episodes import Episode
 from games.records.record import Flaw, Record
 
 _NO_MOVE = np.iinfo(np.int32).max
+_LONGEST = 1000  # pgx ends each of these games sooner
 
 
 def replay(
     game: PgxGame, records: Sequence[Record], size: int, forced_pass: int | None = None
 ) -> list[list[Episode] | Flaw]:
-    """For each of at most `size` records, the episodes of the seats that chose a move.
+    """For each of at most `size` records, the episodes of its two seats.
 
     An episode has its seat's turns alone, and then the final position. Where `forced_pass` is the
     only legal move, it is played without being written.
     """
-    written = np.full((size, 1 + max(len(each.moves) for each in records)), _NO_MOVE)
+    written = np.full((size, _LONGEST), _NO_MOVE)
     for row, record in zip(written, records, strict=False):
-        row[: len(record.moves)] = record.moves
+        row[: len(record.moves)] = record.moves[:_LONGEST]
     games, place, flaws = np.arange(size), np.zeros(size, int), dict[int, Flaw]()
     state, step = _start(game, [each.fen for each in records], size)
     steps, moves, going = list[TimeStep](), list[np.ndarray](), games < len(records)
@@ -65,7 +66,7 @@ def _episodes(
     for seat, result in enumerate((outcome, 0 - outcome)):
         turns = np.flatnonzero(movers == seat)
         if not (moves[turns] >= 0).any():
-            continue
+            return Flaw.EMPTY
         rows, reward = np.append(turns, end), np.zeros(len(turns), np.float32)
         reward[-1] = result if is_known else 0
         episodes.append(
@@ -82,7 +83,7 @@ def _episodes(
                 rating=record.ratings[seat],
             )
         )
-    return episodes or Flaw.EMPTY
+    return episodes
 
 
 def _start(game: PgxGame, fens: Sequence[str], size: int) -> tuple[State, TimeStep]:

@@ -111,10 +111,11 @@ def test_a_finished_import_stays_and_another_source_is_refused(tmp_path, fails):
     assert (summary["games"], summary["has_more"]) == (5, True)
     before, flags = contents(folder), [f"--flagfile={folder / 'flags.cfg'}"]
     assert imported(source, folder, max_games=5) == summary
-    source.write_text(othello_pgn([37]))
+    source.write_text(TEXT.replace("1000", "2000"))
     assert "files of --source" in fails(demonstrate, *flags)
     assert contents(folder) == before
-    assert imported(source, folder, max_games=5, resume_anyway=True)["episodes"] == 1
+    source.write_text(othello_pgn([37, 43]))
+    assert imported(source, folder, max_games=5, resume_anyway=True)["episodes"] == 2
 
 
 @pytest.mark.parametrize(

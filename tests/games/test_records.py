@@ -74,9 +74,9 @@ def test_only_the_main_line_counts(text):
 
 def test_a_flawed_game_does_not_spoil_its_neighbours():
     whole = next(m for m, _ in map(random_othello, range(9)) if len(m) == 60 and 64 not in m)
-    found = othello(othello_pgn([37, 37]), othello_pgn([37]), othello_pgn([*whole, 0]), '[A "b"]')
+    found = othello(*map(othello_pgn, ([37, 37], [37, 43], whole * 20, [37])))
     assert found[::2] + found[3:] == [Flaw.ILLEGAL, Flaw.PAST_THE_END, Flaw.EMPTY]
-    assert [seat.label["action"].tolist() for seat in found[1]] == [[37]]
+    assert [seat.label["action"].tolist() for seat in found[1]] == [[37], [43]]
     assert read(pgn.othello, '[A "b"] e4 Nf6\n[FEN "8/8"] f5') == [Flaw.UNREADABLE, Flaw.SET_UP]
 
 

@@ -1,8 +1,10 @@
 """Imports the games in files of PGN or SGF, which may be compressed, archived or in folders."""
 
 import collections
+import contextlib
 import dataclasses
 import functools
+import hashlib
 import itertools
 import tarfile
 import zipfile
@@ -68,17 +70,12 @@ class Importer:
             raise UserError(f"PGN and SGF are read for {', '.join(FORMATS)}, and not for {name}.")
         self.format = FORMATS[name]
         self._xopen = extras.load("xopen", "records", "Importing games").xopen
-        self._paths = [self.source]
+        self.paths = [self.source]
         if self.source.is_dir():
             found = (path for path in sorted(self.source.rglob("*")) if path.is_file())
-            self._paths = [path for path in found if self._is_wanted(path.name, *_TARS, ".zip")]
-        if not self._paths or not self._paths[0].exists():
+            self.paths = [path for path in found if self._is_wanted(path.name, *_TARS, ".zip")]
+        if not self.paths or not self.paths[0].exists():
             raise UserError(f"There is no file of {self.format.name} at {self.source}.")
-
-    @property
-    def fingerprint(self) -> str:
-        """Changes when a file comes, goes or grows, and tells no name."""
-        return fingerprint.digest(*(path.stat().st_size for path in self._paths))
 
     def batches(self) -> Iterator[list[Episode]]:
         """Enough episodes for one file at a time. The two seats of a game follow each other."""
@@ -123,7 +120,7 @@ class Importer:
                 yield game
 
     def _read(self) -> Iterator[Record | Flaw]:
-        for path in self._paths:
+        for path in self.paths:
             try:
                 for file in self._members(path):
                     yield from self.format.read(decoding.stream(file))
@@ -151,6 +148,17 @@ class Importer:
         """Hidden files are what macOS leaves beside a copy."""
         kinds = (f".{self.format.name.lower()}", *more)
         return _kind(name) in kinds and not Path(name).name.startswith(".")
+
+
+def digest(paths: Iterable[Path]) -> str:
+    """Of what some files hold. It tells no name."""
+
+    def of(path: Path) -> str:
+        with contextlib.suppress(OSError), path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+        return ""
+
+    return fingerprint.digest(*map(of, paths))
 
 
 def _kind(name: str) -> str:
