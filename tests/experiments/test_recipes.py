@@ -53,15 +53,13 @@ TINY = {
     "reinforce": "--total_steps=16 --num_envs=2 --unroll_length=2 --minibatches=1 --actors=1 "
     "--clip_seconds=0",
 }
+SEARCH = "--num_envs=4 --width=8 --simulations=2 --replay_capacity=8 --opening_moves=1"
 OTHELLO = ("othello", "othello_short", "othello_scratch")
 # Those of all the patterns that fit are added.
 MORE = {
     "ministar_*": "--game=ministar_terran --team_size=1 --num_envs=12",
     "ministar_no_*": "--game=tests.toy_games:HighCard --team_size=0",
-    **dict.fromkeys(
-        ["connect_four*", *OTHELLO],
-        "--num_envs=4 --width=8 --simulations=2 --replay_capacity=8 --opening_moves=1",
-    ),
+    "connect_four*": SEARCH,
     # A move is learnt from once the player's next turn has come, so a match needs two rounds.
     **dict.fromkeys(["kuhn_poker", "leduc_holdem"], "--num_envs=16 --unroll_length=4"),
     **dict.fromkeys(
@@ -72,7 +70,7 @@ MORE = {
     "slime_[elv]*": "--num_envs=4 --pairings=2 --width=8",
     "draft_*": "--team_size=1 --num_envs=12",
     "ministar_draft": "--game=ministar_draft --opening_steps=1",
-    **dict.fromkeys(OTHELLO, "--game=connect_four --init_from="),
+    **dict.fromkeys(OTHELLO, f"{SEARCH} --game=connect_four --init_from="),
     "othello_import*": "--episodes=100",
     "othello_supervised": "--width=8",
     **dict.fromkeys(
