@@ -39,7 +39,7 @@ def test_demonstrations_are_rated_and_give_their_z(demos):
 def test_imitation_is_told_the_z_of_its_own_episode_or_a_part_of_it(demos):
     path = store.paths(demos)[0]
     (episode,) = store.read(path, SPEC)
-    stream = Stream([path], SPEC, length=1, seed=0)
+    stream = Stream([store.Place(path)], SPEC, length=1, seed=0)
     _, unroll = stream.read(stream.start(100), ())
     told, own = unroll.steps.observation["z"]["order"][0], strategies.final(episode)["order"]
     kept = told.any(axis=(1, 2))
