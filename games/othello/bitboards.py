@@ -40,8 +40,8 @@ class Bits:
         """From `[N]` sets, `[N, most]`: the first cells one by one, and then empty sets."""
 
         def first(rest: Bits, _: None) -> tuple[Bits, Bits]:
-            low = rest.low & -rest.low
-            cell = Bits(low, jnp.where(low > 0, 0, rest.high & -rest.high))
+            low, high = (half & ~(half - 1) for half in (rest.low, rest.high))
+            cell = Bits(low, jnp.where(low > 0, 0, high))
             return rest & ~cell, cell
 
         return jax.tree.map(jnp.transpose, jax.lax.scan(first, self, length=most)[1])

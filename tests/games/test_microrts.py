@@ -66,11 +66,11 @@ def test_it_keeps_the_contract(name, options, steps):
 def test_the_legal_orders_are_those_that_the_engine_allows(name):
     game, kinds = make("microrts", map=name), set()
     with opened(game) as pool:
-        for step in played(pool, 120):
+        for step in played(pool, 600):
             match = pool.position(0)
             for seat, side in enumerate(match.sides):
-                if len(side.asked) == game.frame.heads or any(u.left == 0 for u in side.others):
-                    continue  # the tick may take several steps, and the engine has no orders yet
+                if match._held[seat]:
+                    continue  # the tick takes several steps, and the engine has no orders yet
                 for head, unit in zip(sorted(step.legal), side.asked, strict=False):
                     in_java = match.state.getUnit(unit.id)
                     allowed = {
