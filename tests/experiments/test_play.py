@@ -5,6 +5,7 @@ import itertools
 import json
 import queue
 import re
+import threading
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
@@ -222,14 +223,24 @@ def test_up_on_a_gamepad_is_up_in_ice_hockey_for_the_second_seat(serving, tab, t
 
 @pytest.mark.long
 @needs_n64
-def test_a_person_makes_a_starting_state(serving, tab, tmp_path, capsys):
+def test_a_person_makes_a_starting_state(serving, tab, tmp_path, capsys, monkeypatch):
+    held, has_run, pad = [], threading.Event(), visit.Visit.pad
+
+    def pausing(self):
+        """The game stands still after 18 frames to the right, however slow the browser is."""
+        held.append(pad(self))
+        if sum(each.x > 0 for each in held) >= 18:
+            self.paused = True
+            has_run.set()
+        return held[-1]
+
+    monkeypatch.setattr(visit.Visit, "pad", pausing)
     game = tmp_path / "mine.toml"
     game.write_text('extends = "n64_fighter_2p"\nstate = "mine.state"\nstart.write.restart = 0')
     link, summary = serving(n64_setup, game=game)
     (page := tab(link)).get_by_text("F5 saves").wait_for()
     page.keyboard.down("ArrowRight")
-    for _ in range(18):
-        page.wait_for_function("(old) => frame !== old", arg=page.evaluate_handle("frame"))
+    assert has_run.wait(60)
     for key in ("F5", "F5", "Escape"):
         page.keyboard.press(key)
     x = summary.result(60)["fields"]["x"][0]
