@@ -164,7 +164,8 @@ def _import_games(config: Config) -> script.Summary:
     _, run_folder = folders.prepare(config, "demonstrate", config.game, "demos")
     run_folder = run_folder.with_parts({"the files of --source": records.digest(importer.paths)})
     with run_folder.opened():
-        if ((folder := run_folder.path) / "summary.json").exists() and not config.resume_anyway:
+        is_whole = has_begun(folder := run_folder.path) and (folder / "summary.json").exists()
+        if is_whole and not config.resume_anyway:
             return run_folder.summary() | {"workdir": str(folder)}
         for path in (folder / "summary.json", *folder.glob(f"{store.EPISODES}/games_*.npz")):
             path.unlink(missing_ok=True)

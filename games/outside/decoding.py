@@ -8,6 +8,9 @@ import re
 from pathlib import Path
 from typing import Any, TextIO
 
+INVISIBLE = re.compile("[\ufeff\u200b\x1a]")
+"""Marks that editors leave, also in the middle of files that were joined."""
+
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _OPENERS: dict = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
@@ -23,7 +26,7 @@ def read_text(path: Path, max_bytes: int, kind: str, error: type[Exception]) -> 
     encoding = chardet.detect(data, max_bytes=max_bytes, include_encodings=_ENCODINGS)["encoding"]
     if not encoding or "\0" in (text := data.decode(encoding, "replace")):
         raise error(f"{path} is not a text file.")
-    return re.sub("[\ufeff\u200b\x1a]", "", text)  # invisible marks that editors leave
+    return INVISIBLE.sub("", text)
 
 
 def stream(file: Any) -> TextIO:

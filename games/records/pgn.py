@@ -10,7 +10,7 @@ from typing import Any, TextIO
 import numpy as np
 
 from games.adapters.pgx_notation import chess_moves
-from games.outside import extras
+from games.outside import decoding, extras
 from games.records.record import MAX_CHARACTERS, Flaw, Record, rating
 
 TAG = re.compile(r'\[(\w+)\s+"((?:\\.|[^"\\\n])*)"\s*\]\s*')
@@ -36,7 +36,7 @@ def _games(file: TextIO) -> Iterator[tuple[dict[str, str], str] | Flaw]:
     """The tags and the text of the moves. Only tags end a game, since blank lines often stray."""
     tags, lines, size = dict[str, str](), list[str](), 0
     while line := file.readline(MAX_CHARACTERS):
-        new = {}
+        new, line = {}, decoding.INVISIBLE.sub("", line)
         while tag := TAG.match(line := line.lstrip()):
             new[tag[1]], line = tag[2], line[tag.end() :]
         if new and (lines or new.keys() & tags.keys()):

@@ -79,11 +79,12 @@ def tarred(data):
         ("a.pgn", TEXT.replace("\n", "\r\n").encode("utf-8-sig")),
         ("a.PGN", TEXT.encode("utf-16")),
         ("a.pgn", TEXT.replace("\n", "\r").encode("cp1252")),
+        ("a.pgn", (TEXT.replace("[Event", "\ufeff[Event") + "\x1a").encode()),
         ("a.pgn.bz2", bz2.compress(TEXT.encode())),
         ("a.zip", zipped(TEXT.encode())),
         ("a.tar.xz", tarred(TEXT.encode())),
     ],
-    ids=["windows", "utf-16", "old", "bz2", "zip", "tar"],
+    ids=["windows", "utf-16", "old", "joined", "bz2", "zip", "tar"],
 )
 def test_any_packing_gives_the_clean_files_set(tmp_path, clean, name, data, in_folder):
     (path := tmp_path / "source" / "deep" / name).parent.mkdir(parents=True)
@@ -116,6 +117,9 @@ def test_a_finished_import_stays_and_another_source_is_refused(tmp_path, fails):
     assert contents(folder) == before
     source.write_text(othello_pgn([37, 43]))
     assert imported(source, folder, max_games=5, resume_anyway=True)["episodes"] == 2
+    shutil.rmtree(folder / "episodes")
+    source.write_text(TEXT)
+    assert imported(source, folder)["episodes"] == 12
 
 
 @pytest.mark.parametrize(
