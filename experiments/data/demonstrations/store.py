@@ -21,7 +21,6 @@ from games.episodes import MAX_BYTES, Damaged, Episode, integers, numbers, read_
 FORMAT = 2
 DESCRIPTION, EPISODES = "demonstrations.json", "episodes"
 _FACTS = ("score", "outcome", "rating", "frames")
-_OF_EACH = ("terminated", *_FACTS)
 
 
 class Description(NamedTuple):
@@ -118,21 +117,26 @@ def paths(folder: Path) -> list[Path]:
 
 def write(path: Path, *episodes: Episode) -> None:
     """What a reader would assume is left out: labels that were played, and legal actions."""
-    each = [episode._asdict() for episode in episodes]
+    whole, lengths = episodes[0], {}
     if len(episodes) > 1:
-        join = {name: np.array if name in _OF_EACH else np.concatenate for name in each[0]}
-        whole = {k: jax.tree.map(lambda *x, k=k: join[k](x), *(e[k] for e in each)) for k in join}
-        each = [whole | {"lengths": np.array([len(episode.reward) for episode in episodes])}]
-    arrays = named(each[0], "/")
-    for head, action in each[0]["action"].items():
-        if np.array_equal(each[0]["label"][head], action):
+        whole = Episode._make(map(_joined, Episode._fields, zip(*episodes, strict=True)))
+        lengths = {"lengths": np.array([len(episode.reward) for episode in episodes])}
+    arrays = named(whole._asdict() | lengths, "/")
+    for head, action in whole.action.items():
+        if np.array_equal(whole.label[head], action):
             del arrays[f"label/{head}"]
-    for head in (head for head, legal in each[0]["legal"].items() if legal.all()):
+    for head in (head for head, legal in whole.legal.items() if legal.all()):
         del arrays[f"legal/{head}"]
     if sum(np.asarray(array).nbytes for array in arrays.values()) > 0.99 * MAX_BYTES:
         raise UserError(f"An episode is over {MAX_BYTES:,} bytes, the limit. Set --max_length.")
     np.savez_compressed(buffer := io.BytesIO(), allow_pickle=False, **arrays)
     files.write(path, buffer.getvalue())
+
+
+def _joined(field: str, each: tuple) -> Any:
+    if field in ("terminated", *_FACTS):
+        return np.array(each)
+    return jax.tree.map(lambda *parts: np.concatenate(parts), *each)
 
 
 def read(path: Path, spec: Spec) -> list[Episode]:
