@@ -6,6 +6,7 @@ import gc
 import os
 import platform
 import traceback
+from collections.abc import Iterator
 from pathlib import Path
 
 import jax
@@ -42,6 +43,19 @@ def keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc" and not is_set and _is_ours():
         for setting in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 2**30)):
             ctypes.CDLL(None).mallopt(*setting)
+
+
+@contextlib.contextmanager
+def sparing_collector() -> Iterator[None]:
+    """In our own scripts, the garbage collector meanwhile passes over all that exists now.
+
+    JAX's traces make a full collection slow, and beside Java there is one every few seconds.
+    """
+    with contextlib.ExitStack() as stack:
+        if _is_ours():
+            gc.freeze()
+            stack.callback(gc.unfreeze)
+        yield
 
 
 def _is_ours() -> bool:

@@ -90,7 +90,7 @@ def run[State](
         stepping.run(ON_STEPS.set, done.show)
         log_steps, saved_at = log_steps or math.ceil(total_steps / 200), -math.inf
         iterations, measure = trainer.iterate(state), measure or trainer.measure
-        saved_steps, metrics = done.steps, dict[str, Any]()
+        first_steps, saved_steps, metrics = done.steps, done.steps, dict[str, Any]()
 
         def next_stop() -> int:
             """The next row or measurement, unless that would keep the user waiting."""
@@ -123,6 +123,8 @@ def run[State](
                     _check_finite(trainer, metrics, before, steps)
                     due = steps * measurements // total_steps > before * measurements // total_steps
                     measured = known(measure(state)) if due else {}
+                if before == first_steps:  # the step is traced now
+                    stack.enter_context(process.sparing_collector())
                 if outputs and (lighter := outputs.offload(state)) is not state:
                     state, iterations = lighter, trainer.iterate(lighter)
                 done.advance(state, known(metrics), measured)

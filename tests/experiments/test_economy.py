@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import gc
 import os
 import platform
 import subprocess
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import optax
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -17,7 +19,7 @@ from hypothesis import strategies as st
 import agents
 import games
 from agents.unroll import select
-from experiments import evaluate
+from experiments import evaluate, training
 from experiments.benchmarks import fused_ppo, start_speed
 from experiments.evaluation import matches
 from experiments.evaluation.jax_players import Scripted, Turn
@@ -233,3 +235,17 @@ def test_freed_memory_is_kept_in_a_scripts_own_process_alone(tmp_path):
     kept = max(faults(evaluate.__file__, *flags), faults("-m", "experiments.evaluate", *flags))
     assert 10 * kept < faults(evaluate.__file__, *flags, MALLOC_ARENA_MAX="2")
     assert 10 * kept < faults(notebook)
+
+
+@pytest.mark.parametrize("is_ours", [True, False])
+def test_a_scripts_run_alone_spares_the_collector_its_traces(monkeypatch, is_ours):
+    monkeypatch.setattr("experiments.runs.process._is_ours", lambda: is_ours)
+    game, frozen, before = games.make("catch"), [], gc.get_freeze_count()
+    network = agents.make_network(game.spec, agents.Architecture(width=32))
+    trainer = training.Reinforce(
+        game, network=network, objective=agents.PPO(), optimiser=optax.adam(3e-3)
+    )
+    note = [lambda _: frozen.append(gc.get_freeze_count())]
+    training.run(trainer, trainer.init(jax.random.key(0)), 1, callbacks=note, progress=False)
+    assert (frozen[0] > before) == is_ours
+    assert gc.get_freeze_count() <= before
