@@ -119,6 +119,7 @@ def run(config: Config) -> script.Summary:
     """Completes the set, and returns its size and scores. `frames` are all that were played."""
     if config.source and config.game:
         return _import_games(config)
+    _refuse(config, ["max_games"], "is for PGN or SGF, which need a --source and a --game")
     description, usual, total, make = _importer(config) if config.source else _recorder(config)
     _, run_folder = folders.prepare(config, "demonstrate", description.settings.game, "demos")
     folder, skipped = run_folder.path, store.Skipped()

@@ -84,11 +84,13 @@ class MicroRTS:
             return self
         height, width, _ = seen["map"].shape
         frame = Frame(height, width, len(seen["entities"]), len(heads))
-        if np.greater((needed := Frame.around([*self._starts.values()]))[:2], frame[:2]).any():
+        needed = Frame.around([*self._starts.values()], self.side)
+        if needed.height > height or needed.width > width:
+            asked = f"--map_side={self.side}" if self.side > min(height, width) else self.map
             raise GameError(
-                f"This agent sees maps of up to {frame.width} × {frame.height} cells, and "
-                f"{self.map} needs {needed.width} × {needed.height}. A new agent that is trained "
-                "with --map_side can play larger maps than its own."
+                f"This agent sees maps of up to {width} × {height} cells, and {asked} needs "
+                f"{needed.width} × {needed.height}. A new agent that is trained with --map_side "
+                "can play larger maps than its own."
             )
         return self if frame == self.frame else dataclasses.replace(self, fitted=frame)
 

@@ -130,6 +130,7 @@ def test_a_finished_import_stays_and_another_source_is_refused(tmp_path, fails):
         ([f"--game={GAME}", "--noise=0.1"], "--noise has no effect"),
         ([f"--game={GAME}", "--source=nowhere"], "no file of PGN at nowhere"),
         ([], "name the --game"),
+        (["--max_games=5"], "--max_games is for PGN or SGF"),
     ],
 )
 def test_a_mistake_is_explained(tmp_path, clean, fails, flags, message):

@@ -202,6 +202,8 @@ def test_each_episode_draws_a_map_and_an_agent_plays_any_that_fits():
     assert agent_files.game_for(game, released).spec == released
     with pytest.raises(GameError, match="up to 8 × 8 cells"):
         agent_files.game_for(game, make("microrts").spec)
+    with pytest.raises(GameError, match="--map_side=20 needs 24 × 24"):
+        agent_files.game_for(make("microrts", map_side=20), game.spec)
 
 
 @pytest.mark.parametrize(("winner", "loser"), [("Coac", "WorkerRush"), ("WorkerRush", "LightRush")])
