@@ -13,7 +13,7 @@ import agents
 import games
 from agents import acting
 from experiments import export, runs
-from experiments.runs import agent_files
+from experiments.runs import agent_files, onnx_export
 from experiments.runs.specs import GameSettings
 from tests.games.test_poker import opinionated
 from tests.toy_games import Lock
@@ -128,6 +128,10 @@ def test_an_exported_agent_plays_the_same_without_scrimmage(tmp_path):
             np.testing.assert_allclose(chances[head], expected[head], atol=1e-5)
             assert len(action[head]) == 3
             assert {*np.ravel(action[head])} <= {*range(size)}
+
+
+def test_the_heads_for_orders_convert_to_onnx():
+    assert onnx_export.convert(runs.load_agent("microrts"))  # which compares it with the agent
 
 
 def test_onnxruntime_follows_an_agent_through_a_game(tmp_path, capsys):

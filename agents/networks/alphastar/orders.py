@@ -68,8 +68,8 @@ class _Order(nn.Module):
         logits = Quiet(legal.shape[-1])(x) + jnp.take_along_axis(of_cells, cells, axis=1)
         logits, choice = choose(logits, legal & still_open(masks, cells, claimed, spent), lead)
 
-        cell, claims, cost = (
-            jnp.take_along_axis(each, choice[:, None], axis=1)
+        cell, claims, cost = (  # onnxruntime cannot take them from narrower types
+            jnp.take_along_axis(jnp.int32(each), choice[:, None], axis=1)
             for each in (cells, masks["claims"], masks["cost"])
         )
         claimed = jnp.concatenate([jnp.where(claims, cell, -1), claimed[:, :-1]], axis=1)
