@@ -124,8 +124,10 @@ def test_the_server_answers_only_its_own_page_within_limits():
                 direct.open(wrong)
         with pytest.raises(websockets.InvalidStatus, match="403"):
             socket(link, origin="http://elsewhere.invalid")
-        with socket(link), socket(link) as late, pytest.raises(Exception, match="is taken"):
-            late.recv(60)
+        with socket(link):
+            next(serving.visits())  # the place is taken only after the handshake
+            with socket(link) as late, pytest.raises(Exception, match="is taken"):
+                late.recv(60)
     hold = json.dumps({"type": "Hold", "buttons": [], "x": 0, "y": 0})
     with server.Server() as serving:
         for flood, cause in ((["x" * 5000], "too big"), ([hold] * 121, "too many")):
