@@ -25,7 +25,7 @@ from games.contract import Action, Game
 from games.pools import JaxPool, step_unfinished
 from games.situation import Rated, Situation
 
-MAX_GAMES_AT_ONCE, _MAX_JAX_GAMES = 64, 2048
+MAX_GAMES_AT_ONCE, _MAX_JAX_GAMES, _LEAST_CAPACITY = 64, 2048, 512
 MAX_EPISODE_STEPS = 100_000
 
 
@@ -255,7 +255,9 @@ class Engine(contextlib.ExitStack):
 
     def _program(self, variant: str, game: Game) -> Callable[..., Results]:
         if variant not in self._programs:
-            self._programs[variant] = compiled(play_all, game, self._episodes)
+            # Matches of other lengths share a program if it has room for their episodes.
+            capacity = max(2 ** (self._episodes - 1).bit_length(), _LEAST_CAPACITY)
+            self._programs[variant] = compiled(play_all, game, capacity)
         return self._programs[variant]
 
     def _queue(self, game: Game, episodes: int, usual: int) -> Queue:

@@ -134,6 +134,8 @@ class Reinforce(GameTrainer[State]):
     def placed(self, state: State, axes: int = 0) -> State:
         """The state on the devices, if it has so many leading `axes` over seeds."""
         split, spans = self.devices.split, isinstance(self.game, JaxGame)
+        if spans:  # or the second step would find these elsewhere, and be compiled anew
+            state = state._replace(scores=split(state.scores, None), key=split(state.key, None))
         return state._replace(
             learner=split(state.learner, None),
             stale_params=split(state.stale_params, None),

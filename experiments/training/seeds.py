@@ -65,7 +65,8 @@ class Seeds(Trainer[State]):
 
     def _advance(self, state: State) -> tuple[State, Metrics]:
         """It uses up the replay buffer."""
-        state = self.trainer.placed(state, axes=1)
+        steps = self.trainer.devices.replicate(np.int32(settled(state.steps)))
+        state = self.trainer.placed(state._replace(steps=steps), axes=1)
         state, metrics = self._program(state._replace(replay=None), state.replay)
         # A seed that has diverged must not hide in a quartile that is cut off.
         pooled = {k: estimates.iqm(x) + np.sum(0 * x) for k, x in settled(metrics).items()}

@@ -48,7 +48,10 @@ from experiments.reports import page
 from tests.toy_games import Counter
 
 page.write = lambda *_: None
-seen = {"writes": 0, "seeds": []}
+seen = {"writes": 0, "seeds": [], "compiled": []}
+jax.monitoring.register_event_duration_secs_listener(
+    lambda event, _, fun_name="", **__: "backend" in event and seen["compiled"].append(fun_name)
+)
 def spy(owner, name, note):
     original = getattr(owner, name)
     setattr(owner, name, lambda *args, **kw: (note(*args, **kw), original(*args, **kw))[1])
@@ -72,7 +75,7 @@ spy(Counter, "reset", lambda _, seed=None, options=None: seed is None or seen["s
 for script, flags in json.loads(sys.argv[1]):
     importlib.import_module(script).main(flags + sys.argv[2:])
     print("seen", json.dumps(seen), flush=True)
-    seen = {"writes": 0, "seeds": []}
+    seen = {"writes": 0, "seeds": [], "compiled": []}
 """
 
 
@@ -160,6 +163,7 @@ def two_hosts(tmp_path_factory):
 def test_four_devices_learn_what_one_does(alone, four_devices, job):
     folder, seen = four_devices
     assert seen[job]["sums_gradients"]
+    assert seen[job]["compiled"].count("jit(several)" if job == "ppo" else "jit(round)") == 1
     assert_same_run(folder / job, alone / job)
 
 

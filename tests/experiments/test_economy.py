@@ -71,6 +71,15 @@ def test_a_finished_games_place_goes_to_the_next_episode_and_long_ones_count_too
     assert len(steps) < 1.6 * found["steps"]  # one batch of all the episodes makes 4
 
 
+def test_matches_of_other_lengths_share_a_program_and_keep_their_own_episodes(caplog):
+    game = games.make("catch")
+    matches.play(game, None, episodes=20)
+    with jax.log_compiles():
+        found = [matches.play(game, None, episodes=count) for count in (17, 300)]
+    assert [(each["episodes"], each["steps"]) for each in found] == [(17, 102), (300, 1800)]
+    assert "play_all" not in caplog.text
+
+
 def test_a_users_game_that_has_changed_is_not_played_by_its_old_rules():
     game = Fuse()
     first = matches.play(game, None, None, episodes=16)["steps"]

@@ -55,6 +55,12 @@ def test_the_seeds_resume_together(together, capsys):
     assert rows(together[0])[: len(before)] == before != rows(together[0])
 
 
+def test_the_step_of_all_seeds_is_compiled_once(tmp_path, caplog):
+    with jax.log_compiles():
+        train(tmp_path, *REPLAY, "--seed=5", "--seeds=4", "--total_steps=100")
+    assert caplog.text.count("Compiling jit(step)") == 1
+
+
 def test_an_emulator_cannot_have_seeds(fails, tmp_path):
     flags = ["--game=CartPole-v1", "--seeds=2", f"--workdir={tmp_path}"]
     assert "needs a game in JAX" in fails(reinforce, *flags)
