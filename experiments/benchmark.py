@@ -29,7 +29,7 @@ class Config(comparisons.Turns):
     only: str = option(
         "", "The one benchmark to run; empty means all.", choices=("", *comparisons.NAMES)
     )
-    workdir: str = option("", "The summary goes into this folder.")
+    workdir: str = option("", "The folder for the summary.")
 
 
 def run(config: Config) -> script.Summary:

@@ -44,7 +44,7 @@ class Config(StudyFlags):
 
     workdir: str = redefault(StudyFlags, "workdir", "runs/imitation_study")
     demonstrations: tuple[str, ...] = option((), "The folders of demonstrate.py to imitate.")
-    game: str = option("", "The game is the set's. A module:factory must be named here.")
+    game: str = option("", "The demonstrations' game, if that is a module:factory.")
     imitations: tuple[str, ...] = option((), "Flagfiles of imitate.py. The last is fine-tuned.")
     variants: tuple[str, ...] = option((), "The flagfiles of reinforce.py that fine-tune it.")
     replay_ratios: tuple[str, ...] = option(

@@ -67,7 +67,7 @@ class Config(SweepFlags, ExploiterFlags, StudyFlags):
     episodes: int = option(500, "The number of games against the bot and the exploiter.", low=1)
     cross_episodes: int = option(128, "The number of games between two variants.", low=1)
     populations: bool = option(
-        False, "RUN/population plays in place of the champion, unless the method is self_play."
+        False, "Whether RUN/population plays for the champion, unless the method is self_play."
     )
     across_seeds: bool = option(
         False, "Whether cross-play has all pairs of runs, and not only those of one seed."

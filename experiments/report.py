@@ -27,15 +27,15 @@ class Config(Options):
     """The flags of this script; `--help` explains each."""
 
     runs: tuple[str, ...] = option(
-        (), "The page shows these run folders. They may also be bare arguments."
+        (), "The run folders that the page shows. They may also be bare arguments."
     )
     workdir: str = option(
-        "", "The page goes here; by default into a lone run's folder, or runs/comparison."
+        "", "The folder for the page; empty means a lone run's own, or else runs/comparison."
     )
-    plot: str = option("", "The main plot is also saved as this .png file.")
+    plot: str = option("", "The .png file in which the main plot is also saved.")
     replay: tuple[str, ...] = option(
         (),
-        "The page gains a game of the first of these players against each other one. They are "
+        "The players to film, the first against each of the others. They are "
         "named as in evaluate.py, or by their folders inside the run.",
     )
     game: str = option("", "For --replay, the run's game, if that is a module:factory.")

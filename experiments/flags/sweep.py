@@ -21,11 +21,15 @@ class SweepFlags(Options):
 
     sweep: tuple[str, ...] = option(
         (),
-        "Each combination of these values runs, as in width=32,64,lstm=0,32. It may be repeated.",
+        "The values whose combinations run, as in width=32,64,lstm=0,32. It may be repeated.",
         repeats=True,
     )
     workers: int = option(
-        0, "So many runs train at once; 0 is one for each core.", low=0, high=256, local=True
+        0,
+        "The number of runs that train at once; 0 is one for each core.",
+        low=0,
+        high=256,
+        local=True,
     )
 
 

@@ -23,11 +23,11 @@ from games.outside.decoding import read_text
 class Config(Options):
     """The flags of this script; `--help` explains each."""
 
-    agent: str = option("connect_four", "This stored agent is asked for its moves.")
+    agent: str = option("connect_four", "The stored agent that is asked for its moves.")
     positions: tuple[str, ...] = option(
-        (), "In these files a line has the columns played, from 1, and the mover's score."
+        (), "The files of positions. A line has the columns played, from 1, and the mover's score."
     )
-    simulations: int = option(200, "The agent searches so many positions for each move.", low=0)
+    simulations: int = option(200, "The number of simulations for each move.", low=0)
 
 
 def run(config: Config) -> script.Summary:

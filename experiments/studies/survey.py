@@ -31,7 +31,7 @@ class Config(Options):
         "The library whose games are tried.",
         choices=("open_spiel", "pgx", "pettingzoo", "gymnax", "jaxmarl"),
     )
-    only: tuple[str, ...] = option((), "Only these games are tried.")
+    only: tuple[str, ...] = option((), "The games to try; empty means all.")
 
 
 def run(config: Config) -> script.Summary:
