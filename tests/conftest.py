@@ -9,7 +9,7 @@ import pytest
 
 # Tests share compiled programs with their subprocesses, and leave the user's cache alone.
 os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", f"{tempfile.gettempdir()}/scrimmage-test-cache")
-os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
+os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 # A GPU's default precision for float32 products is too coarse for the tolerances here.
 os.environ.setdefault("JAX_DEFAULT_MATMUL_PRECISION", "highest")
 # Tests spend far longer compiling than running.
@@ -101,9 +101,9 @@ def published():
     return folder
 
 
-def cut_atari_short(patch):
-    """For runs whose scores nobody reads: a whole game of Ice Hockey takes several seconds."""
+def cut_atari_short(patch, steps=100):
+    """A whole game of Ice Hockey has thousands of steps, and takes several seconds."""
     from games.atari import game
 
     whole = game.emulators
-    patch.setattr(game, "emulators", lambda *a, **named: whole(*a, **named | {"max_steps": 100}))
+    patch.setattr(game, "emulators", lambda *a, **named: whole(*a, **named | {"max_steps": steps}))

@@ -78,9 +78,12 @@ def test_each_torso_takes_an_lstm_and_stays_outside_its_scan(torso):
 
 @pytest.mark.parametrize("name", ["catch", "tests.toy_games:HighCard", "tests.toy_games:Counter"])
 def test_the_learner_recomputes_what_a_recurrent_actor_saw(name):
-    network, params, first, second = setup(name, lstm=4)
+    network, params, *unrolls = setup(name, lstm=4)
+    first, second = jax.device_get(unrolls)
     jax.tree.map(lambda a, b: np.testing.assert_array_equal(a[-1], b[0]), first.steps, second.steps)
-    output, _ = network.apply(params, second.steps, jax.tree.map(lambda x: x[0], second.memory))
+    output, _ = jax.jit(network.apply)(
+        params, second.steps, jax.tree.map(lambda x: x[0], second.memory)
+    )
     np.testing.assert_allclose(output.value, second.value, atol=1e-5)
     log_pi = losses.log_softmax(output.logits["action"][:-1])
     np.testing.assert_allclose(log_pi, second.logits["action"], atol=1e-5)
@@ -89,7 +92,9 @@ def test_the_learner_recomputes_what_a_recurrent_actor_saw(name):
 def test_memory_lasts_for_an_episode_and_no_longer():
     network, params, _, unroll = setup("catch", lstm=4)
     clean, other = network.initial_memory(4), jax.tree.map(jnp.ones_like, network.initial_memory(4))
-    same = np.equal(*(network.apply(params, unroll.steps, m)[0].value for m in (clean, other)))
+    same = np.equal(
+        *(jax.jit(network.apply)(params, unroll.steps, m)[0].value for m in (clean, other))
+    )
     np.testing.assert_array_equal(same, np.cumsum(~unroll.steps.valid, axis=0) > 0)
 
 
@@ -118,7 +123,7 @@ def test_epsilon_greedy_spreads_epsilon_over_the_legal_actions():
 
 
 def test_shaping_adds_only_a_constant_to_an_episodes_return():
-    unroll = setup("catch")[2]
+    unroll = setup("catch", lstm=4)[2]
     potential = jax.random.normal(jax.random.key(1), unroll.value.shape)
     unroll = unroll._replace(steps=unroll.steps._replace(potential=potential))
     plain, shaped = (agents.Rewards(discount=0.9, shaping=w)(unroll)[0][:6] for w in (0, 2))
@@ -140,10 +145,12 @@ def test_replay_holds_the_newest_columns_whole(capacity, additions):
     buffer = replay.empty(games.make("catch").spec, network, 8, capacity)
     for index in range(additions):
         fresh = template._replace(value=template.value * 0 + 1 + 4 * index + jnp.arange(4))
-        buffer = replay.add(buffer, fresh)
-    batch = replay.mix(buffer, fresh, jax.random.key(additions), 63)
+        buffer = jax.jit(replay.add)(buffer, fresh)
+    batch = jax.jit(replay.mix, static_argnums=3)(buffer, fresh, jax.random.key(additions), 63)
     assert batch.replayed[0].tolist() == [False] * 4 + [True] * 252
     names = np.asarray(batch.value[0], int) - 1
     assert set(names[4:]) == set(range(4 * additions)[-capacity:])
-    expected = select(template, names % 4)._replace(value=batch.value, replayed=batch.replayed)
+    expected = jax.jit(select)(template, names % 4)._replace(
+        value=batch.value, replayed=batch.replayed
+    )
     jax.tree.map(np.testing.assert_array_equal, batch, expected)

@@ -61,6 +61,7 @@ def changed(first, second):
     return {name for name in first if not np.allclose(first[name], second[name], atol=1e-4)}
 
 
+@pytest.mark.long
 def test_sampled_and_teacher_forced_log_probabilities_agree():
     drawn = log_probs(sampled().logits, sampled().action)
     assert_same(drawn | {"value": sampled().value}, forced())
@@ -84,6 +85,7 @@ def test_nothing_illegal_is_sampled():
     assert several > 10
 
 
+@pytest.mark.long
 def test_an_argument_that_is_not_used_is_certain():
     def flat(tree):
         return jax.tree.map(lambda x: np.reshape(x, (T * B, *x.shape[2:])), tree)

@@ -60,6 +60,7 @@ class Shared(Nim):
 
 
 @pytest.mark.parametrize(("game", "value"), [(Doors(), 0.6), (Doors(True), 0.6), (Coin(), 0.95)])
+@pytest.mark.long
 def test_search_without_a_network_finds_the_better_gamble_and_its_worth(game, value):
     def evaluate(step, memory):
         return Opinion(jnp.zeros((len(step.valid), 2)), jnp.zeros(len(step.valid)))
@@ -98,6 +99,7 @@ def test_a_game_whose_sum_is_not_zero_is_refused():
         training.Reinforce(Shared(), **parts(Shared), search=agents.Search())
 
 
+@pytest.mark.long
 def test_trees_that_would_not_fit_are_refused_before_they_are_built(monkeypatch):
     monkeypatch.setattr("experiments.cluster.devices.accelerator", lambda: (16e9, "the card"))
     game = games.make("chess")

@@ -2,6 +2,7 @@
 
 import jax
 import numpy as np
+import pytest
 
 import agents
 import games
@@ -33,6 +34,7 @@ def crowded():
     return games.TimeStep(seen, zeros, no, no, legal, no, zeros)
 
 
+@pytest.mark.long
 def test_sampled_orders_fit_together_and_each_depends_on_those_before_it():
     step, memory = crowded(), NETWORK.initial_memory(B)
     decide = jax.jit(agents.policy.decide, static_argnums=0)

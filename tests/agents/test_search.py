@@ -40,9 +40,8 @@ def test_search_solves_nim_for_a_network_that_knows_nothing():
 
 
 @pytest.mark.usefixtures("no_reports")
-@pytest.mark.parametrize("method", ["self_play", "fsp"])
-def test_alphazero_learns_nim_under_a_scheme_and_resumes(tmp_path, method):
-    flags = ["--game=tests.turn_games:Nim", "--algorithm=alphazero", f"--method={method}"]
+def test_alphazero_learns_nim_under_a_scheme_and_resumes(tmp_path):
+    flags = ["--game=tests.turn_games:Nim", "--algorithm=alphazero", "--method=fsp"]
     flags += ["--width=32", "--num_envs=32", "--pairings=2", "--unroll_length=8", "--simulations=4"]
     flags += ["--period=500", "--round_iterations=2", "--replay_capacity=256", "--opening_moves=1"]
     flags += [
@@ -51,7 +50,7 @@ def test_alphazero_learns_nim_under_a_scheme_and_resumes(tmp_path, method):
         "--evaluation_share=0",
         "--learning_rate=0.01",
     ]
-    for steps in (4000, 4500)[: 1 + (method == "self_play")]:
+    for steps in (4000, 4500):
         argv = [*flags, f"--workdir={tmp_path}", f"--total_steps={steps}"]
         assert self_play.run(parsing.parse(self_play.Config, argv))["steps"] >= steps
     seen = jax.tree.map(

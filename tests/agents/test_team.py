@@ -14,6 +14,7 @@ from agents import PPO, Architecture, Impala, Unroll, acting, make_network
 from agents.networks import seating
 from agents.networks.network import Output
 from games import Spec, TimeStep
+from tests.agents.unrolls import drawn
 
 N = 3
 SPEC = Spec(
@@ -29,11 +30,7 @@ SPEC = Spec(
 @functools.cache
 def built(**architecture):
     network = make_network(SPEC, Architecture(torso="team", width=8, **architecture))
-    shapes, rng = jax.eval_shape(network.init, jax.random.key(0)), np.random.default_rng(0)
-    many = [
-        jax.tree.map(lambda x: np.float32(rng.normal(0, 0.5, x.shape)), shapes) for _ in range(4)
-    ]
-    return network, jax.jit(network.apply), many
+    return network, jax.jit(network.apply), [drawn(network, 0.5, seed) for seed in range(4)]
 
 
 def views(seed, columns=2):
@@ -94,11 +91,12 @@ def test_each_player_is_paired_with_its_opponents_observation():
 def test_seated_players_each_get_their_own_networks_output_and_an_idle_one_its_memory(member):
     network, apply, many = built(lstm=4)
     steps = jax.tree.map(lambda x: x[:1], steps_of(views(0, columns=40)))
-    before = jax.tree.map(lambda x: x + 0.5, network.initial_memory(40))
-    output, (_, memory) = seated(network)(seating.stack(many[:3]), steps, (member, before))
+    before = jax.tree.map(lambda x: np.asarray(x) + 0.5, network.initial_memory(40))
+    found = seated(network)(seating.stack(many[:3]), steps, (member, before))
+    output, (_, memory) = jax.device_get(found)
     check = functools.partial(np.testing.assert_allclose, atol=1e-4)
     for player in range(3):
-        own, (alone, after) = member == player, apply(many[player], steps, before)
+        own, (alone, after) = member == player, jax.device_get(apply(many[player], steps, before))
         jax.tree.map(lambda a, b, own=own: check(a[:, own], b[:, own]), output, alone)
         jax.tree.map(lambda a, b, own=own: check(a[own], b[own]), memory, after)
     jax.tree.map(lambda a, b: check(a[member == 3], b[member == 3]), memory, before)

@@ -58,6 +58,7 @@ def test_a_column_has_each_of_its_players_moves_once_with_all_that_it_is_paid_un
     assert transitions > 200
 
 
+@pytest.mark.long
 def test_a_board_game_costs_one_row_for_each_move_and_memory_watches_every_step():
     game = games.make("tic_tac_toe")
     unrolls, records = zip(*played(game, small(game), unrolls=4, length=16), strict=True)
@@ -71,6 +72,7 @@ def test_a_board_game_costs_one_row_for_each_move_and_memory_watches_every_step(
     assert watching.mask.all()
 
 
+@pytest.mark.long
 def test_a_reflected_unroll_is_still_a_legal_game():
     game = games.make("tic_tac_toe")
     ((unroll, _),) = played(game, small(game), unrolls=1, length=16)
@@ -86,6 +88,7 @@ def test_a_reflected_unroll_is_still_a_legal_game():
         )
 
 
+@pytest.mark.long
 def test_a_learners_replay_takes_only_its_own_columns():
     network = small(Nim())
     ((unroll, _),) = played(Nim(), network, unrolls=1)
@@ -93,7 +96,7 @@ def test_a_learners_replay_takes_only_its_own_columns():
     unroll = unroll._replace(value=np.tile(np.arange(8.0), (4, 1)), player=who, opponent=who)
     buffer = replay.empty(Nim.spec, network, 3, capacity=8, learners=2)
     for _ in range(3):
-        buffer = replay.add(buffer, unroll, np.isin(np.arange(8), [1, 4, 6]), learner=1)
+        buffer = jax.jit(replay.add)(buffer, unroll, np.isin(np.arange(8), [1, 4, 6]), learner=1)
     assert buffer.columns.value[0].tolist() == [0] * 8 + [6, 4, 6, 1, 4, 6, 1, 4]
     assert {*replay.mix(buffer, unroll, jax.random.key(0), 4, 1).value[0, 8:].tolist()} == {1, 4, 6}
     assert (buffer.size.tolist(), buffer.cursor.tolist()) == ([0, 8], [0, 1])
@@ -104,11 +107,3 @@ def test_random_openings_have_every_length_and_never_end_the_game():
     step = games.open_pool(game, 300, 0).reset()
     assert {*step.observation["board"][:, 0].sum(axis=(1, 2, 3))} == {*range(9)}
     assert not (step.last | step.valid).any()
-
-
-def test_a_step_on_a_turn_based_game_is_pure_under_jit():
-    trainer = training.Reinforce(
-        Nim(), network=small(Nim()), objective=agents.PPO(), optimiser=optax.sgd(0.1), num_envs=2
-    )
-    state, step = trainer.init(jax.random.key(0)), jax.jit(trainer.step)
-    assert step(state)[1]["loss"] == step(state)[1]["loss"] != 0

@@ -3,10 +3,18 @@
 import functools
 
 import jax
+import numpy as np
 
 import agents
 import games
 from agents.acting import Actor
+
+
+def drawn(network, scale, seed=0):
+    """Normal parameters, for which nothing is compiled."""
+    shapes, rng = jax.eval_shape(network.init, jax.random.key(0)), np.random.default_rng(seed)
+    draws = jax.tree.map(lambda x: np.float32(rng.normal(0, scale, x.shape)), shapes)
+    return jax.device_put(draws)
 
 
 @functools.cache

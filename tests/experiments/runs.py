@@ -11,6 +11,7 @@ from games import TimeStep
 
 TINY = ["--width=8", "--num_envs=4", "--unroll_length=8", "--total_steps=300", "--clip_seconds=0"]
 TINY += ["--checkpoint_seconds=0", "--log_steps=1"]
+TINY += ["--learning_rate_decay=0"]  # so that runs of all lengths share a program
 TIMINGS = ("seconds", "steps_per_second", "memory_mb")
 
 

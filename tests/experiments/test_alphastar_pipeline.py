@@ -21,7 +21,7 @@ def run(script, *flags):
 @pytest.fixture(scope="module")
 def demos(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demos")
-    flags = ["--game=minicraft_mixed", "--episodes=32", "--max_actions=9", f"--workdir={folder}"]
+    flags = ["--game=minicraft_mixed", "--episodes=24", "--max_actions=9", f"--workdir={folder}"]
     run(demonstrate, "--flagfile=minicraft_demonstrate", *flags)
     return folder
 

@@ -117,7 +117,8 @@ def test_a_student_learns_its_teachers_action_from_another_observation(
     assert "Atari" in fails(distil, "--agent=leduc_poker", "--observation=ram")
 
 
-def test_the_shipped_agent_wins_from_the_detector():
+def test_the_shipped_agent_takes_the_lead_from_the_detector(monkeypatch):
+    cut_atari_short(monkeypatch, 700)
     summary = evaluate.run(evaluate.Config(agent="ice_hockey_detector", episodes=1))
     assert summary["mean_return"] > 0
 

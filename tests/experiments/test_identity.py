@@ -146,6 +146,7 @@ def test_parts_differ_exactly_when_a_number_in_them_does(make, first, second):
     assert bool(fingerprint.differences(old, new)) == (first != second)
 
 
+@pytest.mark.long
 def test_another_process_writes_the_same_fingerprint():
     code = (
         "import optax, tests.own_parts as own; from experiments.runs import fingerprint;"
@@ -174,6 +175,7 @@ def edit(tmp_path, monkeypatch):
     write()
 
 
+@pytest.mark.long
 def test_a_script_and_a_study_notice_a_change_in_the_users_code(edit, fails, no_reports):
     flags = ["--algorithm=signed:loss", "--width=4", "--total_steps=200", "--clip_seconds=0"]
     config = parsing.parse(reinforce.Config, flags)
@@ -193,6 +195,7 @@ def test_a_script_and_a_study_notice_a_change_in_the_users_code(edit, fails, no_
     assert reinforce.run(dataclasses.replace(config, resume_anyway=True)) == first
 
 
+@pytest.mark.long
 def test_a_replaced_first_agent_is_refused_and_a_deleted_one_is_not(stored, tmp_path, no_reports):
     shutil.copytree(stored / "agent", first := tmp_path / "first")
     config = reinforce.Config(init_from=first, total_steps=200, workdir=tmp_path / "run")

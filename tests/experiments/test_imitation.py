@@ -46,6 +46,7 @@ def test_imitating_the_wins_takes_memory_across_unrolls(tmp_path, recall):
     assert summary == json.loads((tmp_path / "summary.json").read_text())
 
 
+@pytest.mark.long
 def test_a_stopped_run_ends_as_if_undisturbed(tmp_path, recall, monkeypatch, fails):
     flags = [
         *recall,
@@ -92,6 +93,7 @@ def test_a_set_cannot_make_code_run(tmp_path, recall, monkeypatch, fails):
     assert "planted" not in sys.modules
 
 
+@pytest.mark.long
 def test_the_budget_counts_frames(tmp_path):
     flags = ["--game=tests.toy_games:Counter", "--max_repeat=9", "--previous_action", "--width=8"]
     flags += ["--num_envs=4", "--unroll_length=8", "--total_steps=200", "--clip_seconds=0"]

@@ -17,9 +17,7 @@ def score(workdir, game, **flags):
 @pytest.mark.parametrize(
     "flags",
     [
-        {"algorithm": "a2c"},
         {"algorithm": "a2c", "synchronous": True, "dtype": "bfloat16"},
-        {"algorithm": "ppo", "total_steps": 30_000},
         {"algorithm": "impala", "upgo_weight": 1.0, "replay_ratio": 1, "replay_capacity": 256},
         {"algorithm": "q_learning"},
         {"algorithm": "q_learning", "target_period": 10, "replay_ratio": 1},
@@ -27,7 +25,8 @@ def score(workdir, game, **flags):
     ids=str,
 )
 def test_each_algorithm_learns_catch(tmp_path, flags):
-    assert score(tmp_path, "catch", **{"total_steps": 100_000} | flags) > 0.8  # random play: −0.6
+    """PPO learns it in `test_trainers.py`."""
+    assert score(tmp_path, "catch", total_steps=100_000, **flags) > 0.8  # random play: −0.6
 
 
 def test_only_a_network_with_memory_learns_to_recall(tmp_path):

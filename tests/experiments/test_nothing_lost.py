@@ -67,6 +67,7 @@ def refused(script, *flags):
     return str(error.value)
 
 
+@pytest.mark.long
 def test_a_video_replaces_only_a_video_of_ours(tmp_path):
     flags = ["--agent=random", "--game=catch", "--episodes=1", f"--video={tmp_path / 'a.mp4'}"]
     for _ in range(2):
@@ -100,6 +101,7 @@ def test_a_tournament_names_the_pair_that_failed_and_resumes_after_the_others(
     assert len(played) == 5
 
 
+@pytest.mark.long
 def test_a_failed_measurement_saves_a_run_with_replay(tmp_path):
     trainer = training.Reinforce(
         CATCH,
@@ -142,6 +144,7 @@ def test_stored_flags_run_nothing_until_the_user_names_it(flag, tmp_path):
     assert parsing.parse(self_play.Config, [stored, flag])
 
 
+@pytest.mark.long
 def test_a_run_saves_where_files_and_signals_are_those_of_windows(tmp_path, monkeypatch):
     import fcntl
 

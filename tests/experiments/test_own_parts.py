@@ -65,7 +65,7 @@ def test_a_bare_word_is_text_and_nothing_is_evaluated():
 
 
 def test_a_torso_and_an_objective_train_with_seeds_and_resume(tmp_path):
-    flags = [TORSO, ALGORITHM, "--seeds=2", "--learning_rate_decay=0"]
+    flags = [TORSO, ALGORITHM, "--seeds=2"]
     train(tmp_path / "whole", *flags)
     for total in (150, 300):
         train(tmp_path / "parts", *flags, f"--total_steps={total}")

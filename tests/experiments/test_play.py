@@ -166,6 +166,7 @@ def test_units_are_selected_and_sent_by_mouse_while_the_game_is_paused(serving, 
     assert page.evaluate("frame.units[0].y") < before["y"] - 0.03
 
 
+@pytest.mark.long
 def test_units_that_are_ordered_to_attack_beat_units_that_hold_fire():
     game = games.make("ministar_draft", team_size=2)
     pool, commander = games.open_pool(game, 1, 0), game.commander(1)

@@ -14,7 +14,7 @@ from tests.experiments.runs import TINY, rows, train, weights
 pytestmark = [pytest.mark.long, pytest.mark.all_cores]
 
 FLAGS = ["--synchronous", "--lstm=4", "--algorithm=q_learning", "--target_period=3"]
-FLAGS += ["--epsilon_steps=200"]
+FLAGS += ["--epsilon_steps=200", "--learning_rate_decay=0.9"]
 
 # Runs the script, and does `action` at the fourth call of `owner.name` that meets the condition.
 SABOTAGE = """

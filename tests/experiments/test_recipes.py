@@ -30,6 +30,7 @@ from experiments.runs import agent_files
 from experiments.runs.specs import GameSettings
 from experiments.training import game_trainer, trainer
 from games import JaxGame, matrix
+from games.adapters import inspection
 from tests.conftest import cut_atari_short, needs_n64
 from tests.experiments.runs import rows
 from tests.recordings import othello_pgn, random_othello, write_minerl
@@ -256,8 +257,14 @@ def test_it_runs(ran, name):
         assert rows(folder)[-1].get("gradient_norm", summary.get("updates")) > 0
 
 
+@pytest.fixture
+def uninspected(monkeypatch):
+    """The tests of each adapter play its games."""
+    monkeypatch.setattr(inspection, "inspect", lambda *_: inspection.Inspection())
+
+
 @pytest.mark.parametrize("name", named("self_play"))
-def test_a_league_is_consistent_at_its_own_size(name, tmp_path):
+def test_a_league_is_consistent_at_its_own_size(name, tmp_path, uninspected):
     config = parsed(name).resolved()
     untaught = dataclasses.replace(config, init_from="", z_from=(), teacher_weight=0)
     assert leagues.make_trainer(untaught, tmp_path)[0].num_envs == config.num_envs
@@ -299,7 +306,7 @@ def test_each_stage_has_its_own_folder_and_reads_only_earlier_ones(name):
 
 
 @pytest.mark.parametrize("name", named("reinforce"))
-def test_fine_tuning_and_training_are_consistent_at_their_own_size(name, tmp_path):
+def test_fine_tuning_and_training_are_consistent_at_their_own_size(name, tmp_path, uninspected):
     config = parsed(name).resolved()
     stand_in = "obtain_diamond" if name.startswith("minerl") else config.game
     untaught = dataclasses.replace(config, game=stand_in, init_from="", teacher_weight=0, width=64)

@@ -87,9 +87,12 @@ def test_the_mixture_is_of_frozen_openings_and_follows_their_equilibrium(seed, s
 
 
 @pytest.mark.parametrize(("game", "kind", "lstm"), [(Duel(), Actor, 4), (Nim(), TurnTaking, 0)])
+@pytest.mark.long
 def test_training_hands_over_where_the_stored_agent_does(game, kind, lstm):
     network = agents.make_network(game.spec, agents.Architecture(width=4, lstm=lstm))
-    rest, opening = (jax.tree.map(lambda x, i=i: 2 * x + i, network.init(KEY)) for i in (0.2, -0.3))
+    rest, opening = (
+        jax.tree.map(lambda x, i=i: 2 * np.asarray(x) + i, network.init(KEY)) for i in (0.2, -0.3)
+    )
     actor, members = kind(network, game, 12), np.int32([0, 7])
     seating = Seating(members, np.full((12, 8, 2), 7, np.int32), None, Handover(0 * members, 1))
     first = actor.start_jax(8, KEY).seated(np.full((8, 2), -1, np.int32), hands_over=True)
@@ -97,7 +100,7 @@ def test_training_hands_over_where_the_stored_agent_does(game, kind, lstm):
     assert {*unroll.player[unroll.mask].tolist()} == {0, 7}
 
     both, params = with_opening(network, 1), {"opening": opening, "rest": rest}
-    output = forward(both, params, unroll, both.initial_memory(16))[0]
+    output = jax.jit(forward, static_argnums=0)(both, params, unroll, both.initial_memory(16))[0]
     np.testing.assert_allclose(
         *(x[:-1][unroll.mask] for x in (output.value, unroll.value)), 1e-4, 1e-6
     )
@@ -110,6 +113,7 @@ def test_training_hands_over_where_the_stored_agent_does(game, kind, lstm):
     assert part.truncated[:-1][handed_over].all()
 
 
+@pytest.mark.long
 def test_an_opening_is_worth_what_its_finisher_expects_whatever_the_objective():
     network = agents.make_network(Duel.spec, agents.Architecture(width=4))
     rest, opening = (jax.tree.map(lambda x, i=i: x + i, network.init(KEY)) for i in (0.2, -0.3))

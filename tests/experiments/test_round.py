@@ -79,7 +79,6 @@ def spied():
 
 
 @pytest.mark.long
-@pytest.mark.long
 def test_a_round_is_the_same_from_python_and_under_jit_scan_and_vmap(nim):
     arenas = [nim.arena(nim.init(jax.random.key(seed))) for seed in (0, 1)]
     first, _ = nim.round(arenas[1])
@@ -100,6 +99,7 @@ def test_a_round_is_the_same_from_python_and_under_jit_scan_and_vmap(nim):
 
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
+@pytest.mark.long
 def test_a_round_is_lowered_for_an_accelerator_without_the_workarounds_for_a_cpu(nim, platform):
     traced = jax.jit(nim.round).trace(nim.arena(nim.init(KEY)))
     assert "optimization_barrier" in traced.lower(lowering_platforms=("cpu",)).as_text()
@@ -119,6 +119,7 @@ def test_a_step_reads_from_the_device_three_times_at_most(nim):
     assert len(reads) == 3
 
 
+@pytest.mark.long
 def test_an_emulators_loop_reads_only_its_actions_and_its_figures():
     game = games.make("tests.toy_games:Counter")
     parts = {"network": agents.make_network(game.spec, agents.Architecture(width=4))}
@@ -133,6 +134,7 @@ def test_an_emulators_loop_reads_only_its_actions_and_its_figures():
     assert len(reads[:-2]) <= trainer.unroll_length + 3
 
 
+@pytest.mark.long
 def test_the_device_holds_no_more_as_the_league_grows(nim):
     def held(state):
         return sum(
@@ -224,6 +226,7 @@ def test_an_objective_sees_its_learners_settings_and_the_other_members(spied):
             np.testing.assert_allclose(value, own.value, atol=1e-5)
 
 
+@pytest.mark.long
 def test_the_entropy_setting_multiplies_the_objectives_weight(nim):
     def bonus(factor, trainer=nim):
         state = trainer.init(KEY)
@@ -250,6 +253,7 @@ def test_a_restarted_learners_running_games_go_on_and_count_for_nothing():
         assert after.league.table.counts()[:, 0, 1].sum() == counted
 
 
+@pytest.mark.long
 def test_an_objective_gets_the_last_observation_at_a_time_limit():
     game = Fuse()
     game.lengths, game.ends_by = (2, 2), "truncated"
@@ -271,7 +275,6 @@ def test_a_learner_also_learns_from_others_games_if_the_scheme_shares_data(share
 
 @pytest.mark.long
 @pytest.mark.parametrize("kind", ["reinforce", "league"])
-@pytest.mark.long
 def test_a_run_with_replay_resumes_as_if_it_had_never_stopped(tmp_path, kind):
     parts = {"objective": agents.Impala(), "replay_ratio": 1, "replay_capacity": 128}
     trainer = trainer_of(HighCard(), alphastar(), **parts)
@@ -290,6 +293,7 @@ def test_a_run_with_replay_resumes_as_if_it_had_never_stopped(tmp_path, kind):
     )
 
 
+@pytest.mark.long
 def test_a_run_takes_several_steps_in_a_call_and_ends_where_single_steps_do(monkeypatch):
     game = games.make("catch")
     parts = {"network": agents.make_network(game.spec, agents.Architecture(width=4))}
@@ -305,6 +309,7 @@ def test_a_run_takes_several_steps_in_a_call_and_ends_where_single_steps_do(monk
     jax.tree.map(np.testing.assert_array_equal, state.learner, expected.learner)
 
 
+@pytest.mark.long
 def test_a_schedule_in_plain_python_still_works():
     trainer = trainer_of(
         HighCard(), league.SelfPlay(), schedule=lambda steps: max(1 - steps / 960, 0)
@@ -312,6 +317,7 @@ def test_a_schedule_in_plain_python_still_works():
     assert trainer.step(trainer.init(KEY))[1]["learning_rate"] == pytest.approx(0.5)
 
 
+@pytest.mark.long
 def test_agents_are_stacked_and_pass_through_jit(nim):
     state = nim.init(KEY)
     each = [nim.agent(state), nim.agent(nim.step(state)[0])]

@@ -33,9 +33,9 @@ def test_scores_do_not_depend_on_where_unrolls_are_cut(timeline, length):
             expected, total = [*expected, total], 0
     board = scores.Scoreboard.empty(1, games.make("catch").spec)
     for steps in records_of(timeline, length, players=1):
-        board = board.record(steps)
+        board = jax.jit(scores.Scoreboard.record)(board, steps)
     assert board.episodes == len(expected)
-    assert board.recent[50 - len(expected[-50:]) :, 0].tolist() == expected[-50:]
+    assert np.asarray(board.recent)[50 - len(expected[-50:]) :, 0].tolist() == expected[-50:]
 
 
 def test_a_match_is_won_on_its_total_and_a_draw_is_no_win():

@@ -56,6 +56,7 @@ def test_the_list_has_a_line_for_each_recipe_and_any_time(capsys):
     assert listed["atari_accelerator"][:2] == ["reinforce.py", "atari_pixels"]
 
 
+@pytest.mark.long
 def test_a_recipe_goes_on_from_the_stage_that_failed_and_repeats_none(monkeypatch):
     network = "--script=reinforce --game=catch --width=8 --num_envs=4 --clip_seconds=0"
     Path("first.cfg").write_text(f"{network} --total_steps=50 --workdir=runs/first")

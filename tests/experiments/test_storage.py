@@ -120,6 +120,7 @@ def test_damage_to_any_file_never_gives_a_wrong_state(tmp_path, fault):
 
 
 @pytest.mark.parametrize("room", [500, 100_000])
+@pytest.mark.long
 def test_a_write_that_finds_no_room_raises_one_error_and_keeps_the_last(tmp_path, room):
     checkpoints.save(tmp_path, 1, tree(1), {})
     before = contents(tmp_path)
@@ -206,6 +207,7 @@ def test_a_damaged_checkpoint_is_set_aside_unless_it_is_the_last(tmp_path):
     assert contents(tmp_path) == before
 
 
+@pytest.mark.long
 def test_a_checkpoint_from_two_devices_loads_on_one(tmp_path):
     code = (
         "import jax, pathlib, sys; from experiments.runs import checkpoints;"

@@ -44,8 +44,8 @@ def test_they_are_learnt_from_rewards(tmp_path, game, flags):
 def test_they_are_learnt_from_demonstrations(tmp_path, game):
     flags = {"game": game, "demonstrator": "scripted", "episodes": 64}
     demonstrate.run(demonstrate.Config(workdir=tmp_path / "set", **flags))
-    flags = SMALL | {"game": game, "total_steps": 10_000, "batch_size": 32, "episodes": 0}
-    flags |= {"demonstrations": [tmp_path / "set"], "unroll_length": 1}
+    flags = SMALL | {"game": game, "total_steps": 2500, "batch_size": 16, "episodes": 0}
+    flags |= {"demonstrations": [tmp_path / "set"], "unroll_length": 1, "learning_rate": 0.02}
     imitate.run(imitate.Config(workdir=tmp_path / "run", **flags))
     assert scored(tmp_path / "run", game)["mean_return"] > 0.85
 
@@ -67,6 +67,7 @@ def test_an_objective_without_continuous_actions_says_so(tmp_path, fails):
     assert "needs discrete actions" in fails(reinforce, *argv)
 
 
+@pytest.mark.long
 def test_statistics_are_stored_and_an_agent_with_eleven_values_keeps_them(tmp_path):
     train(tmp_path, "--game=Pendulum-v1", "--bins=11", "--actors=1")
     stored = safetensors.numpy.load_file(tmp_path / "agent" / "params.safetensors")

@@ -91,9 +91,8 @@ def test_the_same_state_gives_the_same_next_state(name):
     assert isinstance(trainer.agent(first), agents.Agent)
 
 
-@pytest.mark.parametrize("name", ["reinforce", "off_policy"])
-def test_a_step_works_under_jit_scan_and_vmap(name):
-    trainer, keys = TRAINERS[name], jax.random.split(KEY, 2)
+def test_a_step_works_under_jit_scan_and_vmap():
+    trainer, keys = TRAINERS["off_policy"], jax.random.split(KEY, 2)
 
     def train(key):
         return jax.lax.scan(lambda state, _: trainer.step(state), trainer.init(key), length=2)

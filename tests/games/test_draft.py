@@ -30,7 +30,7 @@ def test_each_kind_beats_the_next_when_the_bot_fights_for_both():
         state, seen = step_batch(GAME, state, seen.last, action, jax.random.key(1))
         return (state, seen, over | seen.last), seen.reward[:, 0] * ~over
 
-    state, first = init_batch(GAME, jax.random.key(0), len(picks))
+    state, first = jax.jit(init_batch, static_argnums=(0, 2))(GAME, jax.random.key(0), len(picks))
     assert not np.asarray(first.observation["others"])[..., -3:].any()  # nobody has a kind yet
     assert np.asarray(first.legal["action"]).sum(axis=(0, 1, 2)).nonzero()[0].tolist() == [0, 1, 2]
     rewards = jax.lax.scan(step, (state, first, first.last), length=100)[1]

@@ -53,6 +53,7 @@ def test_a_users_entry_has_options_and_defaults_which_flags_replace():
         reinforce.Config(game=f"{HERE}:WRONG").resolved()
 
 
+@pytest.mark.long
 def test_naming_a_users_entry_names_its_torso(tmp_path):
     game = f"{HERE}:MINE"
     reinforce.run(reinforce.Config(game=game, total_steps=500, clip_seconds=0, workdir=tmp_path))

@@ -96,6 +96,7 @@ def test_the_match_moves_in_ram_and_a_process_has_one_console(console):
 @pytest.mark.parametrize(
     ("name", "observation"), [("n64_fighter_flat", "features"), ("n64_fighter_2p", "pixels")]
 )
+@pytest.mark.long
 def test_it_keeps_the_contract(tmp_path, name, observation):
     game = variant(tmp_path, "max_steps = 25", "start.noops = 5", of=name, observation=observation)
     assert games.check(game, steps=60) == 4
@@ -147,6 +148,7 @@ def test_a_state_of_one_process_goes_on_in_another():
         assert np.array_equal([pool.step(jab).observation[0] for _ in range(30)], expected)
 
 
+@pytest.mark.long
 def test_an_emulator_keeps_no_memory_of_its_episodes(tmp_path):
     steps, rng = int(os.environ.get("N64_STEPS", 1500)), np.random.default_rng(0)
     with opened(variant(tmp_path, "max_steps = 250")) as pool:

@@ -78,6 +78,7 @@ def test_chance_falls_as_often_as_it_should():
     ("name", "members", "lstm"),
     [("leduc_poker", 1, 0), ("liars_dice(dice_sides=3)", 3, 0), ("kuhn_poker(players=3)", 1, 3)],
 )
+@pytest.mark.long
 def test_nash_conv_equals_openspiels_for_the_exported_policy(name, members, lstm):
     game, spiel = games.make(f"open_spiel/{name}"), pyspiel.load_game(name)
     agent = opinionated(game, members, lstm)

@@ -18,6 +18,7 @@ from experiments import export
 from experiments.evaluation import NashConv
 from games.adapters import pgx_games
 from games.trees import tree
+from tests.agents.unrolls import drawn
 
 SPIEL = {"kuhn_poker": "kuhn_poker", "leduc_holdem": "leduc_poker"}
 # OpenSpiel's action to pgx's: pass and bet; fold, call and raise.
@@ -55,10 +56,8 @@ decide = jax.jit(policy.decide, static_argnums=0)
 
 def opinionated(name, seed, lstm=0):
     spec, architecture = games.make(name).spec, Architecture(width=8, lstm=lstm)
-    params = make_network(spec, architecture).init(jax.random.key(seed))
-    rng = np.random.default_rng(seed)
-    params = jax.tree.map(lambda x: np.float32(rng.normal(0, 0.6, x.shape)), params)
-    return Agent(spec=spec, architecture=architecture, params=jax.device_put(params))
+    params = drawn(make_network(spec, architecture), 0.6, seed)
+    return Agent(spec=spec, architecture=architecture, params=params)
 
 
 @pytest.mark.parametrize(("name", "lstm"), [("kuhn_poker", 4), ("leduc_holdem", 0)])
@@ -116,7 +115,7 @@ def test_every_pgx_game_has_the_form_of_its_spec(name):
 @pytest.mark.parametrize("seed", range(4))
 def test_the_first_seat_moves_first_and_is_paid_for_its_win(seed):
     game, key = games.make("tic_tac_toe"), jax.random.key(seed)
-    state, step = game.init(key)
+    state, step = jax.jit(game.init)(key)
     for turn, square in enumerate([0, 3, 1, 4, 2]):
         assert step.legal["action"].sum(axis=1).tolist() == np.roll([9 - turn, 1], turn).tolist()
         state, step = jax.jit(game.step)(

@@ -65,6 +65,7 @@ def test_it_keeps_the_contract():
 
 
 @pytest.mark.parametrize("pair", [("copybot", "rockbot"), ("freqbot2", "textbot")])
+@pytest.mark.long
 def test_bots_without_chance_score_as_in_openspiels_own_loop(pair):
     game = RoShamBo(throws=60)
     bots = [pyspiel.make_roshambo_bot(seat, name, 60) for seat, name in enumerate(pair)]
@@ -90,6 +91,7 @@ def test_the_groups_split_the_43_bots():
     assert sorted(held_out + training) == groups["roshambo/all"]
 
 
+@pytest.mark.long
 def test_the_aggregate_is_the_mean_less_the_worst_loss():
     opponents = ["roshambo/rockbot", "roshambo/copybot", "roshambo/rotatebot"]
     flags = {"game": "roshambo", "agent": "roshambo/rockbot", "episodes": 2}

@@ -23,6 +23,7 @@ def state_of(env):
 
 
 @pytest.mark.parametrize("hold", [1, HOLD])
+@pytest.mark.long
 def test_every_step_equals_the_originals(hold):
     """Baselines that sometimes slip reach every wall. Rounding alone would part two long games."""
     package, rng, game = original.package(), np.random.default_rng(0), SlimeVolley(hold)
@@ -71,6 +72,7 @@ def test_a_match_starts_as_the_originals_does():
 
 
 @pytest.mark.parametrize("name", ["slime_volley", "slimevolleygym"])
+@pytest.mark.long
 def test_both_keep_the_contract_and_run_at_the_same_speed(name):
     game = games.make(name)
     assert games.check(game, steps=400) >= 2
@@ -89,6 +91,7 @@ def test_a_person_who_pushes_left_runs_left_in_either_seat():
     assert (before != later).any()
 
 
+@pytest.mark.long
 def test_the_shipped_agent_holds_its_own_in_the_original():
     config = evaluate.Config(agent="slime_volley", game="slimevolleygym", episodes=4)
     assert evaluate.run(config)["mean_return"] > -1  # random play loses all five lives

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.long
 @functools.cache
 def compiled(name):
     game = games.make(name)
-    return game, game.init(jax.random.key(0)), jax.jit(game.step)
+    return game, jax.jit(game.init)(jax.random.key(0)), jax.jit(game.step)
 
 
 def replayed(name, moves):

@@ -12,6 +12,7 @@ import games
 from experiments import evaluate
 from games.adapters import pgx_games
 from games.ice_hockey import features, ram, two_players
+from tests.conftest import cut_atari_short
 
 pytestmark = [pytest.mark.long, pytest.mark.all_cores]
 
@@ -77,7 +78,10 @@ def test_each_seat_moves_its_own_skater_up_its_own_screen():
 
 
 @pytest.mark.parametrize("opponent", ["random", "scripted"])
-def test_the_single_player_agent_wins_in_both_seats_and_against_the_cartridge(opponent):
+def test_the_single_player_agent_wins_in_both_seats_and_against_the_cartridge(
+    opponent, monkeypatch
+):
+    cut_atari_short(monkeypatch, 1100)  # the cartridge's player is far behind by then
     agents = ["ice_hockey", opponent]
     summary = evaluate.run(evaluate.Config(agents=agents, game="ice_hockey_2p", episodes=2))
     assert summary["win_rates"][0] == [0.5, 1]

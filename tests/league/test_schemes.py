@@ -223,6 +223,7 @@ def test_a_snapshot_outlives_the_donation_of_its_learners_buffers():
     assert np.asarray(frozen["w"]).tobytes() == expected
 
 
+@pytest.mark.long
 def test_500_snapshots_compile_nothing_and_keep_no_parameters(caplog):
     scheme = Hierarchy(meta_solver="pfsp_hard", plateau=Plateau(timeout=1), start="continue")
     state, weights = scheme.init()[0], jnp.ones(100_000)

@@ -1,5 +1,7 @@
 """The scalar losses: policy, value, imitation, and AlphaStar's split ones."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -26,6 +28,12 @@ PAIRWISE = {
     losses.value_cloning_loss: lambda x, y: (x - y) ** 2,
 }
 pairwise = pytest.mark.parametrize("loss", PAIRWISE)
+
+
+@functools.cache
+def with_gradient(loss, argnums=0, **options):
+    """Compiled once for all of a test's examples."""
+    return jax.jit(jax.value_and_grad(loss, argnums), **options)
 
 
 @pairwise
@@ -73,7 +81,7 @@ def test_policy_losses_match_rlax():
 @given(paths(), masks)
 def test_td_lambda_loss_pulls_values_to_fixed_returns(path, mask):
     error = path["v_tm1"] - oracles.td_lambda(**path, lambda_=0.8)
-    loss = jax.jit(jax.value_and_grad(losses.td_lambda_loss, (0, 1)))
+    loss = with_gradient(losses.td_lambda_loss, (0, 1))
     *arrays, truncated_t = path.values()
     value, (dv_tm1, dv_t) = loss(*arrays, 0.8, truncated_t=truncated_t, mask=mask)
     close(value, (error[mask] ** 2).mean() / 2)
@@ -87,7 +95,7 @@ def test_q_learning_matches_a_loop_and_rlax(rng, mask):
     a, r, d = rng.integers(3, size=T), rng.normal(size=T), rng.choice([0, 0.9], T)
     legal = rng.random((T, 3)) < 0.5
     errors = [r[t] + d[t] * max(q_t[t, legal[t]], default=0) - q_tm1[t, a[t]] for t in range(T)]
-    loss = jax.jit(jax.value_and_grad(losses.q_learning_loss, 4))
+    loss = with_gradient(losses.q_learning_loss, 4)
     value, dq_t = loss(q_tm1, a, r, d, q_t, legal_t=legal, mask=mask)
     close(value, scipy.special.huber(1, errors)[mask].mean())
     assert not dq_t.any()
@@ -147,7 +155,7 @@ def test_split_losses_correct_each_group_by_its_own_ratio(path, rng, mask):
         losses.split_vtrace_loss: lambda log_rho: oracles.vtrace(**path, log_rho=log_rho)[1],
         losses.split_upgo_loss: upgo,
     }.items():
-        compiled = jax.jit(jax.value_and_grad(loss), static_argnames="groups")
+        compiled = with_gradient(loss, static_argnames="groups")
         value, gradient = compiled(log_pi, log_mu, **path, groups=groups, used=used, mask=mask)
         for group in groups:
             log_rho = sum(np.where(used.get(h, True), log_pi[h] - log_mu[h], 0) for h in group)
