@@ -99,7 +99,7 @@ class Engine(contextlib.ExitStack):
         opening_moves: int | np.ndarray | None = None,
     ) -> None:
         super().__init__()
-        self._game, self._episodes, self._max_steps = game, episodes, max_steps
+        self._game, self._episodes, self._max_steps = game, int(episodes), max_steps
         self._at_once, self._opening_moves = at_once, opening_moves
         self._seats, self._pools = tuple(seats or range(game.spec.players)), dict[str, Pool]()
         self._programs = dict[str, Any]()

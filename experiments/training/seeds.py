@@ -65,6 +65,7 @@ class Seeds(Trainer[State]):
 
     def _advance(self, state: State) -> tuple[State, Metrics]:
         """It uses up the replay buffer."""
+        # A new state's steps get the type and the place that later ones have, to compile once.
         steps = self.trainer.devices.replicate(np.int32(settled(state.steps)))
         state = self.trainer.placed(state._replace(steps=steps), axes=1)
         state, metrics = self._program(state._replace(replay=None), state.replay)

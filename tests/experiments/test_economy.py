@@ -75,7 +75,7 @@ def test_matches_of_other_lengths_share_a_program_and_keep_their_own_episodes(ca
     game = games.make("catch")
     matches.play(game, None, episodes=20)
     with jax.log_compiles():
-        found = [matches.play(game, None, episodes=count) for count in (17, 300)]
+        found = [matches.play(game, None, episodes=count) for count in np.array([17, 300])]
     assert [(each["episodes"], each["steps"]) for each in found] == [(17, 102), (300, 1800)]
     assert "play_all" not in caplog.text
 
