@@ -23,9 +23,8 @@ from experiments.flags import folders, players, script
 from experiments.flags.game import StoredGameFlags
 from experiments.flags.network import RunFlags
 from experiments.flags.options import option, redefault
-from experiments.runs import files
+from experiments.runs import agent_files, files
 from experiments.runs.folder import has_begun
-from experiments.runs.migrations import readings
 from experiments.runs.specs import GameSettings
 from games import Spec, registry, wrappers
 from games.episodes import Damaged, Episode
@@ -229,7 +228,7 @@ def _recorder(
     if begun:  # a set keeps the settings and the observations that it began with
         config = dataclasses.replace(config, **begun.settings._replace(game=config.game)._asdict())
     config, game, (player, opponent) = players.gather([name, config.opponent or name], config)
-    game = readings.as_stored(game, begun.spec) if begun else game
+    game = agent_files.as_stored(game, begun.spec) if begun else game
     if config.search_width and not isinstance(player, Agent | None):
         raise UserError("Search draws from random play or an agent, and from no other player.")
     if config.opponent and game.spec.players == 1:

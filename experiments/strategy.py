@@ -59,8 +59,8 @@ def run(config: Config) -> script.Summary:
             print(f"Skipped {label}: {error}.", file=sys.stderr)
     if not players:
         raise UserError(f"No game could be read, and {skipped} were skipped.")
-    if config.min_rating is not None:
-        players = [p for p in players if p["rating"] and p["rating"] >= config.min_rating]
+    if (lowest := config.min_rating) is not None:
+        players = [p for p in players if p["rating"] is not None and p["rating"] >= lowest]
     summary = {"games": len(readers) - skipped, "skipped": skipped, "players": players}
     folder.write_summary(config.workdir, summary, "strategy")
     return summary

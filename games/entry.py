@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from games.contract import Game, GameError
 from games.options import checked, declared
+from games.records.record import Format
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Entry:
         torsos: For each torso that suits this game alone, the module that has it as `TORSO`.
         players: The module with other people's bots, which are named `GAME/BOT` after the first of
             the `names`. It has `player(name, game)` and `groups()`.
+        records: By a game's name, the format in which people's games of it are recorded.
         for_two: Gives the name of the version in which a person meets an agent of this game.
         twin: Gives the game that is the twin of a `pyspiel.Game`, or None.
         contents: Gives what the user's files say of the game of a name, so that a change shows.
@@ -50,6 +52,7 @@ class Entry:
     claims: Callable[[str], bool] | None = None
     torsos: Mapping[str, str] = dataclasses.field(default_factory=dict)
     players: str = ""
+    records: Mapping[str, Format] = dataclasses.field(default_factory=dict)
     for_two: Callable[[str], str] | None = None
     twin: Callable[[Any], Game | None] | None = None
     contents: Callable[[str], object] = lambda _: None

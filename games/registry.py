@@ -49,6 +49,7 @@ OPTIONS = declared(*(entry.options for entry in ENTRIES))
 """Those of all games. Games that share an option's name give it the same default."""
 
 TORSOS = {name: module for entry in ENTRIES for name, module in entry.torsos.items()}
+RECORDS = {name: each for entry in ENTRIES for name, each in entry.records.items()}
 PLAYERS = {f"{next(iter(e.names))}/": e.players for e in ENTRIES if e.players}
 
 _MADE: dict[int, dict[str, Any]] = {}

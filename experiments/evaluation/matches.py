@@ -17,7 +17,7 @@ from experiments.evaluation.jax_players import compiled
 from experiments.evaluation.openings import VARIED, Openings, is_open
 from experiments.evaluation.outside_bots import is_bot
 from experiments.evaluation.players import SCRIPTED, Contestant, in_jax, resolved
-from experiments.runs.migrations import readings
+from experiments.runs import agent_files
 from games import JaxGame, Pool, Spec, TimeStep, open_pool
 from games.capabilities import HasSolo, TakesCast
 from games.conformance import random_action
@@ -311,7 +311,7 @@ def play(
         `win_interval`, `draw_rate` and `loss_rate`.
     """
     if isinstance(agent, Agent):
-        game = readings.as_stored(game, agent.spec)
+        game = agent_files.as_stored(game, agent.spec)
     if not is_bot(agent) and not is_bot(opponent):
         with Engine(game, episodes, opening_moves=opening_moves) as engine:
             return engine.summary(agent, opponent, seed, progress=False)

@@ -170,7 +170,14 @@ def find(path: Path) -> Path:
 
 def game_for(game: Game, spec: Spec) -> Game:
     """The game as a stored agent, run or set of demonstrations with this spec knows it."""
-    return wrappers.for_agent(readings.as_stored(game, spec), spec)
+    return wrappers.for_agent(as_stored(game, spec), spec)
+
+
+def as_stored(game: Game, spec: Spec) -> Game:
+    """The same without an agent's wrappers: only its sizes, seats, actions and observations."""
+    if callable(fitted := getattr(game, "fitted_to", None)):  # its sizes are the agent's to choose
+        return fitted(spec)
+    return readings.upgraded(game, spec)
 
 
 def check_fits(agent: Agent, spec: Spec, name: str) -> None:

@@ -1,6 +1,7 @@
 """The registry's entries for other libraries' games, and for a user's factory."""
 
 import dataclasses
+import functools
 import importlib
 from typing import Any
 
@@ -9,6 +10,8 @@ from games.contract import Game, GameError
 from games.entry import Entry
 from games.options import option
 from games.outside import factories
+from games.records import pgn, sgf
+from games.records.record import Format
 
 _TITLE = "the environments of Gymnasium, gymnax, JaxMARL and PettingZoo"
 
@@ -61,7 +64,13 @@ def gymnasium_names() -> list[str]:
     return _adapter("gymnasium_games").names()
 
 
-PGX = Entry(make=lambda name, _: pgx_games.make(name), names=pgx_games.NAMES)
+_GO = {f"go_{n}x{n}": Format("SGF", functools.partial(sgf.go, size=n)) for n in (9, 19)}
+
+PGX = Entry(
+    make=lambda name, _: pgx_games.make(name),
+    names=pgx_games.NAMES,
+    records={"chess": Format("PGN", pgn.chess)} | _GO,
+)
 OPEN_SPIEL = Entry(
     make=lambda name, _: _adapter("open_spiel_games").registered(name),
     claims=lambda name: name.startswith("open_spiel/"),

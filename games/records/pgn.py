@@ -1,4 +1,4 @@
-"""Reads PGN. python-chess reads the moves of chess, and Othello's are plain squares."""
+"""Splits PGN into games, and reads those of chess through python-chess."""
 
 import functools
 import io
@@ -7,32 +7,20 @@ import re
 from collections.abc import Iterator
 from typing import Any, TextIO
 
-import numpy as np
-
 from games.adapters.pgx_notation import chess_moves
 from games.outside import decoding, extras
 from games.records.record import MAX_CHARACTERS, Flaw, Record, rating
 
 TAG = re.compile(r'\[(\w+)\s+"((?:\\.|[^"\\\n])*)"\s*\]\s*')
-_POINTS = {"1-0": 1.0, "0-1": -1.0, "1/2-1/2": 0.0, "½-½": 0.0}
-_DISCS = re.compile(r"(\d\d?) ?[-:] ?(\d\d?)")
-_COMMENT = re.compile(r"\{[^}]*\}?|;.*|^%.*", re.MULTILINE)
-_VARIATION = re.compile(r"\([^()]*\)")
-_SQUARE = re.compile(r"[a-h][1-8]")
-_NO_MOVE = re.compile(r"\$\d+|1/2|pass|p[as]|[\d\s.!?*:½-]")
+POINTS = {"1-0": 1.0, "0-1": -1.0, "1/2-1/2": 0.0, "½-½": 0.0}
 
 
 def chess(file: TextIO) -> Iterator[Record | Flaw]:
     """Each game's main line, from its `FEN` if it has one."""
-    return (game if isinstance(game, Flaw) else _chess(*game) for game in _games(file))
+    return (game if isinstance(game, Flaw) else _chess(*game) for game in games(file))
 
 
-def othello(file: TextIO) -> Iterator[Record | Flaw]:
-    """Each game's main line. Passes are left out, whether or not they are written."""
-    return (game if isinstance(game, Flaw) else _othello(*game) for game in _games(file))
-
-
-def _games(file: TextIO) -> Iterator[tuple[dict[str, str], str] | Flaw]:
+def games(file: TextIO) -> Iterator[tuple[dict[str, str], str] | Flaw]:
     """The tags and the text of the moves. Only tags end a game, since blank lines often stray."""
     tags, lines, size = dict[str, str](), list[str](), 0
     while line := file.readline(MAX_CHARACTERS):
@@ -54,7 +42,10 @@ def _games(file: TextIO) -> Iterator[tuple[dict[str, str], str] | Flaw]:
 def _chess(tags: dict[str, str], text: str) -> Record | Flaw:
     library = extras.load("chess.pgn", "records", "Reading chess")
     rules = "".join(f'[{name} "{tags[name]}"]\n' for name in ("Variant", "FEN") if name in tags)
-    game = library.read_game(io.StringIO(f"{rules}\n{text}*"), Visitor=_main_line(library))
+    try:
+        game = library.read_game(io.StringIO(f"{rules}\n{text}*"), Visitor=_main_line(library))
+    except ValueError:
+        return Flaw.UNREADABLE
     try:
         board = game.board()
     except ValueError:
@@ -69,8 +60,8 @@ def _chess(tags: dict[str, str], text: str) -> Record | Flaw:
     names = (move.uci().removesuffix("q") for move in played)
     return Record(
         moves=[_numbers((first + ply) % 2)[name] for ply, name in enumerate(names)],
-        outcome=_POINTS.get(tags.get("Result"), _POINTS.get(game.headers["Result"], math.nan)),  # type: ignore[arg-type]
-        ratings=_ratings(tags, "White", "Black"),
+        outcome=POINTS.get(tags.get("Result"), POINTS.get(game.headers["Result"], math.nan)),  # type: ignore[arg-type]
+        ratings=ratings(tags, "White", "Black"),
         fen=board.fen() if "FEN" in tags else "",
     )
 
@@ -97,24 +88,9 @@ def _numbers(seat: int) -> dict[str, int]:
     return {name: number for number, name in enumerate(chess_moves("chess", seat))}
 
 
-def _othello(tags: dict[str, str], text: str) -> Record | Flaw:
-    if "FEN" in tags:
-        return Flaw.SET_UP
-    text, variations = _COMMENT.sub(" ", text).lower(), 1
-    for _ in range(100):  # from the innermost outwards
-        text, variations = _VARIATION.subn(" ", text) if variations else (text, 0)
-    if _NO_MOVE.sub("", _SQUARE.sub("", text)):
-        return Flaw.UNREADABLE
-    # The discs are in the order of the players' tags. Points do not say whose they are.
-    result, outcome = tags.get("Result", ""), math.nan
-    if result not in _POINTS and (discs := _DISCS.fullmatch(result)):
-        is_reversed = [name for name in tags if name in ("Black", "White")] == ["White", "Black"]
-        outcome = float(np.sign(int(discs[1]) - int(discs[2]))) * (-1 if is_reversed else 1)
-    moves = [8 * (int(row) - 1) + ord(column) - ord("a") for column, row in _SQUARE.findall(text)]
-    return Record(moves, outcome, _ratings(tags, "Black", "White"))
+def ratings(tags: dict[str, str], first: str, second: str) -> tuple[float, float]:
+    """Those of the two seats, which the tags call by these colours."""
 
-
-def _ratings(tags: dict[str, str], first: str, second: str) -> tuple[float, float]:
     def of(colour: str) -> float:
         return rating(tags.get(f"{colour}Elo") or tags.get(f"{colour}Rating", ""))
 

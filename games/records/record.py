@@ -2,7 +2,8 @@
 
 import enum
 import math
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TextIO
 
 MAX_CHARACTERS = 1_000_000
 """Of one game of PGN with its comments."""
@@ -36,6 +37,14 @@ class Record(NamedTuple):
     outcome: float
     ratings: tuple[float, float]
     fen: str = ""
+
+
+class Format(NamedTuple):
+    """How the records of one game are read; see `replay` for `forced_pass`."""
+
+    name: str
+    read: Callable[[TextIO], Iterator[Record | Flaw]]
+    forced_pass: int | None = None
 
 
 def rating(text: str) -> float:

@@ -36,6 +36,16 @@ def test_demonstrations_are_rated_and_give_their_z(demos):
     assert len(strategies.library([demos], SPEC).races) == wins > 0
 
 
+@pytest.mark.parametrize(("lowest", "kept"), [(-5, [0, 2]), (0, [0, 2]), (1, [2])])
+def test_a_rating_of_zero_is_a_rating(demos, tmp_path, lowest, kept):
+    store.write_description(tmp_path, store.describe(demos))
+    (episode,) = store.read(store.paths(demos)[0], SPEC)
+    rated = (episode._replace(rating=rating) for rating in (-9.0, 0.0, np.nan, 2.0))
+    store.write(tmp_path / store.EPISODES / "all.npz", *rated)
+    players = run(strategy, f"--sources={tmp_path}", f"--min_rating={lowest}")["players"]
+    assert [player["rating"] for player in players] == kept
+
+
 def test_imitation_is_told_the_z_of_its_own_episode_or_a_part_of_it(demos):
     path = store.paths(demos)[0]
     (episode,) = store.read(path, SPEC)

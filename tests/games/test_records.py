@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import games
 from games.adapters.pgx_notation import chess_moves
+from games.othello import notation
 from games.records import pgn, sgf
 from games.records.record import Flaw
 from games.records.replay import replay
@@ -24,7 +25,7 @@ def read(reader, text, *more):
 
 
 def othello(*texts):
-    return replay(games.make("pgx_othello"), read(pgn.othello, "".join(texts)), 4, 64)
+    return replay(games.make("pgx_othello"), read(notation.read, "".join(texts)), 4, 64)
 
 
 def go(text):
@@ -68,7 +69,7 @@ def test_a_game_that_stops_early_has_the_written_result_and_ratings():
     ],
 )
 def test_only_the_main_line_counts(text):
-    first, second = read(pgn.othello, f'My games\n\n[Event "a"]\n\n{text}\n[Event "b"] {text}')
+    first, second = read(notation.read, f'My games\n\n[Event "a"]\n\n{text}\n[Event "b"] {text}')
     assert first.moves == second.moves == [37, 43, 18]
 
 
@@ -77,12 +78,12 @@ def test_a_flawed_game_does_not_spoil_its_neighbours():
     found = othello(*map(othello_pgn, ([37, 37], [37, 43], whole * 20, [37])))
     assert found[::2] + found[3:] == [Flaw.ILLEGAL, Flaw.PAST_THE_END, Flaw.EMPTY]
     assert [seat.label["action"].tolist() for seat in found[1]] == [[37], [43]]
-    assert read(pgn.othello, '[A "b"] e4 Nf6\n[FEN "8/8"] f5') == [Flaw.UNREADABLE, Flaw.SET_UP]
+    assert read(notation.read, '[A "b"] e4 Nf6\n[FEN "8/8"] f5') == [Flaw.UNREADABLE, Flaw.SET_UP]
 
 
 def test_a_game_over_the_limit_is_left_out(monkeypatch):
     monkeypatch.setattr(pgn, "MAX_CHARACTERS", 50)
-    large, small = read(pgn.othello, '[A "b"]\n{' + "x" * 500 + '} f5\n[A "b"]\nf5')
+    large, small = read(notation.read, '[A "b"]\n{' + "x" * 500 + '} f5\n[A "b"]\nf5')
     assert (large, small.moves) == (Flaw.TOO_LARGE, [37])
 
 
@@ -127,6 +128,12 @@ def test_chess_that_cannot_be_played_has_a_reason_and_logs_nothing(text, flaw, c
 
 
 @pytest.mark.long
+def test_a_game_that_python_chess_cannot_parse_does_not_cost_the_rest_of_the_file():
+    text = f'[Round "1"] 1. e4 ${"9" * 5000} e5\n[Round "2"] 1. d4 d5'
+    unreadable, following = read(pgn.chess, text)
+    assert (unreadable, len(following.moves)) == (Flaw.UNREADABLE, 2)
+
+
 def test_handicap_stones_are_on_the_board_and_are_not_imitated():
     black, white = go("(;SZ[9]HA[2]AB[gc][cg]RE[W+R]BR[3k]WR[2d];W[ba]C[hi](;B[ab])(;B[ee]))")
     assert in_turns([black, white]) == [-1, -1, -1, 1, 9]

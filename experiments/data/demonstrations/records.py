@@ -3,14 +3,13 @@
 import collections
 import contextlib
 import dataclasses
-import functools
 import hashlib
 import itertools
 import tarfile
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any, NamedTuple, TextIO
+from typing import IO, Any
 
 import numpy as np
 
@@ -21,27 +20,10 @@ from games import registry
 from games.contract import GameError
 from games.episodes import Episode
 from games.outside import decoding, extras
-from games.records import pgn, sgf
 from games.records.record import Flaw, Record
 from games.records.replay import replay
 
-
-class Format(NamedTuple):
-    """How the records of one game are read; see `replay` for `forced_pass`."""
-
-    name: str
-    read: Callable[[TextIO], Iterator[Record | Flaw]]
-    forced_pass: int | None = None
-
-
-FORMATS = {
-    "chess": Format("PGN", pgn.chess),
-    "pgx_othello": Format("PGN", pgn.othello, forced_pass=64),
-    "go_9x9": Format("SGF", functools.partial(sgf.go, size=9)),
-    "go_19x19": Format("SGF", functools.partial(sgf.go, size=19)),
-}
-SOURCES = tuple(dict.fromkeys(each.name for each in FORMATS.values()))
-
+SOURCES = {each.name for each in registry.RECORDS.values()}
 MAX_GAMES = 1_000_000
 
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
@@ -66,9 +48,10 @@ class Importer:
     has_more: bool = False
 
     def __post_init__(self) -> None:
-        if (name := registry.name_of(self.game)) not in FORMATS:
-            raise UserError(f"PGN and SGF are read for {', '.join(FORMATS)}, and not for {name}.")
-        self.format = FORMATS[name]
+        if (name := registry.name_of(self.game)) not in registry.RECORDS:
+            known = ", ".join(sorted(registry.RECORDS))
+            raise UserError(f"PGN and SGF are read for {known}, and not for {name}.")
+        self.format = registry.RECORDS[name]
         self._xopen = extras.load("xopen", "records", "Importing games").xopen
         self.paths = [self.source]
         if self.source.is_dir():

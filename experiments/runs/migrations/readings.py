@@ -20,10 +20,8 @@ if TYPE_CHECKING:  # few runs need Gymnasium
 _NOTE = "The observation is read as it was when the stored agent was trained."
 
 
-def as_stored(game: Game, spec: Spec) -> Game:
+def upgraded(game: Game, spec: Spec) -> Game:
     """The game with the seats, actions and reading of observations that a stored spec describes."""
-    if callable(fitted := getattr(game, "fitted_to", None)):  # its sizes are the agent's to choose
-        return fitted(spec)
     adapted: Any = (game := _with_its_actions(game, spec))
     if not hasattr(adapted, "read_by"):
         return game
