@@ -19,7 +19,7 @@ from experiments.flags.game import GameFlags, inspected
 from experiments.flags.learning import LearningFlags, learning_parts
 from experiments.flags.network import network_parts, origin
 from experiments.flags.options import Only, option, redefault
-from experiments.flags.schemes import SchemeFlags, make_scheme
+from experiments.flags.schemes import METHODS, SchemeFlags, make_scheme
 from experiments.flags.sweep import SweepFlags
 from experiments.runs import agent_files
 from experiments.training import SelfPlay, exploiter
@@ -80,8 +80,12 @@ class LeagueFlags(SweepFlags, ExploiterFlags, LearningFlags, SchemeFlags, GameFl
         0.25, "The most steps of those games for each training step.", low=0
     )
     count_evaluation: bool = option(False, "Whether those steps count towards --total_steps.")
-    payoff_decay: float = option(
-        0.99, "The factor by which each game multiplies a pair's earlier results.", low=0.5, high=1
+    payoff_decay: float | None = option(
+        None,
+        "The factor by which each game multiplies a pair's earlier results; unset means the "
+        "method's own.",
+        low=0.5,
+        high=1,
     )
     max_episode_steps: int = option(
         matches.MAX_EPISODE_STEPS, "The most steps that an episode may have.", low=1, free=True
@@ -130,6 +134,8 @@ class LeagueFlags(SweepFlags, ExploiterFlags, LearningFlags, SchemeFlags, GameFl
     def resolved(self) -> Self:
         """The same settings with the method's and the algorithm's defaults, if they agree."""
         config = LearningFlags.resolved(SchemeFlags.resolved(self))
+        if config.method in METHODS:
+            config = config._with_defaults({"payoff_decay": make_scheme(config).decay})
         config._check_exploiter()
         if config.exploiter_steps and not config.measurements:
             raise UserError("--exploiter_steps has no effect with --measurements=0.")
@@ -145,12 +151,13 @@ class LeagueFlags(SweepFlags, ExploiterFlags, LearningFlags, SchemeFlags, GameFl
         return {**entry.defaults, **entry.league_defaults}
 
     def scheme(self) -> league.Scheme:
-        """For resolved settings. A scheme keeps its own decay unless that flag is set."""
-        keeps = self.payoff_decay == LeagueFlags.payoff_decay
-        scheme = make_scheme(self)
-        if self.main_share:
-            scheme = dataclasses.replace(scheme, main_share=self.main_share)  # type: ignore[call-arg]
-        return scheme if keeps else dataclasses.replace(scheme, decay=self.payoff_decay)
+        """For resolved settings."""
+        flags, scheme = (
+            {"main_share": self.main_share, "decay": self.payoff_decay},
+            make_scheme(self),
+        )
+        given: Any = {name: value for name, value in flags.items() if value is not None}
+        return dataclasses.replace(scheme, **given) if given else scheme
 
 
 def make_trainer(config: LeagueFlags, path: Path) -> tuple[SelfPlay, Game]:

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from experiments import reinforce, self_play
 from experiments.errors import UserError
 from experiments.flags import flagfile, parsing
+from experiments.runs.migrations import flags as migrations
 
 SCRIPTS = sorted({p.stem for p in Path(reinforce.__file__).parent.glob("[a-z]*.py")} - {"errors"})
 CLEAN = "--total_steps=1000000\n--workdir=runs/café a\n--synchronous\n--discount=0.9\n"
@@ -148,6 +149,7 @@ def test_only_a_stored_flagfile_may_have_a_flags_earlier_name(tmp_path):
         (self_play, [], ["discount=0.99", "minibatches=8"], ["team_size", "ppo_clip", "soups"]),
         (self_play, ["--game=ministar_zerg"], ["team_size=0"], ["camera", "map"]),
         (self_play, ["--method=alphastar"], ["races=1", "main_share="], ["soups"]),
+        (self_play, ["--method=relay"], ["payoff_decay=0.998"], ["soups"]),
         (self_play, ["--flagfile=ministar_quick"], ["sight=0.0"], ["fog"]),
         (reinforce, ["--algorithm=mmd"], ["lambda_=0.95", "epochs=3"], ["upgo_weight"]),
         (reinforce, ["--algorithm", "nash_pg"], ["magnet_period=1000", "minibatches=4"], []),
@@ -171,6 +173,23 @@ def test_a_default_comes_from_the_game_and_not_from_how_its_name_begins(tmp_path
     assert self_play.Config(game="ministar_zerg").resolved().step_cost == 0.02
     assert self_play.Config(game="ministar_zerg", step_cost=0).resolved().step_cost == 0
     assert reinforce.Config(game="ministar_zerg").resolved().step_cost == 0
+
+
+@pytest.mark.parametrize(
+    ("method", "own"), [("psro", 0.99), ("relay", 0.998), ("league:SelfPlay(decay=0.9)", 0.9)]
+)
+def test_a_scheme_has_its_own_decay_unless_any_is_given(method, own):
+    def decay(given):
+        return self_play.Config(method=method, payoff_decay=given).resolved().scheme().decay
+
+    assert [*map(decay, (None, 0.99, 0.998, 1))] == [own, 0.99, 0.998, 1]
+
+
+def test_a_run_that_stored_the_decay_as_its_default_resumes_without_the_flag():
+    given = self_play.Config(method="league:SelfPlay(decay=0.9)")
+    old, other = (dataclasses.replace(given, payoff_decay=x) for x in (0.99, 1.0))
+    assert migrations.as_begun(given, old) == old
+    assert migrations.as_begun(given, other) == given
 
 
 def test_alphastars_objective_has_upgo_unless_it_is_turned_off():

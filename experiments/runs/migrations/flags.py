@@ -16,8 +16,10 @@ def as_begun(given: Any, stored: Any) -> Any:
     """The `given` config, with the `stored` run's values where an unset flag once had others.
 
     `upgo_weight` was 0 for every algorithm, and 0 stood for an unset option of a game.
+    `payoff_decay` was 0.99 for every scheme, and the checkpoint has the one that was used.
     """
     old = vars(stored)
     kept = [name for name in GameSettings._fields if old.get(name) == 0]
     kept += ["upgo_weight"] * ("algorithm" in old and stored.algorithm == given.algorithm)
+    kept += ["payoff_decay"] * (old.get("payoff_decay") == 0.99)
     return dataclasses.replace(given, **{n: old[n] for n in kept if getattr(given, n) is None})
