@@ -10,7 +10,7 @@ import numpy as np
 from tqdm import tqdm
 
 from agents import Agent
-from experiments.errors import explained
+from experiments.errors import UserError, explained
 from experiments.evaluation import estimates, players, scores
 from experiments.evaluation.episodes import Queue, Results, cast_of, play_all
 from experiments.evaluation.jax_players import compiled
@@ -304,14 +304,16 @@ def play(
     batch; a `Searching` agent; a `pyspiel.Bot`; the name of a bot, such as `"scripted"` or
     `"open_spiel/mcts:1000"`; or None, which plays at random. In a turn-based game, the first
     `opening_moves` are random. By default that is so against an outside bot, and between
-    players who would otherwise repeat their games.
+    players who would otherwise repeat their games. An agent that was trained to see its previous
+    action, or to repeat actions, does so here too.
 
     Returns:
         `mean_return` with its 95% `interval`, and where a game has a winner, `win_rate` with its
         `win_interval`, `draw_rate` and `loss_rate`.
     """
-    if isinstance(agent, Agent):
-        game = agent_files.as_stored(game, agent.spec)
+    if episodes < 1 or seed < 0 or (opening_moves or 0) < 0:
+        raise UserError("episodes must be at least 1, and seed and opening_moves at least 0.")
+    game = _fitted(game, agent, opponent)
     if not is_bot(agent) and not is_bot(opponent):
         with Engine(game, episodes, opening_moves=opening_moves) as engine:
             return engine.summary(agent, opponent, seed, progress=False)
@@ -327,6 +329,15 @@ def play(
         return Match(np.concatenate(totals), np.concatenate(groups), sum(steps))
 
     return _timed(seat_by_seat, game.spec)
+
+
+def _fitted(game: Game, *sides: Contestant) -> Game:
+    """The game as the agents among the sides were trained on it."""
+    seated = [side for side in sides[: game.spec.players] if isinstance(side, Agent)]
+    game = agent_files.game_for(game, seated[0].spec) if seated else game
+    for agent in seated:
+        agent_files.check_fits(agent, game.spec)
+    return game
 
 
 def try_out(game: Game, contestants: Iterable[Contestant]) -> None:

@@ -15,6 +15,7 @@ from agents.search import Opinion, of_seat
 from experiments.cluster import devices
 from experiments.errors import UserError
 from experiments.evaluation.jax_players import any_legal
+from experiments.runs import agent_files
 from games import JaxGame, TimeStep, registry
 from games.capabilities import HasTwin, TakesTurns, hides_nothing, mover_of
 from games.contract import Action, Game, init_batch, step_batch
@@ -88,6 +89,7 @@ class Searching(Insider):
 
     def __post_init__(self) -> None:
         check_searchable(self.game)
+        agent_files.check_fits(self.agent, self.game.spec)
         if self.agent.epsilon is not None:
             raise UserError("Search needs a policy and a value, and Q-learning trains neither.")
         if not 1 <= self.simulations <= MAX_SIMULATIONS:

@@ -9,6 +9,7 @@ from agents import Agent
 from experiments.errors import UserError
 from experiments.evaluation import matches, outside_bots
 from experiments.evaluation.players import SCRIPTED, Contestant, has_bot
+from experiments.runs import agent_files
 from games import GameError
 from games.contract import Game
 
@@ -50,6 +51,7 @@ class Strength(contextlib.ExitStack):
 
         Against the game's bot it also has `mean_return`, and the rates of the outcomes.
         """
+        agent_files.check_fits(agent, self._game.spec)
         figures: dict[str, float] = {}
         for name, (opponent, engine) in self._matches.items():
             found = engine.summary(agent, opponent, seed, progress=False)

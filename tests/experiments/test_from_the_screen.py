@@ -121,6 +121,9 @@ def test_the_shipped_agent_takes_the_lead_from_the_detector(monkeypatch):
     cut_atari_short(monkeypatch, 700)
     summary = evaluate.run(evaluate.Config(agent="ice_hockey_detector", episodes=1))
     assert summary["mean_return"] > 0
+    game = games.make("ice_hockey", observation="detector")
+    in_python = evaluation.play(game, runs.load_agent("ice_hockey_detector"), episodes=1)
+    assert in_python["mean_return"] == summary["mean_return"]
 
 
 def test_the_shipped_student_takes_the_lead_from_pixels():

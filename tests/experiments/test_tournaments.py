@@ -17,7 +17,9 @@ from hypothesis import strategies as st
 
 import games
 from agents import Agent, Architecture, Population, make_network
-from experiments import benchmark, evaluate, league_study, runs
+from agents.mixed_strategy import mixed_strategy
+from experiments import benchmark, evaluate, evaluation, league_study, runs
+from experiments.errors import UserError
 from experiments.evaluation import estimates, matches, tournament
 from experiments.evaluation.leagues import compare as compare_leagues
 from experiments.flags import leagues, parsing, players
@@ -142,6 +144,33 @@ def test_a_mistake_is_explained(fails, argv, message):
 def test_the_shipped_agents_beat_the_bot(race):
     config = evaluate.Config(agent=f"ministar_{race}", opponent="scripted", episodes=64)
     assert evaluate.run(config)["win_rate"] > 0.6
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        evaluation.play,
+        lambda game, agent: evaluation.play(game, None, agent),
+        lambda game, agent: evaluation.Strength(game)(agent),
+        lambda game, agent: evaluation.Searching(game, agent, 4),
+    ],
+    ids=["agent", "opponent", "strength", "search"],
+)
+def test_an_agent_of_another_game_is_refused_in_python(use):
+    with pytest.raises(UserError, match="does not fit this game"):
+        use(games.make("tic_tac_toe"), runs.load_agent("connect_four"))
+
+
+def test_a_mixed_strategy_plays_whatever_a_game_shows():
+    paper, scissors = (mixed_strategy(*[np.eye(3)[move]] * 2) for move in (1, 2))
+    found = evaluation.play(games.make("roshambo"), scissors, paper, episodes=2)
+    assert found["min_return"] == 1000
+
+
+@pytest.mark.parametrize("wrong", [{"episodes": 0}, {"seed": -1}, {"opening_moves": -1}])
+def test_a_match_in_python_refuses_a_number_that_is_too_low(wrong):
+    with pytest.raises(UserError, match=next(iter(wrong))):
+        evaluation.play(games.make("tic_tac_toe"), None, **wrong)
 
 
 def test_two_leagues_are_compared_by_their_equilibrium_and_a_main_agent_with_its_past(tmp_path):
