@@ -25,6 +25,7 @@ from experiments import (
     report,
     self_play,
 )
+from experiments.evaluation import prediction
 from experiments.flags import flagfile, leagues, network, parsing, reinforcement
 from experiments.runs import agent_files
 from experiments.runs.specs import GameSettings
@@ -317,9 +318,11 @@ def test_alphastars_recipe_goes_from_imitation_to_a_league_of_three_races(ran):
     first, second = Path("runs/minicraft_imitate"), Path("runs/minicraft_races")
     assert ran("minicraft_imitate")["filtered_episodes"] > 0
     assert agent_files.load(first).settings.max_actions == 9
-    losses = [row["loss"] for row in rows(first)]
-    # A batch has four episodes, so ten updates are too few to average.
-    assert np.mean(losses[len(losses) // 2 :]) < 0.7 * np.mean(losses[: len(losses) // 4])
+    # Batches of four episodes differ too much, so both networks are scored on the whole set.
+    trained = agent_files.load(first).agent
+    new = dataclasses.replace(trained, params=trained.network.init(jax.random.key(0)))
+    loss, at_first = (prediction.of_agent(x, ["runs/minicraft_demos"]) for x in (trained, new))
+    assert loss["loss"] < 0.8 * at_first["loss"]
 
     assert ran("minicraft_races")["players"] == 12 + 3
     for name in ("teacher_kl", "opening_kl", "pseudo_value_loss", "value_loss"):
