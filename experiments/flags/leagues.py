@@ -152,10 +152,8 @@ class LeagueFlags(SweepFlags, ExploiterFlags, LearningFlags, SchemeFlags, GameFl
 
     def scheme(self) -> league.Scheme:
         """For resolved settings."""
-        flags, scheme = (
-            {"main_share": self.main_share, "decay": self.payoff_decay},
-            make_scheme(self),
-        )
+        scheme = make_scheme(self)
+        flags = {"main_share": self.main_share, "decay": self.payoff_decay}
         given: Any = {name: value for name, value in flags.items() if value is not None}
         return dataclasses.replace(scheme, **given) if given else scheme
 

@@ -16,7 +16,7 @@ def as_begun(given: Any, stored: Any) -> Any:
     """The `given` config, with the `stored` run's values where an unset flag once had others.
 
     `upgo_weight` was 0 for every algorithm, and 0 stood for an unset option of a game.
-    `payoff_decay` was 0.99 for every scheme, and the checkpoint has the one that was used.
+    An unset `payoff_decay` was stored as 0.99, and the checkpoint has the one that was used.
     """
     old = vars(stored)
     kept = [name for name in GameSettings._fields if old.get(name) == 0]
