@@ -336,7 +336,7 @@ def _fitted(game: Game, *sides: Contestant) -> Game:
     seated = [side for side in sides[: game.spec.players] if isinstance(side, Agent)]
     game = agent_files.game_for(game, seated[0].spec) if seated else game
     for agent in seated:
-        agent_files.check_fits(agent, game.spec)
+        agent_files.check_given(agent, game.spec)
     return game
 
 

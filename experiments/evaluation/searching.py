@@ -89,7 +89,7 @@ class Searching(Insider):
 
     def __post_init__(self) -> None:
         check_searchable(self.game)
-        agent_files.check_fits(self.agent, self.game.spec)
+        agent_files.check_given(self.agent, self.game.spec)
         if self.agent.epsilon is not None:
             raise UserError("Search needs a policy and a value, and Q-learning trains neither.")
         if not 1 <= self.simulations <= MAX_SIMULATIONS:

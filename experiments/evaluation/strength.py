@@ -51,7 +51,7 @@ class Strength(contextlib.ExitStack):
 
         Against the game's bot it also has `mean_return`, and the rates of the outcomes.
         """
-        agent_files.check_fits(agent, self._game.spec)
+        agent_files.check_given(agent, self._game.spec)
         figures: dict[str, float] = {}
         for name, (opponent, engine) in self._matches.items():
             found = engine.summary(agent, opponent, seed, progress=False)

@@ -180,17 +180,20 @@ def as_stored(game: Game, spec: Spec) -> Game:
     return readings.upgraded(game, spec)
 
 
-def check_fits(agent: Agent, spec: Spec, name: str = "that was given") -> None:
-    """Refuses a game whose observations or actions are not those that the agent was built for.
-
-    A network of the user's own, or a mixed strategy, may take others too.
-    """
-    if not agent.own_network and (found := difference(agent.spec, spec)):
+def check_fits(agent: Agent, spec: Spec, name: str) -> None:
+    """Refuses a game whose observations or actions are not those that the agent was built for."""
+    if found := difference(agent.spec, spec):
         part, ours, theirs = found
         raise UserError(
             f"The agent {name} does not fit this game: it was built for {part} {ours}, and the "
             f"game has {theirs}."
         )
+
+
+def check_given(agent: Agent, spec: Spec) -> None:
+    """The same in Python, where a user's own network or a mixed strategy may take any game."""
+    if not agent.own_network:
+        check_fits(agent, spec, "that was given")
 
 
 def read_params(path: Path, expected: Any) -> Any:

@@ -134,6 +134,7 @@ def test_a_poker_agent_gets_its_exact_nash_conv(tmp_path):
         (["--agent=ministar_zerg", "--league=ministar_zerg"], "not the run folder of a league"),
         (["--agent=a", "--league=b", "--greedy"], "no place in a comparison"),
         (["--agent=ministar_zerg", "--team_size=3"], "does not fit"),
+        (["--agent=agents.mixed_strategy:mixed_strategy([1], [1])", "--game=catch"], "not fit"),
     ],
 )
 def test_a_mistake_is_explained(fails, argv, message):
