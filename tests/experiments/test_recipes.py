@@ -100,7 +100,7 @@ MORE = {
     "microrts_16x16_imitate": "--demonstrations=runs/microrts_demos --min_rating=0",
     "microrts_short": "--opening_weight=0.02",  # so that it shares the main stage's program
     "minicraft_demonstrate": "--game=minicraft_mixed --episodes=24 --max_actions=9",
-    "minicraft_imitate": "--total_steps=0 --epochs=2",
+    "minicraft_imitate": "--total_steps=0 --epochs=4",
     "minicraft_imitate_wins": "--min_rating=2",
     "minicraft_[elrs]*": "--game=minicraft_mixed --init_from=runs/minicraft_supervised --z_share=1 "
     "--pairings=12 --num_envs=12 --minibatches=2",
@@ -124,7 +124,7 @@ def shrunk(config):
             config = dataclasses.replace(config, replay_ratio=1, replay_capacity=4)
         return dataclasses.replace(config, critic_warmup_steps=min(config.critic_warmup_steps, 4))
     if type(config).__module__ == "experiments.imitate" and not config.total_steps:
-        return dataclasses.replace(config, batch_size=4, epochs=min(config.epochs, 2), held_out=0)
+        return dataclasses.replace(config, batch_size=4, epochs=min(config.epochs, 4), held_out=0)
     return config
 
 
@@ -322,7 +322,7 @@ def test_alphastars_recipe_goes_from_imitation_to_a_league_of_three_races(ran):
     trained = agent_files.load(first).agent
     new = dataclasses.replace(trained, params=trained.network.init(jax.random.key(0)))
     loss, at_first = (prediction.of_agent(x, ["runs/minicraft_demos"]) for x in (trained, new))
-    assert loss["loss"] < 0.8 * at_first["loss"]
+    assert loss["loss"] < 0.7 * at_first["loss"]
 
     assert ran("minicraft_races")["players"] == 12 + 3
     for name in ("teacher_kl", "opening_kl", "pseudo_value_loss", "value_loss"):

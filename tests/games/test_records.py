@@ -127,13 +127,13 @@ def test_chess_that_cannot_be_played_has_a_reason_and_logs_nothing(text, flaw, c
     assert not caplog.text
 
 
-@pytest.mark.long
 def test_a_game_that_python_chess_cannot_parse_does_not_cost_the_rest_of_the_file():
     text = f'[Round "1"] 1. e4 ${"9" * 5000} e5\n[Round "2"] 1. d4 d5'
     unreadable, following = read(pgn.chess, text)
     assert (unreadable, len(following.moves)) == (Flaw.UNREADABLE, 2)
 
 
+@pytest.mark.long
 def test_handicap_stones_are_on_the_board_and_are_not_imitated():
     black, white = go("(;SZ[9]HA[2]AB[gc][cg]RE[W+R]BR[3k]WR[2d];W[ba]C[hi](;B[ab])(;B[ee]))")
     assert in_turns([black, white]) == [-1, -1, -1, 1, 9]
